@@ -1,0 +1,167 @@
+// Functions, files and lines from DWARF, with inlined calls unfolded.
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <stdlib.h>
+
+#include "cli/cli.h"
+
+#ifdef HAVE_LIBIBERTY
+#include <libiberty/demangle.h>
+#endif
+
+struct lookup {
+    struct arena *arena;
+    const struct module *module;
+    struct address *address;
+    const char *folder; // where the unit was compiled
+};
+
+static char *demangle(const char *name) {
+#ifdef HAVE_LIBIBERTY
+    return name ? cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP) : NULL;
+#else
+    (void)name;
+    return NULL;
+#endif
+}
+
+// Drops the "." and ".." that builds in other folders leave in a path.
+static char *tidy_path(char *path) {
+    char *out = path;
+    for (const char *in = path; *in;) {
+        size_t length = 1 + strcspn(in + 1, "/");
+        char *previous = out > path ? memrchr(path, '/', (size_t)(out - path)) : NULL;
+        if (*path == '/' && length == 3 && starts_with(in, "/..") && previous) {
+            out = previous;
+        } else if (length != 2 || !starts_with(in, "/.")) {
+            memmove(out, in, length);
+            out += length;
+        }
+        in += length;
+    }
+    *out = '\0';
+    return path;
+}
+
+static void add_place(const struct lookup *lookup, const char *function, const char *file,
+                      int line) {
+    struct text path = {.arena = lookup->arena};
+    if (file && *file != '/' && lookup->folder && *lookup->folder == '/')
+        text_format(&path, "%s/", lookup->folder);
+    text_add(&path, file ?: "");
+    char *readable = demangle(function);
+    address_add_place(lookup->arena, lookup->module, lookup->address, readable ?: function,
+                      path.bytes ? tidy_path(path.bytes) : NULL, (uint32_t)line);
+    free(readable);
+}
+
+static const char *text_attribute(Dwarf_Die *die, unsigned name) {
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word value = 0;
+    dwarf_formudata(dwarf_attr(die, name, &attribute), &value);
+    return value;
+}
+
+// Only a mangled name says more than the plain one. Fortran's merely adds decoration.
+static const char *function_name(Dwarf_Die *function, const char *symbol) {
+    const char *linkage = text_attribute(function, DW_AT_linkage_name) ?: symbol;
+    return linkage && starts_with(linkage, "_Z") ? linkage : text_attribute(function, DW_AT_name) ?: linkage;
+}
+
+// Clang writes no index of addresses, and then every unit has to be asked.
+static Dwarf_Die *find_unit(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *bias) {
+    Dwarf_Die *unit = dwfl_module_addrdie(module, address, bias);
+    if (unit && dwarf_haspc(unit, address - *bias) > 0)
+        return unit;
+    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, bias));)
+        if (dwarf_haspc(unit, address - *bias) > 0)
+            return unit;
+    return NULL;
+}
+
+#define MAX_SCOPES 256
+
+// Collects the functions that hold the address, outermost first. dwarf_getscopes() misses those
+// that lie inside a module or a function that does not hold it, as Fortran's and OpenMP's do.
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the source is nested
+static int find_functions(Dwarf_Die *parent, Dwarf_Addr address, Dwarf_Die *functions, int count) {
+    Dwarf_Die child;
+    for (int done = dwarf_child(parent, &child); !done && count < MAX_SCOPES;
+         done = dwarf_siblingof(&child, &child)) {
+        int tag = dwarf_tag(&child);
+        bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
+        if (is_function && dwarf_haspc(&child, address) > 0) {
+            functions[count] = child;
+            return find_functions(&child, address, functions, count + 1);
+        }
+        bool may_hold_code =
+            tag == DW_TAG_lexical_block ||
+            (!count && (is_function || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+                        tag == DW_TAG_structure_type || tag == DW_TAG_class_type));
+        int found = may_hold_code ? find_functions(&child, address, functions, count) : count;
+        if (found > count)
+            return found;
+    }
+    return count;
+}
+
+static void resolve_address(struct lookup *lookup, Dwfl_Module *module) {
+    // The instruction before a return address is the call.
+    Dwarf_Addr address = lookup->address->offset - 1;
+    Dwarf_Addr bias;
+    const char *symbol = dwfl_module_addrname(module, address);
+    Dwarf_Die *unit = find_unit(module, address, &bias);
+    if (!unit) {
+        if (symbol)
+            add_place(lookup, symbol, NULL, 0);
+        return;
+    }
+    lookup->folder = text_attribute(unit, DW_AT_comp_dir);
+    Dwarf_Line *row = dwarf_getsrc_die(unit, address - bias);
+    const char *file = dwarf_linesrc(row, NULL, NULL);
+    int line = 0;
+    dwarf_lineno(row, &line);
+    Dwarf_Files *files = NULL;
+    dwarf_getsrcfiles(unit, &files, NULL);
+
+    Dwarf_Die functions[MAX_SCOPES];
+    int count = find_functions(unit, address - bias, functions, 0);
+    if (!count)
+        add_place(lookup, symbol, file, line);
+    for (int i = count - 1; i >= 0; i--) {
+        add_place(lookup, function_name(&functions[i], i ? NULL : symbol), file, line);
+        file = dwarf_filesrc(files, number_attribute(&functions[i], DW_AT_call_file), NULL, NULL);
+        line = (int)number_attribute(&functions[i], DW_AT_call_line);
+    }
+}
+
+static void resolve_module(struct arena *arena, struct module *module) {
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo};
+    struct elf_file unchanged;
+    if (!module_open(module, &unchanged))
+        return;
+    elf_file_close(&unchanged);
+    Dwfl *session = dwfl_begin(&callbacks);
+    Dwfl_Module *loaded =
+        session ? dwfl_report_elf(session, module->path, module->path, -1, 0, true) : NULL;
+    if (loaded && dwfl_report_end(session, NULL, NULL) == 0) {
+        LIST_FOR_EACH(struct address, address, module->addresses) {
+            resolve_address(&(struct lookup){arena, module, address, NULL}, loaded);
+        }
+    }
+    dwfl_end(session);
+}
+
+const char *resolve_addresses(struct arena *arena, struct list *modules) {
+    // libdw would otherwise download debugging information while the user waits.
+    unsetenv("DEBUGINFOD_URLS");
+    LIST_FOR_EACH(struct module, module, *modules) {
+        resolve_module(arena, module);
+    }
+    return NULL;
+}

@@ -1,0 +1,70 @@
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "report/output.h"
+
+static const char usage[] =
+    "flopspy counts the floating-point operations of an unmodified program.\n"
+    "\n"
+    "Usage:\n"
+    "  flopspy run [options] -- PROGRAM...   run a program, count, and report\n"
+    "  flopspy report [options] PROFILE...   show or merge saved profiles\n"
+    "  flopspy --version\n"
+    "\n"
+    "Examples:\n"
+    "  flopspy run -- ./app\n"
+    "  flopspy run --budget 2T -o profile.json -- python fit.py\n"
+    "  flopspy report profile.json\n"
+    "\n"
+    "Each command has --help. See also: man flopspy\n";
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"run", command_run},
+    {"report", command_report},
+    {RESOLVE_SUBCOMMAND, command_resolve},
+};
+
+void say(const char *message) {
+    text_say(message, STDERR_FILENO);
+}
+
+int complain(const char *format, ...) {
+    char message[2 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    say(message);
+    return EXIT_BAD_USAGE;
+}
+
+int complain_of_option(int result, char **argv) {
+    char letter[] = {'-', (char)optopt, '\0'};
+    if (result == ':')
+        return complain("%s needs a value. See: flopspy %s --help", argv[optind - 1], argv[0]);
+    return complain("there is no option %s. See: flopspy %s --help",
+                    optopt > ' ' && optopt < 0x7f ? letter : argv[optind - 1], argv[0]);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        fputs(usage, stderr);
+        return EXIT_BAD_USAGE;
+    }
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
+        return fputs(usage, stdout) < 0;
+    if (!strcmp(argv[1], "--version"))
+        return puts("flopspy " FLOPSPY_VERSION) < 0;
+    opterr = 0;
+    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+    return complain("'%s' is not a command. To count a program: flopspy run -- PROGRAM. For the "
+                    "rest: flopspy --help",
+                    argv[1]);
+}

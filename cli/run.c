@@ -1,0 +1,244 @@
+// flopspy run: starts a program with the preload, and writes the report however the program ends.
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "ledger/executable.h"
+#include "ledger/members.h"
+#include "ledger/opening.h"
+#include "report/publish.h"
+
+#define EXIT_CANNOT_EXECUTE 126
+#define EXIT_NOT_FOUND 127
+#define GO_ON (-1)
+
+// getopt_long() returns this plus the setting.
+#define SETTING_OPTION 256
+
+static const char usage[] =
+    "Usage: flopspy run [options] -- PROGRAM [ARGUMENT...]\n"
+    "\n"
+    "Runs a program and all that it starts, counts their FLOPs, and reports at the end.\n"
+    "\n"
+    "  --budget AMOUNT    FLOPs that the run may spend, such as 2T or 1e12\n"
+    "  --action ACTION    when a call does not fit: abort (default), exit[:CODE],\n"
+    "                     signal[:NAME] or warn\n"
+    "  --grace AMOUNT     with signal or warn, abort after this many more\n"
+    "  -o, --output FILE  save the JSON profile; %p process id, %h host, %j job, %r rank\n"
+    "  --report WHERE     stderr (default), a path, or none\n"
+    "  --stacks FROM      which calls get a stack: all, none, or those of at least\n"
+    "                     this many FLOPs (default 500K)\n"
+    "\n"
+    "Example: flopspy run --budget 2T -o profile.json -- ./app\n";
+
+static int read_options(int argc, char **argv, struct typed_settings *typed) {
+    static const struct option options[] = {
+        {"budget", required_argument, NULL, SETTING_OPTION + SETTING_BUDGET},
+        {"action", required_argument, NULL, SETTING_OPTION + SETTING_ACTION},
+        {"grace", required_argument, NULL, SETTING_OPTION + SETTING_GRACE},
+        {"output", required_argument, NULL, 'o'},
+        {"report", required_argument, NULL, SETTING_OPTION + SETTING_REPORT},
+        {"stacks", required_argument, NULL, SETTING_OPTION + SETTING_STACKS},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    for (int option; (option = getopt_long(argc, argv, "+:o:h", options, NULL)) != -1;) {
+        if (option == 'h')
+            return fputs(usage, stdout) < 0;
+        if (option != 'o' && option < SETTING_OPTION)
+            return complain_of_option(option, argv);
+        enum setting setting = option == 'o' ? SETTING_OUTPUT : option - SETTING_OPTION;
+        typed->text[setting] = optarg;
+        typed->from_flag[setting] = true;
+    }
+    if (optind == argc)
+        return complain("there is no program to run. Write: flopspy run [options] -- PROGRAM");
+    return GO_ON;
+}
+
+// The loader splits LD_PRELOAD at spaces and colons, so a path with one goes by descriptor.
+static bool find_library(char library[PATH_MAX]) {
+    static const char *const folders[] = {".", FLOPSPY_LIBDIR_FROM_BINDIR};
+    char self[PATH_MAX];
+    if (!realpath("/proc/self/exe", self))
+        return false;
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
+        char candidate[2 * PATH_MAX];
+        snprintf(candidate, sizeof candidate, "%.*s%s/libflopspy.so", (int)(base_name(self) - self),
+                 self, folders[i]);
+        if (!realpath(candidate, library))
+            continue;
+        if (strpbrk(library, " :")) {
+            *strrchr(library, '/') = '\0';
+            int folder = open(library, O_PATH | O_CLOEXEC);
+            snprintf(library, PATH_MAX, "/proc/%d/fd/%d/libflopspy.so", getpid(), folder);
+        }
+        return true;
+    }
+    return false;
+}
+
+// Two copies of the library would count every call twice, so any other is dropped.
+static void export_preload(struct arena *arena, const char *library) {
+    struct text list = {.arena = arena};
+    char *others = arena_copy_text(arena, getenv("LD_PRELOAD"));
+    for (const char *each; (each = strsep(&others, " :"));)
+        if (*each && !starts_with(base_name(each), "libflopspy.so"))
+            text_format(&list, "%s:", each);
+    text_add(&list, library);
+    setenv("LD_PRELOAD", text_string(&list), true);
+}
+
+static void export_settings(const struct typed_settings *typed, const struct ledger *ledger) {
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
+        if (typed->from_flag[setting])
+            setenv(setting_variable(setting), typed->text[setting], true);
+    setenv(RUN_VARIABLE, ledger->path, true);
+}
+
+static int cannot_start(const char *program, int error) {
+    complain("cannot run '%s': %s.%s", program, error_text(error),
+             error == ENOENT && !strchr(program, '/')
+                 ? " For a program in this folder, write ./ before its name."
+                 : "");
+    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}
+
+// Returns the child, or -1 with errno set if the program did not start.
+static pid_t start(char **command, struct ledger *ledger, const sigset_t *mask,
+                   sighandler_t on_child) {
+    int failure[2];
+    if (pipe2(failure, O_CLOEXEC) != 0)
+        return -1;
+    pid_t child = fork();
+    if (child == 0) {
+        if (ledger)
+            ledger->first = own_process_id();
+        signal(SIGCHLD, on_child);
+        sigprocmask(SIG_SETMASK, mask, NULL);
+        execvp(command[0], command);
+        _exit(write(failure[1], &errno, sizeof errno) < 0);
+    }
+    int error = errno;
+    close(failure[1]);
+    if (child > 0 && read(failure[0], &error, sizeof error) > 0) {
+        waitpid(child, NULL, 0);
+        child = -1;
+    }
+    close(failure[0]);
+    errno = error;
+    return child;
+}
+
+// All but those that stop this process with its job, and those that mean a fault of its own.
+static void signals_to_pass_on(sigset_t *signals) {
+    static const int kept[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    sigfillset(signals);
+    for (size_t i = 0; i < sizeof kept / sizeof *kept; i++)
+        sigdelset(signals, kept[i]);
+}
+
+static int supervise(pid_t child, const sigset_t *signals) {
+    for (;;) {
+        int status;
+        siginfo_t info;
+        if (waitpid(child, &status, WNOHANG) == child)
+            return status;
+        if (sigwaitinfo(signals, &info) < 0 || info.si_signo == SIGCHLD)
+            continue;
+        // The terminal signals its whole foreground group, but a hang-up only the session's leader.
+        bool child_has_it = info.si_code == SI_KERNEL
+                                ? getpgid(child) == getpgrp() && info.si_signo != SIGALRM &&
+                                      (info.si_signo != SIGHUP || getsid(0) != getpid())
+                                : info.si_pid == child;
+        if (!child_has_it)
+            kill(child, info.si_signo);
+    }
+}
+
+static int finish(struct ledger *ledger, int wait_status) {
+    bool killed = WIFSIGNALED(wait_status);
+    int status = killed ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+    if (!ledger)
+        return status;
+    // A first process that did not leave when its program was stopped had to be killed.
+    if (ledger->cut_short && status == 128 + SIGKILL)
+        status = ledger->stop_status;
+    struct ending ending = {.exit_status = status, .killed = killed, .console = STDERR_FILENO};
+    bool written = publish(ledger, ending, resolve_addresses);
+    if (status == 0 && ledger->cut_short)
+        return ledger->stop_status ?: EXIT_OVER_BUDGET;
+    return status == 0 && !written ? EXIT_BAD_USAGE : status;
+}
+
+static int run_program(char **command, struct ledger *ledger) {
+    sigset_t signals;
+    sigset_t mask;
+    signals_to_pass_on(&signals);
+    sigprocmask(SIG_BLOCK, &signals, &mask);
+    pid_t child = start(command, ledger, &mask, signal(SIGCHLD, SIG_DFL));
+    int status =
+        child < 0 ? cannot_start(command[0], errno) : finish(ledger, supervise(child, &signals));
+    if (ledger) {
+        ledger->ended = true;
+        ledger_remove_if_unused(ledger);
+    }
+    return status;
+}
+
+int command_run(int argc, char **argv) {
+    static struct settings settings;
+    struct typed_settings typed;
+    struct problem problem;
+    settings_from_environment(&typed);
+    int status = read_options(argc, argv, &typed);
+    if (status != GO_ON)
+        return status;
+    if (!settings_parse(&typed, &settings, &problem))
+        return complain("%s", problem.message);
+    char library[PATH_MAX];
+    if (!find_library(library))
+        return complain("libflopspy.so is neither beside this command nor in its ../lib. Install "
+                        "the two together.");
+
+    struct arena arena = {0};
+    struct text command = {.arena = &arena};
+    for (int i = optind; i < argc; i++)
+        text_add_bytes(&command, argv[i], strlen(argv[i]) + 1);
+    struct run_chain chain = {0};
+    struct opening opening = {
+        &settings, &typed, run_chain_find(&chain, true), 0, command.bytes, command.length, say};
+    opening.error = errno;
+    if (chain.depth)
+        settings_drop_inherited(&settings, &typed, &run_chain_innermost(&chain)->settings);
+
+    char path[PATH_MAX];
+    const char *obstacle = executable_find(argv[optind], path) ? executable_obstacle(path) : NULL;
+    if (obstacle && settings.has_budget)
+        return complain("%s %s, so flopspy cannot be loaded into it and the budget cannot be "
+                        "enforced. Link it dynamically, or run it without a budget.",
+                        argv[optind], obstacle);
+
+    enum opening_result result = run_open(&chain, &opening, &problem);
+    if (result == OPENING_REFUSED)
+        return complain("%s", problem.message);
+    struct ledger *ledger = result == OPENING_DONE ? run_chain_innermost(&chain) : NULL;
+    if (ledger) {
+        ledger->supervisor = ledger->first;
+        export_preload(&arena, library);
+        export_settings(&typed, ledger);
+    }
+    if (ledger && obstacle) {
+        struct text warning = {.arena = &arena};
+        text_format(&warning,
+                    "%s %s, so flopspy cannot be loaded into it and what it computes is "
+                    "not counted. Link it dynamically.",
+                    argv[optind], obstacle);
+        ledger_warn(ledger, "unseen_program", text_string(&warning));
+    }
+    return run_program(argv + optind, ledger);
+}

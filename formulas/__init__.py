@@ -1,0 +1,1 @@
+"""The routine tables, as the build reads them."""

@@ -1,0 +1,85 @@
+"""Writes the routine table as C, and as a page of the manual: generate.py OUT.c OUT.md"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from formulas import table
+
+INDEX_SIZE = 8192
+PLACEHOLDERS = {"SIZE": "%d", "WIDTH": "%d", "OPTION": "%c", "INDEX": "%o"}
+
+
+def shape(formula: table.Formula) -> str:
+    if formula.batching == "GROUPED":
+        return "groups=%d batch=%d"
+    words = [f"{p.name}={PLACEHOLDERS[table.kind(p)]}" for p in formula.parameters]
+    if words in (["m=%d", "n=%d"], ["m=%d", "n=%d", "k=%d"]):
+        words = ["x".join("%d" for _ in words)]
+    return " ".join(words + (["batch=%d"] if formula.batching == "STRIDED" else []))
+
+
+def name_index(routines: list[table.Routine]) -> dict[int, int]:
+    index: dict[int, int] = {}
+    for position, routine in enumerate(routines):
+        slot = 0
+        for byte in routine.name.encode():
+            slot = (slot * 101 + byte) % INDEX_SIZE
+        while slot in index:
+            slot = (slot + 1) % INDEX_SIZE
+        index[slot] = position + 1
+    return index
+
+
+def formula_source(formulas: list[table.Formula]) -> Iterator[str]:
+    for function, count in sorted({(f.function or "", len(f.parameters)) for f in formulas}):
+        if function:
+            arguments = ", ".join(f"a[{i}]" for i in range(count))
+            yield f"static struct operations apply_{function}(const int64_t *a) {{"
+            yield f"    (void)a;\n    return count_{function}({arguments});\n}}"
+    yield "const struct formula formulas[] = {"
+    for f in formulas:
+        function = f"apply_{f.function}" if f.function else "NULL"
+        kinds = ", ".join(f"ARGUMENT_{table.kind(p)}" for p in f.parameters) or "0"
+        yield (
+            f'    {{{function}, "{shape(f)}", {len(f.parameters)}, {{{kinds}}}, '
+            f"ACCURACY_{f.accuracy}, BATCH_{f.batching}, {int(f.lapack)}}},"
+        )
+    yield "};"
+
+
+def source(routines: list[table.Routine]) -> Iterator[str]:
+    formulas = list(dict.fromkeys(routine.formula for routine in routines))
+    types = {routine.type: routine.is_complex for routine in routines}
+    yield '#include "formulas/formulas.h"\n#include "formulas/routine.h"'
+    yield from formula_source(formulas)
+    yield "const struct data_type data_types[] = {"
+    yield from (f'    {{"{name}", {int(is_complex)}}},' for name, is_complex in types.items())
+    yield "};\nconst struct routine routines[] = {"
+    for r in routines:
+        yield f'    {{"{r.name}", {formulas.index(r.formula)}, {list(types).index(r.type)}}},'
+    yield f"}};\nconst uint16_t routine_index[{INDEX_SIZE}] = {{"
+    yield from (f"    [{slot}] = {entry}," for slot, entry in sorted(name_index(routines).items()))
+    yield "};"
+
+
+def manual(routines: list[table.Routine]) -> Iterator[str]:
+    yield "# The routines that flopspy counts\n"
+    yield "| Routine | Type | Formula | Count | Interfaces |\n|---|---|---|---|---|"
+    interfaces = {"f": "Fortran", "c": "CBLAS", "l": "LAPACKE"}
+    for routine in routines:
+        f = routine.formula
+        formula = "the calls inside it"
+        if f.function:
+            formula = f"{f.function}({', '.join(p.name for p in f.parameters)})"
+            formula += "" if f.batching == "NONE" else ", summed over the batch"
+        accuracy = f.accuracy.lower().replace("_", " ")
+        forms = ", ".join(interfaces[letter] for letter in routine.forms)
+        yield f"| `{routine.name}` | {routine.type} | {formula} | {accuracy} | {forms} |"
+
+
+if __name__ == "__main__":
+    for path, write in zip(sys.argv[1:], (source, manual)):
+        Path(path).write_text("\n".join(write(table.load())) + "\n", encoding="utf-8")

@@ -1,0 +1,146 @@
+// The operation counts of LAPACK Working Note 41, lower-order terms included.
+#include "formulas/formulas.h"
+
+// The note's polynomials have sixths, so they are written here times 6. Sizes that LAPACK would
+// reject can make them negative.
+static struct operations sixths(extent multiplies, extent adds) {
+    return operations_of(extent_max(multiplies, 0) / 6, extent_max(adds, 0) / 6);
+}
+
+static extent cubic(extent n, int third, int second, int first) {
+    return ((third * n + second) * n + first) * n;
+}
+
+struct operations count_getrf(extent m, extent n) {
+    extent l = extent_max(m, n);
+    extent s = extent_min(m, n);
+    return sixths(3 * l * s * (s + 1) + cubic(s, -1, -3, 4),
+                  3 * l * s * (s - 1) + cubic(s, -1, 0, 1));
+}
+
+struct operations count_getrs(extent n, extent nrhs) {
+    return operations_of(nrhs * n * n, nrhs * n * (n - 1));
+}
+
+struct operations count_gesv(extent n, extent nrhs) {
+    return operations_sum(count_getrf(n, n), count_getrs(n, nrhs));
+}
+
+struct operations count_getri(extent n) {
+    return sixths(cubic(n, 4, 3, 5), cubic(n, 4, -9, 5));
+}
+
+struct operations count_potrf(extent n) {
+    return sixths(cubic(n, 1, 3, 2), cubic(n, 1, 0, -1));
+}
+
+struct operations count_potrs(extent n, extent nrhs) {
+    return count_trtrs(n, 2 * nrhs);
+}
+
+struct operations count_posv(extent n, extent nrhs) {
+    return operations_sum(count_potrf(n), count_potrs(n, nrhs));
+}
+
+struct operations count_potri(extent n) {
+    return operations_sum(count_trtri(n), count_lauum(n));
+}
+
+struct operations count_pbtrf(extent n, extent kd) {
+    extent k = extent_min(kd, n - 1);
+    return sixths(3 * n * (k + 1) * (k + 2) - cubic(k, 2, 6, 4),
+                  3 * n * k * (k + 1) - cubic(k, 2, 3, 1));
+}
+
+struct operations count_pbtrs(extent n, extent nrhs, extent kd) {
+    return count_tbtrs(n, 2 * nrhs, kd);
+}
+
+struct operations count_pbsv(extent n, extent nrhs, extent kd) {
+    return operations_sum(count_pbtrf(n, kd), count_pbtrs(n, nrhs, kd));
+}
+
+struct operations count_sytrf(extent n) {
+    return sixths(cubic(n, 1, 3, 20), cubic(n, 1, 0, -1));
+}
+
+struct operations count_sysv(extent n, extent nrhs) {
+    return operations_sum(count_sytrf(n), count_potrs(n, nrhs));
+}
+
+struct operations count_sytri(extent n) {
+    return sixths(cubic(n, 2, 6, 4), cubic(n, 2, 0, -2));
+}
+
+struct operations count_trtri(extent n) {
+    return sixths(cubic(n, 1, 3, 2), cubic(n, 1, -3, 2));
+}
+
+struct operations count_trtrs(extent n, extent nrhs) {
+    return count_trmm('L', n, nrhs);
+}
+
+struct operations count_tbtrs(extent n, extent nrhs, extent kd) {
+    struct operations each = count_tbmv(n, kd);
+    return operations_of(nrhs * each.multiplies, nrhs * each.adds);
+}
+
+struct operations count_lauum(extent n) {
+    return count_potrf(n);
+}
+
+struct operations count_geqrf(extent m, extent n) {
+    if (m > n)
+        return sixths(6 * m * n * (n + 1) + cubic(n, -2, 3, 23),
+                      6 * m * n * n + cubic(n, -2, 3, 5));
+    return sixths(6 * n * m * (m + 2) + cubic(m, -2, -3, 23),
+                  6 * n * m * (m + 1) + cubic(m, -2, -3, 5));
+}
+
+struct operations count_gerqf(extent m, extent n) {
+    if (m > n)
+        return sixths(6 * m * n * (n + 1) + cubic(n, -2, 3, 29),
+                      6 * m * n * (n + 1) + cubic(n, -2, -3, 5));
+    return sixths(6 * n * m * (m + 2) + cubic(m, -2, -3, 29), 6 * n * m * m + cubic(m, -2, 3, 5));
+}
+
+// The leading terms of forming an orthogonal matrix from k reflectors, times 6.
+static extent reflectors(extent m, extent n, extent k) {
+    return 12 * m * n * k - 6 * (m + n) * k * k + 4 * k * k * k;
+}
+
+struct operations count_orgqr(extent m, extent n, extent k) {
+    return sixths(reflectors(m, n, k) + k * (12 * n - 6 * k - 10),
+                  reflectors(m, n, k) + k * (6 * n - 6 * m + 2));
+}
+
+struct operations count_orgrq(extent m, extent n, extent k) {
+    return sixths(reflectors(m, n, k) + k * (6 * m + 6 * n - 6 * k - 4),
+                  reflectors(m, n, k) + k * (6 * m - 6 * n + 2));
+}
+
+struct operations count_ormqr(extent side, extent m, extent n, extent k) {
+    if (side == 'L')
+        return sixths(6 * n * k * (2 * m - k + 2), 6 * n * k * (2 * m - k + 1));
+    extent adds = 6 * m * k * (2 * n - k + 1);
+    return sixths(adds + k * (6 * n - 3 * k + 3), adds);
+}
+
+struct operations count_gehrd(extent n) {
+    return sixths(cubic(n, 10, 3, -7), cubic(n, 10, -6, -4));
+}
+
+struct operations count_sytrd(extent n) {
+    return sixths(cubic(n, 4, 15, -1), cubic(n, 4, 6, -16));
+}
+
+struct operations count_gebrd(extent m, extent n) {
+    extent l = extent_max(m, n);
+    extent s = extent_min(m, n);
+    return sixths(12 * l * s * s + cubic(s, -4, 12, 40),
+                  6 * l * s * (2 * s - 1) + cubic(s, -4, 6, 10));
+}
+
+struct operations count_larfg(extent n) {
+    return operations_of(2 * n, n);
+}

@@ -1,0 +1,6 @@
+formulas_sources = files(
+  'blas.c',
+  'estimates.c',
+  'lapack.c',
+  'routine.c',
+)

@@ -1,0 +1,41 @@
+#include "formulas/routine.h"
+
+#include <string.h>
+
+#include "formulas/formulas.h"
+
+const struct routine *routine_find(const char *name, size_t length) {
+    if (length >= ROUTINE_NAME_SIZE)
+        return NULL;
+    uint32_t hash = 0; // as in generate.py
+    for (size_t i = 0; i < length; i++)
+        hash = hash * 101 + (unsigned char)name[i];
+    for (; routine_index[hash % ROUTINE_INDEX_SIZE]; hash++) {
+        const struct routine *routine = &routines[routine_index[hash % ROUTINE_INDEX_SIZE] - 1];
+        if (routine->name[length] == '\0' && memcmp(routine->name, name, length) == 0)
+            return routine;
+    }
+    return NULL;
+}
+
+bool formula_has_work(const struct formula *formula, const int64_t *arguments) {
+    for (int i = 0; i < formula->argument_count; i++)
+        if (arguments[i] < (formula->kinds[i] == ARGUMENT_SIZE ? 1 : 0))
+            return false;
+    return true;
+}
+
+flops_t routine_price(const struct routine *routine, const int64_t *arguments) {
+    const struct formula *formula = routine_formula(routine);
+    if (!formula->count || !formula_has_work(formula, arguments))
+        return 0;
+    for (int i = 0; formula->lapack && i < formula->argument_count; i++)
+        if (arguments[i] > LAPACK_MAX_EXTENT)
+            return FLOPS_MAX;
+
+    struct operations count = formula->count(arguments);
+    flops_t simple = flops_add(count.adds, count.scalings);
+    if (!data_types[routine->type].is_complex)
+        return flops_add(count.multiplies, simple);
+    return flops_add(flops_multiply(count.multiplies, 6), flops_multiply(simple, 2));
+}

@@ -1,0 +1,69 @@
+// The routine table, generated from the *.tbl files, and the price of one call.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "formulas/operations.h"
+
+#define FORMULA_MAX_ARGUMENTS 6
+#define ROUTINE_NAME_SIZE 28
+
+enum accuracy { ACCURACY_EXACT, ACCURACY_ESTIMATE, ACCURACY_LOWER_BOUND };
+
+enum argument_kind {
+    ARGUMENT_SIZE,   // the call does nothing unless it is positive
+    ARGUMENT_WIDTH,  // of a band; may be zero
+    ARGUMENT_OPTION, // an upper-case letter
+    ARGUMENT_INDEX,  // of an eigenvalue; zero unless the option before it is 'I'
+};
+
+enum batching {
+    BATCH_NONE,
+    BATCH_STRIDED, // one more size follows the formula's arguments
+    BATCH_GROUPED, // each argument is an array, with one entry for each group
+};
+
+struct formula {
+    struct operations (*count)(const int64_t *arguments); // NULL for a lower bound
+    // How a shape reads: %d is a size, %c an option, and a word with %o is left out when zero.
+    char shape[48];
+    uint8_t argument_count;
+    uint8_t kinds[FORMULA_MAX_ARGUMENTS];
+    uint8_t accuracy;
+    uint8_t batching;
+    bool lapack;
+};
+
+struct data_type {
+    char name[15];
+    bool is_complex;
+};
+
+// Holds no pointer, so that the table needs no relocation when a process starts.
+struct routine {
+    char name[ROUTINE_NAME_SIZE];
+    uint16_t formula;
+    uint8_t type;
+};
+
+extern const struct routine routines[];
+extern const struct formula formulas[];
+extern const struct data_type data_types[];
+
+// An open-addressed index by name. Each entry is 1 + a routine's position, or 0.
+#define ROUTINE_INDEX_SIZE 8192
+extern const uint16_t routine_index[ROUTINE_INDEX_SIZE];
+
+// Takes a lower-case name without decoration, such as "dgemm".
+const struct routine *routine_find(const char *name, size_t length);
+
+static inline const struct formula *routine_formula(const struct routine *routine) {
+    return &formulas[routine->formula];
+}
+
+// Whether the arguments ask for any work.
+bool formula_has_work(const struct formula *formula, const int64_t *arguments);
+
+// The FLOPs of one call, or of one member of a batch.
+flops_t routine_price(const struct routine *routine, const int64_t *arguments);

@@ -1,0 +1,85 @@
+#include "interpose/account.h"
+
+#include <sys/mman.h>
+
+#include "interpose/run.h"
+#include "interpose/site/intern.h"
+#include "ledger/hash.h"
+
+#define KNOWN_WAYS 4
+
+struct quick_entry no_quick_entries[1 << QUICK_BITS];
+
+// An account goes with its seat, so one that a finished thread leaves is taken over with it.
+static struct account *accounts[MAX_RUN_DEPTH][MAX_THREAD_SEATS];
+static _Atomic uint32_t seats_used;
+
+// For threads that found no seat, so that they do not look for one at every call.
+static struct account *const SEATLESS = (struct account *)no_quick_entries;
+
+static struct account *open_account(int index) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    if (run.members[index] && !run.members[index]->computes)
+        program_mark_computing(ledger, run.members[index]);
+    struct thread_seat *seat = thread_seat_take(ledger);
+    if (!seat)
+        return SEATLESS;
+    struct account *account = accounts[index][seat->number];
+    if (!account) {
+        account =
+            mmap(NULL, sizeof *account, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (account == MAP_FAILED)
+            return SEATLESS;
+        // Covers the ways to fork that run no handlers.
+        madvise(account, sizeof *account, MADV_WIPEONFORK);
+        accounts[index][seat->number] = account;
+        for (uint32_t used = seats_used; used <= seat->number;)
+            atomic_compare_exchange_weak(&seats_used, &used, seat->number + 1);
+    }
+    account->seat = seat;
+    return account;
+}
+
+struct account *account_of_thread(int index) {
+    struct account **account = &thread.accounts[index];
+    if (!*account || (*account != SEATLESS && !(*account)->seat))
+        *account = open_account(index);
+    return *account == SEATLESS ? NULL : *account;
+}
+
+struct site *account_site(struct account *account, struct ledger *ledger, const struct call *call) {
+    bool small = call->bulk < BIG_CALL_FLOPS;
+    uint64_t key = hash_word(call->stack.hash, (uintptr_t)call->binding + small) | 1;
+    struct known_site *ways =
+        &account->known[(key >> 32) % (KNOWN_SITES / KNOWN_WAYS) * KNOWN_WAYS];
+    for (int i = 0; i < KNOWN_WAYS; i++)
+        if (ways[i].key == key)
+            return ways[i].site;
+    struct site *site =
+        intern_call_site(ledger, account->seat, call, small) ?: &account->seat->other;
+    memmove(ways + 1, ways, (KNOWN_WAYS - 1) * sizeof *ways);
+    ways[0] = (struct known_site){key, site};
+    return site;
+}
+
+// Other threads may be using their tables. Only keys change, so they see a hit or a miss.
+static void forget_sites(struct account *account) {
+    for (size_t i = 0; i < 1 << QUICK_BITS; i++)
+        if (account->quick[i].caller)
+            __atomic_store_n(&account->quick[i].caller, 0, __ATOMIC_RELAXED);
+    for (size_t i = 0; i < KNOWN_SITES; i++)
+        if (account->known[i].key)
+            __atomic_store_n(&account->known[i].key, 0, __ATOMIC_RELAXED);
+}
+
+void accounts_forget_sites(void) {
+    for (int index = 0; index < run.chain.depth; index++)
+        for (uint32_t number = 0; number < seats_used; number++)
+            if (accounts[index][number])
+                forget_sites(accounts[index][number]);
+}
+
+void accounts_after_fork_in_child(void) {
+    memset(thread.accounts, 0, sizeof thread.accounts);
+    thread.quick = no_quick_entries;
+}

@@ -1,0 +1,72 @@
+#include "interpose/bind/binding.h"
+
+#include "ledger/hash.h"
+
+#define BUCKET_COUNT 4096
+
+// Not static, because the stubs refer to it.
+_Alignas(CACHE_LINE) struct binding bindings[STUB_COUNT];
+
+static uint32_t used;
+static uint32_t first_free;
+static uint32_t buckets[BUCKET_COUNT];
+
+static uint32_t *bucket_of(const void *real) {
+    return &buckets[hash_word(0, (uintptr_t)real) % BUCKET_COUNT];
+}
+
+struct binding *binding_create(struct object *object, void *real, const struct hook *hook) {
+    if (!first_free && used == STUB_COUNT)
+        return NULL;
+    uint32_t number = first_free ?: ++used;
+    struct binding *binding = &bindings[number - 1];
+    first_free = first_free ? binding->next : 0;
+    uint32_t *bucket = bucket_of(real);
+    *binding = (struct binding){
+        .entry = arch_enter, .hook = *hook, .real = real, .object = object, .next = *bucket};
+    *bucket = number;
+    return binding;
+}
+
+void binding_destroy(struct binding *binding) {
+    uint32_t number = (uint32_t)(binding - bindings) + 1;
+    uint32_t *link = bucket_of(binding->real);
+    while (*link && *link != number)
+        link = &bindings[*link - 1].next;
+    if (*link)
+        *link = binding->next;
+    binding->object = NULL;
+    binding->next = first_free;
+    first_free = number;
+}
+
+void bindings_retire(const struct object *object) {
+    for (uint32_t i = 0; i < used; i++)
+        if (bindings[i].object == object)
+            binding_destroy(&bindings[i]);
+}
+
+struct binding *binding_of_function(const void *real) {
+    for (uint32_t number = *bucket_of(real); number; number = bindings[number - 1].next)
+        if (bindings[number - 1].real == real)
+            return &bindings[number - 1];
+    return NULL;
+}
+
+const struct binding *binding_around(const void *address) {
+    for (const struct binding *binding = bindings; binding < bindings + used; binding++) {
+        uintptr_t offset = (uintptr_t)address - (uintptr_t)binding->real;
+        if (binding->object && binding->symbol && (!offset || offset < binding->symbol->st_size))
+            return binding;
+    }
+    return NULL;
+}
+
+const void *binding_stub(const struct binding *binding) {
+    return arch_stubs[binding - bindings];
+}
+
+struct binding *binding_of_stub(const void *address) {
+    uintptr_t index = ((uintptr_t)address - (uintptr_t)arch_stubs) / STUB_SIZE;
+    return index < STUB_COUNT && bindings[index].object ? &bindings[index] : NULL;
+}

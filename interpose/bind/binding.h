@@ -1,0 +1,52 @@
+// A binding stands between the callers of one function and that function.
+#pragma once
+
+#include "arch.h"
+#include "interpose/bind/object.h"
+
+// Returns a function to jump to with the frame's arguments, as if the caller had called that. Or
+// makes the call itself, with arch_call(), and returns NULL.
+typedef void *handler(struct binding *binding, struct call_frame *frame);
+
+// What a client of the binder wants done with a function.
+struct hook {
+    handler *handle;
+    const void *data;
+    uint8_t words;    // how many integer and pointer arguments it takes
+    bool is_math;     // worth a detour, and a warning if it cannot be redirected
+    uint8_t state[4]; // the client's
+};
+
+struct binding {
+    void (*entry)(void); // where the stub jumps: arch_enter, or a wrapper of the client's
+    struct hook hook;
+    void *real;
+    struct object *object;   // NULL if the binding is free
+    const Elf64_Sym *symbol; // NULL for a detour
+    uint32_t next;           // in its hash chain or the free list, plus one
+};
+
+_Static_assert(sizeof(struct binding) == BINDING_SIZE && offsetof(struct binding, hook.handle) == 8,
+               "trampolines.S knows this layout");
+
+static inline uintptr_t frame_word(const struct call_frame *frame, size_t index) {
+    return index < REGISTER_WORDS ? frame->registers[index] : frame->stack[index - REGISTER_WORDS];
+}
+
+static inline void *frame_pointer(const struct call_frame *frame, size_t index) {
+    return (void *)frame_word(frame, index);
+}
+
+// All but the last two need the loader's lock: see bind_with_objects().
+
+// NULL if the stubs have run out.
+struct binding *binding_create(struct object *object, void *real, const struct hook *hook);
+void binding_destroy(struct binding *binding);
+void bindings_retire(const struct object *object);
+struct binding *binding_of_function(const void *real);
+
+// The binding of the exported function that holds the address, if that was redirected.
+const struct binding *binding_around(const void *address);
+
+const void *binding_stub(const struct binding *binding);
+struct binding *binding_of_stub(const void *address);

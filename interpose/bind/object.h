@@ -1,0 +1,63 @@
+// An executable or shared library, as it lies in this process's memory.
+#pragma once
+
+#include <link.h>
+
+#include "report/elf_file.h"
+
+struct object {
+    uintptr_t base;
+    uintptr_t start; // of its segments
+    uintptr_t end;
+    const Elf64_Phdr *segments;
+    int segment_count;
+
+    Elf64_Sym *symbols;
+    size_t symbol_count;
+    const char *names;
+    const char *soname; // empty if it has none
+    struct relocations {
+        const Elf64_Rela *first;
+        size_t count;
+    } relocations[2];
+    bool is_symbolic;
+    bool is_executable;
+
+    const char *path; // with links resolved; it outlives the object
+    uint64_t modified;
+    char build_id[BUILD_ID_SIZE];
+
+    // What the binder did to it.
+    const Elf64_Sym *patched_symbol; // one of those that now lead to a stub
+    uint64_t patched_value;
+    bool has_math;
+    const char *trouble; // why some of its routines could not be redirected
+
+    // Kept for the binder's client.
+    const char *library_name;
+    bool seen_in_stack;
+    _Atomic uint8_t integer_width;
+};
+
+void object_read(struct object *object, const struct dl_phdr_info *info);
+
+static inline bool object_contains(const struct object *object, uintptr_t address) {
+    return address >= object->start && address < object->end;
+}
+
+static inline const char *object_symbol_name(const struct object *object, const Elf64_Sym *symbol) {
+    return object->names + symbol->st_name;
+}
+
+// The exported function of that name as the object defines it, without any stub; or NULL.
+void *object_function(const struct object *object, const char *name);
+
+// Makes read-only memory writable for a while. It stays executable, since a page may hold both
+// symbols and code that another thread is running.
+bool memory_unprotect(void *address, size_t size, int protection);
+void memory_protect(void *address, size_t size, int protection);
+bool memory_write(void *address, const void *bytes, size_t size, int protection);
+
+// The protection that the loader gave an address of the object.
+int object_protection(const struct object *object, const void *address);
+bool object_write(const struct object *object, void *address, const void *bytes, size_t size);

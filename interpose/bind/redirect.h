@@ -1,0 +1,16 @@
+// The three ways in which a function's callers are sent to its binding.
+#pragma once
+
+#include "interpose/bind/bind.h"
+
+// For functions linked into the executable: a jump at their entry.
+void redirect_linked_functions(struct object *object, const struct elf_file *file, claimer *claim);
+
+// For all later look-ups: the exported symbol's value.
+void redirect_exports(struct object *object, claimer *claim);
+
+// For look-ups already made: the slots that hold their results.
+void redirect_slots(struct object *object);
+
+// Points one of the object's imports at another function.
+void redirect_import(const struct object *object, const char *name, void *replacement);

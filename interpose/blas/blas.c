@@ -1,0 +1,218 @@
+// Turns the raw arguments of a BLAS or LAPACK call into one call description.
+#include "interpose/blas/blas.h"
+
+#include <errno.h>
+
+#include "interpose/blas/convention.h"
+#include "interpose/blas/spelling.h"
+#include "interpose/call.h"
+#include "interpose/run.h"
+
+#define CBLAS_LEFT 141
+#define CBLAS_RIGHT 142
+
+// What a binding's state holds.
+enum { STATE_FORM, STATE_WIDE, STATE_UNDECORATED };
+
+struct reader {
+    const struct call_frame *frame;
+    const struct signature *signature;
+    const struct formula *formula;
+    enum form form;
+    bool wide;
+};
+
+static bool is_fortran(enum form form) {
+    return form <= FORM_FORTRAN_RESULT_FIRST;
+}
+
+static int64_t integer_at(const struct reader *reader, int word, int64_t index) {
+    const void *array = frame_pointer(reader->frame, (size_t)word);
+    return reader->wide ? ((const int64_t *)array)[index] : ((const int32_t *)array)[index];
+}
+
+static int64_t integer(const struct reader *reader, int word) {
+    if (is_fortran(reader->form))
+        return integer_at(reader, word, 0);
+    uintptr_t value = frame_word(reader->frame, (size_t)word);
+    return reader->wide ? (int64_t)value : (int32_t)value;
+}
+
+// A character, or a value of a CBLAS enum. `group` is negative unless the argument is an array.
+static int64_t option(const struct reader *reader, int word, int64_t group) {
+    uintptr_t value = frame_word(reader->frame, (size_t)word);
+    if (is_fortran(reader->form))
+        return ((const uint8_t *)value)[group < 0 ? 0 : group];
+    if (group >= 0)
+        return ((const int32_t *)value)[group];
+    return reader->form >= FORM_LAPACKE ? (uint8_t)value : (int32_t)value;
+}
+
+static int64_t as_letter(int64_t option) {
+    if (option == CBLAS_LEFT || option == CBLAS_RIGHT)
+        return option == CBLAS_LEFT ? 'L' : 'R';
+    return option >= 'a' && option <= 'z' ? option - 'a' + 'A' : option;
+}
+
+// Reads the formula's arguments twice over: `raw` as a wrapper sees them, `values` as it needs
+// them.
+static void read_arguments(const struct reader *reader, int64_t group, int64_t *raw,
+                           int64_t *values) {
+    int64_t last_option = 0;
+    for (int i = 0; i < reader->formula->argument_count; i++) {
+        int word = reader->signature->arguments[i];
+        enum argument_kind kind = reader->formula->kinds[i];
+        if (kind == ARGUMENT_OPTION) {
+            raw[i] = option(reader, word, group);
+            values[i] = last_option = as_letter(raw[i]);
+        } else if (kind == ARGUMENT_INDEX && last_option != 'I') {
+            values[i] = raw[i] = 0; // the caller need not have passed one
+        } else {
+            values[i] = raw[i] =
+                group < 0 ? integer(reader, word) : integer_at(reader, word, group);
+        }
+    }
+}
+
+static bool is_workspace_query(const struct reader *reader) {
+    const uint8_t *queries = reader->signature->queries;
+    for (int i = 0; i < MAX_QUERY_WORDS && queries[i] != NO_WORD; i++)
+        if (integer(reader, queries[i]) < 0)
+            return true;
+    return false;
+}
+
+static void describe_groups(const struct reader *reader, const struct routine *routine,
+                            struct call *call) {
+    int64_t groups = integer(reader, reader->signature->group_count);
+    int64_t batch = 0;
+    call->flops = 0;
+    for (int64_t group = 0; group < groups; group++) {
+        int64_t size = integer_at(reader, reader->signature->batch_size, group);
+        if (size <= 0)
+            continue;
+        int64_t raw[FORMULA_MAX_ARGUMENTS];
+        read_arguments(reader, group, raw, call->sizes);
+        call->flops = flops_add(call->flops,
+                                flops_multiply(routine_price(routine, call->sizes), (flops_t)size));
+        batch += size;
+    }
+    call->sizes[0] = groups;
+    call->sizes[1] = batch;
+    call->size_count = 2;
+}
+
+// Without a formula, a call is taken to be as big as a factorisation of its size.
+static flops_t guess_bulk(const struct call *call) {
+    flops_t n = call->size_count ? (flops_t)call->sizes[call->size_count - 1] : 1;
+    return flops_multiply(n * n, call->size_count ? (flops_t)call->sizes[0] : 1);
+}
+
+// Returns false if the call does no work.
+static bool describe(const struct reader *reader, const struct routine *routine, int64_t *raw,
+                     struct call *call) {
+    const struct formula *formula = reader->formula;
+    if (is_workspace_query(reader))
+        return false;
+    if (formula->batching == BATCH_GROUPED) {
+        describe_groups(reader, routine, call);
+    } else {
+        read_arguments(reader, -1, raw, call->sizes);
+        call->size_count = formula->argument_count;
+        call->flops = routine_price(routine, call->sizes);
+    }
+    if (formula->batching == BATCH_STRIDED) {
+        int64_t batch = integer(reader, reader->signature->batch_size);
+        call->sizes[call->size_count++] = batch;
+        call->flops = batch > 0 ? flops_multiply(call->flops, (flops_t)batch) : 0;
+    }
+    call->routine = routine->name;
+    call->type = data_types[routine->type].name;
+    call->shape = formula->shape;
+    call->accuracy = formula->accuracy;
+    call->quick_key = reader->signature->wrapper ? raw : NULL;
+    call->bulk = formula->count ? call->flops : guess_bulk(call);
+    return formula->count ? call->flops > 0 : formula_has_work(formula, call->sizes);
+}
+
+static void *on_call(struct binding *binding, struct call_frame *frame) {
+    const struct routine *routine = binding->hook.data;
+    enum form form = binding->hook.state[STATE_FORM];
+    struct reader reader = {frame, signature_of(routine, form), routine_formula(routine), form,
+                            binding->hook.state[STATE_WIDE]};
+    if (thread.nesting.running || (thread.nesting.enclosing && !reader.formula->count))
+        return binding->real;
+    struct call call;
+    int64_t raw[FORMULA_MAX_ARGUMENTS];
+    call.binding = binding;
+    if (describe(&reader, routine, raw, &call))
+        call_run(&call, frame);
+    else
+        call_run_uncounted(binding, frame);
+    return NULL;
+}
+
+// Fortran passes only pointers. A function such as daxpy(int n, ...) is somebody's own.
+static bool looks_like_fortran(const struct signature *signature, const struct call_frame *frame) {
+    for (size_t i = 0; i < signature->declared_words; i++)
+        if (!memory_is_readable((void *)(frame_word(frame, i) & ~(uintptr_t)7)))
+            return false;
+    return true;
+}
+
+// Two threads may do this at once. They come to the same result.
+static void learn_conventions(struct binding *binding) {
+    const struct routine *routine = binding->hook.data;
+    uint8_t *state = binding->hook.state;
+    thread.nesting.running = CALL_OF_ANOTHER;
+    if (!state[STATE_WIDE])
+        state[STATE_WIDE] =
+            convention_has_wide_integers(binding->object, !is_fortran(state[STATE_FORM]));
+    if (state[STATE_FORM] == FORM_FORTRAN && signature_of(routine, FORM_FORTRAN_RESULT_FIRST) &&
+        convention_returns_through_pointer(binding))
+        state[STATE_FORM] = FORM_FORTRAN_RESULT_FIRST;
+    thread.nesting.running = NULL;
+
+    const struct signature *signature = signature_of(routine, state[STATE_FORM]);
+    binding->hook.words = signature->words;
+    __atomic_store_n(&binding->hook.handle, on_call, __ATOMIC_RELEASE);
+    if (signature->wrapper)
+        __atomic_store_n(&binding->entry, wrappers[signature->wrapper][state[STATE_WIDE]],
+                         __ATOMIC_RELEASE);
+}
+
+static void *on_first_call(struct binding *binding, struct call_frame *frame) {
+    if (thread.nesting.running || !run.chain.depth)
+        return binding->real;
+    int error = errno;
+    bool is_routine = !binding->hook.state[STATE_UNDECORATED] ||
+                      looks_like_fortran(signature_of(binding->hook.data, FORM_FORTRAN), frame);
+    if (is_routine)
+        learn_conventions(binding);
+    errno = error;
+    return is_routine ? on_call(binding, frame) : binding->real;
+}
+
+static void *on_illegal_argument(struct binding *binding, struct call_frame *frame) {
+    (void)frame;
+    call_refund();
+    return binding->real;
+}
+
+bool blas_claim(const char *name, struct hook *hook) {
+    struct spelling spelling;
+    enum meaning meaning = spelling_parse(name, &spelling);
+    if (meaning == MEANS_ERROR_HANDLER)
+        *hook = (struct hook){.handle = on_illegal_argument};
+    if (meaning == MEANS_ROUTINE)
+        *hook = (struct hook){
+            .handle = on_first_call,
+            .data = spelling.routine,
+            .words = signature_of(spelling.routine, spelling.form)->words,
+            .is_math = true,
+            .state = {[STATE_FORM] = spelling.form,
+                      [STATE_WIDE] = spelling.says_64,
+                      [STATE_UNDECORATED] = spelling.undecorated},
+        };
+    return meaning != MEANS_NOTHING;
+}

@@ -1,0 +1,13 @@
+// BLAS and LAPACK, through their Fortran, CBLAS and LAPACKE interfaces.
+#pragma once
+
+#include "interpose/bind/binding.h"
+
+bool blas_claim(const char *name, struct hook *hook);
+
+// Such as "OpenBLAS".
+const char *blas_library_name(const struct object *object);
+
+// If the object does BLAS work that cannot be caught, the rest of a sentence that begins with its
+// path and says so. Otherwise NULL.
+const char *blas_hidden_in(const struct object *object, const struct elf_file *file);

@@ -1,0 +1,74 @@
+#include "interpose/blas/spelling.h"
+
+#include <string.h>
+
+#define LONGEST_NAME 48
+
+struct stem {
+    char text[LONGEST_NAME];
+    size_t length;
+    struct spelling spelling;
+};
+
+static inline bool strip_prefix(const char **name, const char *prefix) {
+    size_t i = 0;
+    while (prefix[i] && (*name)[i] == prefix[i])
+        i++;
+    *name += prefix[i] ? 0 : i;
+    return !prefix[i];
+}
+
+static inline bool strip_suffix(struct stem *stem, const char *suffix) {
+    size_t length = strlen(suffix);
+    bool found =
+        stem->length > length && memcmp(stem->text + stem->length - length, suffix, length) == 0;
+    stem->length -= found ? length : 0;
+    return found;
+}
+
+// This runs for every function of every library, so it gives up on a name as early as it can.
+static bool find_stem(const char *name, struct stem *stem) {
+    struct spelling *spelling = &stem->spelling;
+    *spelling = (struct spelling){.form = FORM_FORTRAN};
+    const char *whole = name;
+    strip_prefix(&name, "scipy_");
+    if (strip_prefix(&name, "cblas_"))
+        spelling->form = FORM_CBLAS;
+    else if (strip_prefix(&name, "LAPACKE_"))
+        spelling->form = FORM_LAPACKE;
+
+    char first = (char)(*name | 0x20);
+    if (first != 's' && first != 'd' && first != 'c' && first != 'z' && first != 'g' &&
+        first != 'h' && first != 'b' && first != 'x')
+        return false;
+    bool upper = *name != first;
+    size_t length = 0;
+    for (; name[length]; length++) {
+        char c = name[length];
+        if (length == LONGEST_NAME || (upper && c >= 'a'))
+            return false;
+        stem->text[length] = (char)(upper && c >= 'A' && c <= 'Z' ? c | 0x20 : c);
+    }
+    stem->length = length;
+    while (strip_suffix(stem, "_"))
+        continue;
+    spelling->says_64 = strip_suffix(stem, "_64") || strip_suffix(stem, "64");
+    spelling->undecorated = name == whole && stem->length == length;
+    if (spelling->form == FORM_CBLAS && strip_suffix(stem, "_sub"))
+        spelling->form = FORM_CBLAS_SUB;
+    if (spelling->form == FORM_LAPACKE && strip_suffix(stem, "_work"))
+        spelling->form = FORM_LAPACKE_WORK;
+    return true;
+}
+
+enum meaning spelling_parse(const char *name, struct spelling *spelling) {
+    struct stem stem;
+    if (!find_stem(name, &stem))
+        return MEANS_NOTHING;
+    *spelling = stem.spelling;
+    spelling->routine = routine_find(stem.text, stem.length);
+    if (spelling->routine && signature_of(spelling->routine, spelling->form))
+        return MEANS_ROUTINE;
+    return stem.length == 6 && memcmp(stem.text, "xerbla", 6) == 0 ? MEANS_ERROR_HANDLER
+                                                                   : MEANS_NOTHING;
+}

@@ -1,0 +1,222 @@
+#include "interpose/call.h"
+
+#include <errno.h>
+
+#include "interpose/clock.h"
+#include "interpose/enforce.h"
+#include "interpose/quick.h"
+#include "interpose/run.h"
+
+// A row's first calls are all timed, so that its estimate does not rest on a cold start.
+#define CALLS_ALWAYS_TIMED 16
+
+// From <unwind.h>, whose functions must stay out of this library.
+#define UNWIND_CLEANUP_PHASE 2
+#define UNWIND_CONTINUE 8
+
+__thread struct thread thread = {.quick = no_quick_entries};
+const char CALL_OF_ANOTHER[] = "";
+
+// The hot path serves one ledger, and charges a call to its own site.
+void nesting_set(struct nesting nesting) {
+    struct account *account = run.chain.depth == 1 && !nesting.enclosing && thread.accounts[0]
+                                  ? account_of_thread(0)
+                                  : NULL;
+    thread.quick = account ? account->quick : no_quick_entries;
+    thread.nesting.enclosing = nesting.enclosing;
+    atomic_signal_fence(memory_order_seq_cst);
+    thread.nesting.running = nesting.running;
+}
+
+static enum verdict reserve_in(int index, flops_t flops, flops_t *spent) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    struct account *account = account_of_thread(index);
+    if (account) {
+        struct lease *lease = &account->seat->lease;
+        if (flops < LEASE_BOUND && lease_spend(lease, (uint64_t)flops))
+            return VERDICT_FITS;
+        return budget_reserve(ledger, lease, flops, spent);
+    }
+    struct ledger_hold hold;
+    struct thread_seat *spare = spare_seat_borrow(ledger, &hold);
+    enum verdict verdict = budget_reserve(ledger, &spare->lease, flops, spent);
+    spare_seat_return(spare, &hold);
+    return verdict;
+}
+
+static void set_activity(enum thread_activity activity) {
+    for (int i = 0; i < run.chain.depth; i++) {
+        struct account *account = account_of_thread(i);
+        if (account)
+            atomic_store_explicit(&account->seat->activity, activity, memory_order_relaxed);
+    }
+}
+
+// Takes the call's FLOPs from every run that it is in, or from none. Returns whether a budget has
+// been passed.
+static bool reserve(struct call *call, uintptr_t caller) {
+    bool past = false;
+    for (int i = run.chain.depth - 1; i >= 0; i--) {
+        flops_t spent = 0;
+        enum verdict verdict = reserve_in(i, call->flops, &spent);
+        if (verdict == VERDICT_REFUSED) {
+            for (int inner = i + 1; inner < run.chain.depth; inner++)
+                budget_refund(run.chain.ledgers[inner], call->flops);
+            set_activity(THREAD_REFUSED);
+            enforce_stop(i, call, caller, spent);
+        }
+        if (verdict == VERDICT_CROSSES)
+            enforce_announce(i, call, caller, spent);
+        past |= verdict != VERDICT_FITS;
+    }
+    return past;
+}
+
+static struct row *find_row(int index, const struct call *call) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    struct account *account = account_of_thread(index);
+    if (!account)
+        return NULL;
+    return site_row(ledger, account_site(account, ledger, call), call->sizes, call->size_count,
+                    call->flops);
+}
+
+static void record_without_seat(int index, flops_t flops, int calls) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    struct ledger_hold hold;
+    struct thread_seat *spare = spare_seat_borrow(ledger, &hold);
+    spare->other.other.calls += (uint64_t)calls;
+    row_add_flops(&spare->other.other, flops);
+    ledger->detail_lost = true;
+    spare_seat_return(spare, &hold);
+}
+
+// A call is recorded before it runs, so that the total is right whenever the run is killed.
+static void record(struct call *call) {
+    struct call *enclosing = thread.nesting.enclosing;
+    for (int i = 0; i < run.chain.depth; i++) {
+        struct row *row = enclosing && enclosing->thread == &thread
+                              ? enclosing->rows[i]
+                              : find_row(i, enclosing ?: call);
+        call->rows[i] = row;
+        if (!row) {
+            record_without_seat(i, call->flops, !enclosing);
+            continue;
+        }
+        if (row->unit != call->flops)
+            row_add_flops(row, call->flops);
+        row->calls += !enclosing;
+    }
+}
+
+static void remember_for_wrapper(const struct call *call, uintptr_t caller) {
+    struct account *account = account_of_thread(0);
+    struct quick_entry *entry =
+        quick_entry_for(account->quick, caller, call->quick_key, call->size_count);
+    *entry = (struct quick_entry){.caller = caller,
+                                  .binding = call->binding,
+                                  .flops = (uint64_t)call->flops,
+                                  .row = call->rows[0],
+                                  .lease = &account->seat->lease};
+    for (int i = 0; i < call->size_count; i++)
+        entry->key[i] = call->quick_key[i];
+}
+
+// Decides whether to time the call, and whether the next one like it may take the hot path.
+static bool plan_timing(const struct call *call, uintptr_t caller) {
+    const struct row *row = call->rows[0];
+    if (!row)
+        return false;
+    if (call->bulk >= BIG_CALL_FLOPS || call->bulk >= run.stacks_from || !call->flops ||
+        row->calls <= CALLS_ALWAYS_TIMED)
+        return true;
+    if (call->quick_key && run.chain.depth == 1 && row->unit == call->flops)
+        remember_for_wrapper(call, caller);
+    return row->calls % SAMPLE_PERIOD == 0;
+}
+
+static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
+    call->thread = &thread;
+    if (!enclosing)
+        stack_capture(&call->stack, caller, call->bulk >= run.stacks_from);
+    bool past_budget = call->flops && reserve(call, caller);
+    record(call);
+    if (past_budget) {
+        // The program's handler may compute, or never return.
+        nesting_set((struct nesting){0});
+        enforce_signals();
+    }
+    bool timed = !enclosing && plan_timing(call, caller);
+    if (call->bulk >= BIG_CALL_FLOPS)
+        set_activity(THREAD_IN_BIG_CALL);
+    nesting_set(call->flops ? (struct nesting){call, enclosing} : (struct nesting){NULL, call});
+    call->started = timed ? clock_now() : 0;
+}
+
+static void end(struct call *call, struct call *enclosing) {
+    if (call->started) {
+        uint64_t elapsed = clock_since(call->started);
+        for (int i = 0; i < run.chain.depth; i++)
+            if (call->rows[i])
+                row_add_sample(call->rows[i], elapsed);
+    }
+    if (call->bulk >= BIG_CALL_FLOPS)
+        set_activity(THREAD_IDLE);
+    nesting_set((struct nesting){NULL, enclosing});
+}
+
+void call_run(struct call *call, struct call_frame *frame) {
+    ABANDON_CALL_ON_UNWIND();
+    struct call *enclosing = thread.nesting.enclosing;
+    thread.nesting.running = CALL_OF_ANOTHER;
+    int *error = &errno;
+    int callers_error = *error;
+    begin(call, frame->caller, enclosing);
+    *error = callers_error;
+    arch_call(call->binding->real, frame, call->binding->hook.words);
+    end(call, enclosing);
+}
+
+void call_run_uncounted(const struct binding *binding, struct call_frame *frame) {
+    ABANDON_CALL_ON_UNWIND();
+    thread.nesting.running = CALL_OF_ANOTHER;
+    arch_call(binding->real, frame, binding->hook.words);
+    thread.nesting.running = NULL;
+}
+
+static void take_back(int index, struct row *row, flops_t flops, int calls) {
+    budget_refund(run.chain.ledgers[index], flops);
+    row->calls -= (uint64_t)calls;
+    if (row->unit != flops)
+        row->extra -= flops;
+}
+
+void call_refund(void) {
+    struct nesting nesting = thread.nesting;
+    const struct quick_entry *entry = nesting.running;
+    if (!nesting.running || nesting.running == CALL_OF_ANOTHER)
+        return;
+    thread.nesting.running = CALL_OF_ANOTHER;
+    if (entry >= thread.quick && entry < thread.quick + (1 << QUICK_BITS)) {
+        take_back(0, entry->row, entry->flops, 1);
+        return;
+    }
+    struct call *call = (struct call *)nesting.running;
+    call->started = 0;
+    for (int i = 0; i < run.chain.depth; i++)
+        if (call->rows[i])
+            take_back(i, call->rows[i], call->flops, !nesting.enclosing);
+}
+
+void call_abandon(void) {
+    if (thread.nesting.running || thread.nesting.enclosing)
+        nesting_set((struct nesting){0});
+}
+
+// Only the assembler refers to it.
+__attribute__((used)) int call_personality(int version, int actions) {
+    (void)version;
+    if (actions & UNWIND_CLEANUP_PHASE)
+        call_abandon();
+    return UNWIND_CONTINUE;
+}

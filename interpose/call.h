@@ -1,0 +1,66 @@
+// One call, whatever API it came through, and the steps that every back end ends in: reserve,
+// record, call, and refund if the routine rejects its arguments.
+#pragma once
+
+#include "formulas/routine.h"
+#include "interpose/bind/binding.h"
+#include "interpose/site/unwind.h"
+#include "ledger/files.h"
+#include "ledger/records.h"
+
+#define QUICK_KEY_SIZE 3
+
+struct call {
+    // Filled in by the back end.
+    const struct binding *binding;
+    const char *routine;
+    const char *type;
+    const char *shape; // how the sizes read
+    int64_t sizes[MAX_SHAPE_SIZES];
+    int size_count;
+    enum accuracy accuracy;
+    flops_t flops; // zero for a lower bound, which is charged the calls inside it
+    flops_t bulk;  // the FLOPs that it looks like, which decide whether to time and unwind it
+    const int64_t *quick_key; // by which its wrapper will know the next call like it, or NULL
+
+    // The rest is call.c's.
+    const struct thread *thread;
+    struct row *rows[MAX_RUN_DEPTH];
+    uint64_t started; // zero if it is not timed
+    struct stack stack;
+};
+
+// What a thread is in the middle of. OpenMP workers take it over from the thread they work for.
+struct nesting {
+    const void *running;    // the outermost call, inside which nothing more is counted
+    struct call *enclosing; // a call without a formula, to which counted calls are charged
+};
+
+struct thread {
+    struct nesting nesting;
+    struct quick_entry *quick; // the table that wrappers consult; never NULL
+    struct account *accounts[MAX_RUN_DEPTH];
+};
+
+extern __thread struct thread thread;
+
+// As `running`: the thread is inside a call that is not its own to refund.
+extern const char CALL_OF_ANOTHER[];
+
+void nesting_set(struct nesting nesting);
+
+// Charges the call and makes it. Does not return if the budget refuses it.
+void call_run(struct call *call, struct call_frame *frame);
+
+// Makes a call that is not counted, and inside which nothing is.
+void call_run_uncounted(const struct binding *binding, struct call_frame *frame);
+
+// The running call did no work after all.
+void call_refund(void);
+
+// The running call will never return: a jump or an exception has left it.
+void call_abandon(void);
+
+// Marks a function whose frame an exception may leave during a call. Needs no libgcc_s.
+int call_personality(int version, int actions);
+#define ABANDON_CALL_ON_UNWIND() ARCH_SET_PERSONALITY(call_personality)

@@ -1,0 +1,77 @@
+#include "interpose/providers.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "interpose/account.h"
+#include "interpose/bind/bind.h"
+#include "interpose/blas/blas.h"
+#include "interpose/run.h"
+#include "interpose/site/intern.h"
+#include "interpose/system/system.h"
+
+static bool found_math;
+
+static bool claim(const struct object *object, const char *name, struct hook *hook) {
+    return blas_claim(name, hook) || system_claim(object, name, hook);
+}
+
+static void report_trouble(const struct object *object) {
+    if (!object->has_math && strcmp(object->soname, "libc.so.6") == 0) {
+        run_warn("unbound",
+                 "The C library could not be hooked: %s. Calls after a longjmp, and some "
+                 "libraries and children, may be missed.",
+                 object->trouble);
+        return;
+    }
+    if (run.starting_up && run_has_budget()) {
+        static char message[PATH_MAX + 200];
+        snprintf(message, sizeof message,
+                 "calls to %s cannot be caught: %s. The budget cannot be enforced, so the program "
+                 "is not started. Link its BLAS dynamically, or run it without a budget.",
+                 object->path, object->trouble);
+        run_refuse_to_start(message);
+    }
+    run_warn("unbound", "Calls to or from %s may not be counted: %s.", object->path,
+             object->trouble);
+}
+
+static void loaded(struct object *object, const struct elf_file *file) {
+    unwind_note_loaded(object);
+    const char *hidden = blas_hidden_in(object, file);
+    if (object->has_math || hidden)
+        run_wake();
+    if (object->has_math) {
+        found_math = true;
+        object->library_name = blas_library_name(object);
+        for (int i = 0; i < run.chain.depth; i++)
+            intern_library(run.chain.ledgers[i], object);
+    }
+    if (object->trouble)
+        report_trouble(object);
+    if (hidden)
+        run_warn("hidden_blas", "%s %s", object->path, hidden);
+}
+
+static void unloaded(const struct object *object) {
+    unwind_note_unloaded(object);
+    if (object->seen_in_stack || object->has_math)
+        accounts_forget_sites();
+}
+
+static void overwhelmed(void) {
+    run_warn("unbound", "Too many libraries are loaded at once. The later ones are not counted.");
+}
+
+void providers_scan(void) {
+    static const struct bind_client client = {claim, loaded, unloaded, overwhelmed};
+    int error = errno;
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    bind_scan(&client);
+    // Not at the first big call: a constructor that holds the loader's lock may be waiting for it.
+    if (found_math && run.chain.depth && run.stacks_from != AMOUNT_MAX)
+        unwind_load();
+    pthread_setcancelstate(cancellation, NULL);
+    errno = error;
+}

@@ -1,0 +1,212 @@
+#include "interpose/run.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "interpose/console.h"
+#include "interpose/environment.h"
+#include "interpose/site/resolve.h"
+#include "interpose/stop.h"
+#include "ledger/opening.h"
+#include "report/publish.h"
+
+// How many wrappers may stand between a worker and the program that started it.
+#define MAX_WORKER_DEPTH 3
+
+struct run run = {.starting_up = true};
+
+static struct typed_settings typed;
+static struct settings settings;
+static struct problem problem;
+static bool settings_are_good;
+static bool awake;
+static char command[4096];
+static size_t command_size;
+
+// For this process's forks, which cannot read its seat: by then that may have a new holder.
+static enum member_role roles[MAX_RUN_DEPTH];
+static uint64_t programs[MAX_RUN_DEPTH];
+
+static bool command_has(const char *text) {
+    return memmem(command, command_size, text, strlen(text));
+}
+
+// Python's workers are fresh execs, known only by their command lines.
+static enum member_role own_role(void) {
+    if (command_has("resource_tracker import main") || command_has("semaphore_tracker import main"))
+        return ROLE_HELPER;
+    if (command_has("--multiprocessing-fork") || command_has("from multiprocessing.forkserver") ||
+        command_has("loky.backend.popen_loky_posix"))
+        return ROLE_WORKER;
+    return ROLE_LEADER;
+}
+
+static uint64_t parents_program(struct ledger *ledger) {
+    uint64_t start_time;
+    pid_t ancestor = getppid();
+    for (int i = 0; i < MAX_WORKER_DEPTH; i++) {
+        uint64_t program = members_program_of(ledger, ancestor);
+        if (program || !process_describe(ancestor, &start_time, &ancestor))
+            return program;
+    }
+    return 0;
+}
+
+static void take_seat(int index) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    run.is_first[index] = ledger->first.pid == run.pid && process_is_alive(ledger->first) &&
+                          ledger->first.pid_namespace == own_pid_namespace();
+    enum member_role role = run.is_first[index] ? ROLE_LEADER : own_role();
+    uint64_t program = role == ROLE_WORKER ? parents_program(ledger) : 0;
+    struct member *member = member_join(ledger, role, program);
+    run.members[index] = member;
+    roles[index] = role;
+    programs[index] = member ? member->program : 0;
+    // Its parent has been stopped already, and would never tell it to leave.
+    if (member && role == ROLE_WORKER && !program && ledger->budget_state == BUDGET_STOPPED) {
+        program_begin_stop(ledger, member, EXIT_OVER_BUDGET);
+        program_finish_stop(ledger, member);
+    }
+    if (run.is_first[index])
+        console_keep_copy();
+}
+
+static enum run_search join(bool ask_ancestors) {
+    run.pid = getpid();
+    enum run_search found = run_chain_find(&run.chain, ask_ancestors);
+    int error = errno;
+    command_size = read_small_file("/proc/self/cmdline", command, sizeof command);
+    if (!command_size)
+        command_size = (size_t)snprintf(command, sizeof command, "%s", program_invocation_name) + 1;
+    for (int i = 0; i < run.chain.depth; i++) {
+        take_seat(i);
+        if (found == RUN_FOUND_BY_VARIABLE)
+            members_arrived(run.chain.ledgers[i]);
+    }
+    stop_if_program_stopped();
+    errno = error;
+    return found;
+}
+
+_Noreturn void run_refuse_to_start(const char *message) {
+    console_say(message);
+    for (int i = 0; i < run.chain.depth; i++)
+        if (run.is_first[i] && !run.chain.ledgers[i]->supervisor.pid)
+            run.chain.ledgers[i]->ended = true;
+    run_leave();
+    _exit(EXIT_BAD_USAGE);
+}
+
+static void open_run(enum run_search found) {
+    struct opening opening = {.settings = &settings,
+                              .typed = &typed,
+                              .found = found,
+                              .error = errno,
+                              .command = command,
+                              .command_size = command_size,
+                              .say = console_say};
+    enum opening_result result = run_open(&run.chain, &opening, &problem);
+    if (result == OPENING_REFUSED)
+        run_refuse_to_start(problem.message);
+    if (result == OPENING_DONE)
+        take_seat(run.chain.depth - 1);
+}
+
+void run_wake(void) {
+    if (awake)
+        return;
+    awake = true;
+    if (!settings_are_good)
+        run_refuse_to_start(problem.message);
+    enum run_search found = run.chain.depth ? RUN_FOUND_BY_VARIABLE : join(true);
+    struct ledger *outer = run_chain_innermost(&run.chain);
+    if (!outer || settings_drop_inherited(&settings, &typed, &outer->settings))
+        open_run(found);
+    // A process whose environment was scrubbed follows its run.
+    run.stacks_from =
+        (outer && !typed.text[SETTING_STACKS] ? &outer->settings : &settings)->stacks_from;
+    if (run.chain.depth)
+        environment_pass_on(run_chain_innermost(&run.chain)->path);
+}
+
+void run_start(void) {
+    settings_from_environment(&typed);
+    settings_are_good = settings_parse(&typed, &settings, &problem);
+    // The command opens runs of its own, and computes nothing.
+    if (!settings.quiet && strcmp(program_invocation_short_name, "flopspy") != 0)
+        run_wake();
+    else if (environment_find(environ, RUN_VARIABLE))
+        join(false);
+}
+
+bool run_has_budget(void) {
+    for (int i = 0; i < run.chain.depth; i++)
+        if (run.chain.ledgers[i]->settings.has_budget)
+            return true;
+    return false;
+}
+
+void run_warn(const char *code, const char *format, ...) {
+    char line[1024] = "warning: ";
+    char *message = line + strlen(line);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof line - strlen(line), format, arguments);
+    va_end(arguments);
+    bool urgent = false;
+    for (int i = 0; i < run.chain.depth; i++) {
+        struct ledger *ledger = run.chain.ledgers[i];
+        urgent |= ledger_warn(ledger, code, message) && ledger->settings.has_budget;
+    }
+    if (urgent)
+        console_say(line);
+}
+
+void run_expect_process(void) {
+    for (int i = 0; i < run.chain.depth; i++)
+        members_expect(run.chain.ledgers[i]);
+}
+
+void run_after_fork_in_child(void) {
+    run.pid = getpid();
+    console_drop_copy();
+    for (int i = 0; i < run.chain.depth; i++) {
+        run.is_first[i] = false;
+        run.members[i] = member_join(run.chain.ledgers[i],
+                                     roles[i] == ROLE_LEADER ? ROLE_FORK : roles[i], programs[i]);
+        members_arrived(run.chain.ledgers[i]);
+    }
+    stop_if_program_stopped();
+}
+
+void run_publish(int index, int exit_status, bool killed) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    if (process_is_alive(ledger->supervisor))
+        return;
+    struct ending ending = {.exit_status = exit_status,
+                            .killed = killed,
+                            .keep_profile_if_empty = true,
+                            .console = console_descriptor()};
+    publish(ledger, ending, resolve_through_command);
+    ledger->ended = true;
+}
+
+void run_leave(void) {
+    for (int i = 0; i < run.chain.depth; i++) {
+        if (run.members[i])
+            member_leave(run.members[i]);
+        ledger_remove_if_unused(run.chain.ledgers[i]);
+    }
+}
+
+void run_finish(int exit_status) {
+    if (!run.chain.depth || getpid() != run.pid)
+        return;
+    stop_if_program_stopped();
+    for (int i = run.chain.depth - 1; i >= 0; i--)
+        if (run.is_first[i])
+            run_publish(i, exit_status & 0xff, false);
+    run_leave();
+}

@@ -1,0 +1,65 @@
+#include "interpose/site/intern.h"
+
+#include "interpose/bind/bind.h"
+
+static ledger_ref intern_module(struct ledger *ledger, const struct object *object) {
+    struct module_key key = {object->modified, intern_text(ledger, object->path),
+                             intern_text(ledger, object->build_id)};
+    return key.path && key.build_id ? intern(ledger, LIST_MODULES, &key, sizeof key) : 0;
+}
+
+ledger_ref intern_library(struct ledger *ledger, const struct object *object) {
+    struct library_key key = {intern_module(ledger, object),
+                              intern_text(ledger, object->library_name ?: "BLAS")};
+    return key.module && key.name ? intern(ledger, LIST_LIBRARIES, &key, sizeof key) : 0;
+}
+
+struct translation {
+    struct ledger *ledger;
+    const struct stack *stack;
+    struct frame_key frames[MAX_STACK_DEPTH];
+    size_t count;
+};
+
+static void translate_frames(void *argument) {
+    struct translation *translation = argument;
+    for (int i = 0; i < translation->stack->depth; i++) {
+        uintptr_t address = translation->stack->frames[i];
+        struct object *object = bind_object_at(address);
+        if (object && object_contains(object, (uintptr_t)arch_stubs))
+            continue;
+        struct frame_key *frame = &translation->frames[translation->count++];
+        *frame = (struct frame_key){.offset = address};
+        if (object) {
+            object->seen_in_stack = true;
+            frame->module = intern_module(translation->ledger, object);
+            frame->offset -= frame->module ? object->base : 0;
+        }
+    }
+}
+
+ledger_ref intern_stack(struct ledger *ledger, const struct stack *stack) {
+    struct translation translation = {.ledger = ledger, .stack = stack};
+    bind_with_objects(translate_frames, &translation);
+    const struct frame_key *frames = translation.frames;
+    return intern(ledger, LIST_STACKS, frames, translation.count * sizeof *frames)
+               ?: intern(ledger, LIST_STACKS, frames, sizeof *frames);
+}
+
+struct site *intern_call_site(struct ledger *ledger, const struct thread_seat *seat,
+                              const struct call *call, bool small) {
+    struct routine_key routine = {intern_text(ledger, call->routine),
+                                  intern_text(ledger, call->type), intern_text(ledger, call->shape),
+                                  call->accuracy};
+    if (!routine.name || !routine.type || !routine.shape)
+        return NULL;
+    struct site_key key = {
+        .thread = ledger_ref_of(ledger, seat),
+        .routine = intern(ledger, LIST_ROUTINES, &routine, sizeof routine),
+        .library = intern_library(ledger, call->binding->object),
+        .stack = intern_stack(ledger, &call->stack),
+        .small = small,
+        .size_count = (uint32_t)call->size_count,
+    };
+    return key.routine ? intern_site(ledger, &key) : NULL;
+}

@@ -1,0 +1,7 @@
+// Files and lines need libdw, which has no place in the host. So the library asks the flopspy
+// command beside it, and falls back on ELF symbols.
+#pragma once
+
+#include "report/symbols.h"
+
+resolver resolve_through_command;

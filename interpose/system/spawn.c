@@ -1,0 +1,118 @@
+// Starting another program. The run must stay open for one that is on its way in, and must say so
+// if one will be out of sight. These handlers may run in the child of a vfork().
+#include <errno.h>
+#include <unistd.h>
+
+#include "interpose/console.h"
+#include "interpose/environment.h"
+#include "interpose/run.h"
+#include "interpose/system/system.h"
+#include "ledger/executable.h"
+
+#define NONE (-1)
+#define AFTER_LIST (-2)
+
+// Which words of a function's arguments are what.
+struct spawner {
+    int8_t program;     // NONE for the shell, or a descriptor
+    int8_t environment; // NONE for the process's own
+    bool searches;
+    bool takes_list;
+    enum { REPLACES, RETURNS_ERROR, RETURNS_STREAM, RETURNS_STATUS } outcome;
+};
+
+// Tools that runtimes start, often with an environment of their own, to learn about the machine.
+static const char *const harmless[] = {"ldconfig", "ldd",     "uname",    "lscpu", "nproc",
+                                       "gcc",      "cc",      "ld",       "git",   "file",
+                                       "objdump",  "getconf", "hostname", "which"};
+
+static bool is_harmless(const char *program) {
+    for (size_t i = 0; i < sizeof harmless / sizeof *harmless; i++)
+        if (strcmp(base_name(program), harmless[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool is_unsupervised_first(void) {
+    int innermost = run.chain.depth - 1;
+    return getpid() == run.pid && run.is_first[innermost] &&
+           !run.chain.ledgers[innermost]->supervisor.pid;
+}
+
+// Returns whether the program will join the run by the variable.
+__attribute__((noinline)) static bool inspect(const struct spawner *spawner, const char *program,
+                                              char *const *environment) {
+    char path[PATH_MAX];
+    if (program && spawner->searches && executable_find(program, path))
+        program = path;
+    if (program && access(program, X_OK) != 0)
+        return false;
+    const char *obstacle = environment_drops_preload(environment) ? "is started without LD_PRELOAD"
+                           : program                              ? executable_obstacle(program)
+                                                                  : NULL;
+    if (!obstacle)
+        return environment_find(environment, RUN_VARIABLE);
+    if (program && is_harmless(program))
+        return false;
+    run_warn("unseen_program",
+             "%s %s, so what it computes is neither counted nor held to a budget.",
+             program ?: "A command", obstacle);
+    if (spawner->outcome == REPLACES && is_unsupervised_first())
+        console_say("the program is being replaced by one that does not load flopspy, so there "
+                    "will be no report. To get one, start it with: flopspy run -- PROGRAM");
+    return false;
+}
+
+static bool has_failed(const struct spawner *spawner, const struct call_frame *frame) {
+    switch (spawner->outcome) {
+    case RETURNS_ERROR:
+        return (int)frame->result[0] != 0;
+    case RETURNS_STREAM:
+        return frame->result[0] == 0;
+    default:
+        return (int)frame->result[0] == -1;
+    }
+}
+
+static void *on_spawn(struct binding *binding, struct call_frame *frame) {
+    const struct spawner *spawner = binding->hook.data;
+    if (!run.chain.depth)
+        return binding->real;
+    size_t words = binding->hook.words;
+    while (spawner->takes_list && frame_word(frame, words - 1))
+        words++;
+    char *const *environment = environ;
+    if (spawner->environment != NONE)
+        environment = frame_pointer(
+            frame, spawner->environment == AFTER_LIST ? words++ : (size_t)spawner->environment);
+
+    int error = errno;
+    bool joins =
+        inspect(spawner, spawner->program == NONE ? NULL : frame_pointer(frame, spawner->program),
+                environment);
+    errno = error;
+    if (!joins)
+        return binding->real;
+    run_expect_process();
+    arch_call(binding->real, frame, words);
+    for (int i = 0; has_failed(spawner, frame) && i < run.chain.depth; i++)
+        members_arrived(run.chain.ledgers[i]);
+    return NULL;
+}
+
+const struct system_hook spawn_hooks[] = {
+    {"execve", on_spawn, 3, &(const struct spawner){0, 2, false, false, REPLACES}},
+    {"execv", on_spawn, 2, &(const struct spawner){0, NONE, false, false, REPLACES}},
+    {"execvp", on_spawn, 2, &(const struct spawner){0, NONE, true, false, REPLACES}},
+    {"execvpe", on_spawn, 3, &(const struct spawner){0, 2, true, false, REPLACES}},
+    {"execl", on_spawn, 2, &(const struct spawner){0, NONE, false, true, REPLACES}},
+    {"execlp", on_spawn, 2, &(const struct spawner){0, NONE, true, true, REPLACES}},
+    {"execle", on_spawn, 2, &(const struct spawner){0, AFTER_LIST, false, true, REPLACES}},
+    {"fexecve", on_spawn, 3, &(const struct spawner){NONE, 2, false, false, REPLACES}},
+    {"execveat", on_spawn, 5, &(const struct spawner){NONE, 3, false, false, REPLACES}},
+    {"posix_spawn", on_spawn, 6, &(const struct spawner){1, 5, false, false, RETURNS_ERROR}},
+    {"posix_spawnp", on_spawn, 6, &(const struct spawner){1, 5, true, false, RETURNS_ERROR}},
+    {"popen", on_spawn, 2, &(const struct spawner){NONE, NONE, false, false, RETURNS_STREAM}},
+    {"system", on_spawn, 1, &(const struct spawner){NONE, NONE, false, false, RETURNS_STATUS}},
+    {0},
+};

@@ -1,0 +1,121 @@
+// A holder stores what it has spent and then reads its limit again. Whoever calls leases in zeroes
+// the limits, makes every processor pass a barrier, and then reads what was spent. So either the
+// spending is seen, or the holder sees that its lease is gone and asks under the lock which it was.
+// The barrier's whole cost falls on the rare side.
+#include "ledger/budget.h"
+
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// A lease is this small a part of what is left, so that it seldom has to be called in.
+#define LEASE_DIVISOR 256
+
+static void barrier_everywhere(void) {
+    atomic_thread_fence(memory_order_seq_cst);
+    // Some kernels and sandboxes refuse. No processor holds a store back for this long.
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) != 0)
+        sleep_for(5 * MILLISECOND);
+}
+
+// Steps are ordered so that dying between two of them can waste budget but never create any.
+static void take_back(struct ledger *ledger, struct lease *lease) {
+    uint64_t spent = lease->spent;
+    uint64_t unspent = lease->granted > spent ? lease->granted - spent : 0;
+    lease->granted -= unspent;
+    atomic_signal_fence(memory_order_seq_cst);
+    ledger->taken -= unspent;
+}
+
+// Afterwards `taken` is exactly what was spent, and every thread's next call comes to the pool.
+static void call_in_leases(struct ledger *ledger) {
+    bool racing = false;
+    LEDGER_FOR_EACH(struct thread_seat, seat, ledger, LIST_THREADS) {
+        if (seat->lease.granted > seat->lease.spent) {
+            seat->lease.limit = 0;
+            racing |= robust_is_held(&seat->holder);
+        }
+    }
+    if (racing)
+        barrier_everywhere();
+    LEDGER_FOR_EACH(struct thread_seat, seat, ledger, LIST_THREADS) {
+        take_back(ledger, &seat->lease);
+    }
+}
+
+static bool fits(const struct ledger *ledger, flops_t flops, flops_t ceiling) {
+    return ledger->taken <= ceiling && flops <= ceiling - ledger->taken;
+}
+
+static flops_t ceiling_of(const struct ledger *ledger) {
+    const struct settings *settings = &ledger->settings;
+    if (ledger->budget_state == BUDGET_OPEN)
+        return settings->budget;
+    flops_t ceiling;
+    if (!settings->has_grace || __builtin_add_overflow(settings->budget, settings->grace, &ceiling))
+        return AMOUNT_MAX;
+    return ceiling;
+}
+
+static enum verdict judge(struct ledger *ledger, flops_t flops) {
+    const struct settings *settings = &ledger->settings;
+    if (ledger->budget_state == BUDGET_STOPPED)
+        return VERDICT_REFUSED;
+    if (!settings->has_budget)
+        return VERDICT_FITS;
+    if (!fits(ledger, flops, ceiling_of(ledger)))
+        call_in_leases(ledger);
+    if (fits(ledger, flops, ceiling_of(ledger)))
+        return ledger->budget_state == BUDGET_OPEN ? VERDICT_FITS : VERDICT_PAST;
+
+    if (settings->action == ACTION_SIGNAL || settings->action == ACTION_WARN) {
+        bool crossing = ledger->budget_state == BUDGET_OPEN;
+        ledger->budget_state = BUDGET_CROSSED;
+        if (!settings->has_grace || fits(ledger, flops, ceiling_of(ledger)))
+            return crossing ? VERDICT_CROSSES : VERDICT_PAST;
+    }
+    ledger->budget_state = BUDGET_STOPPED;
+    return VERDICT_REFUSED;
+}
+
+static void grant(struct ledger *ledger, struct lease *lease) {
+    flops_t ceiling = ledger->settings.has_budget ? ceiling_of(ledger) : AMOUNT_MAX;
+    flops_t share = (ceiling - ledger->taken) / LEASE_DIVISOR;
+    uint64_t size = share < LEASE_BOUND ? (uint64_t)share : LEASE_BOUND - 1;
+    ledger->taken += size;
+    atomic_signal_fence(memory_order_seq_cst);
+    lease->granted = size;
+    lease->limit = size;
+}
+
+enum verdict budget_reserve(struct ledger *ledger, struct lease *lease, flops_t flops,
+                            flops_t *spent) {
+    struct ledger_hold hold;
+    ledger_lock(ledger, &hold);
+    bool paid = lease->unconfirmed == flops && lease->spent <= lease->granted;
+    lease->unconfirmed = 0;
+    lease->limit = 0;
+    take_back(ledger, lease);
+    lease->granted = 0;
+    lease->spent = 0;
+
+    enum verdict verdict = VERDICT_FITS;
+    if (!paid) {
+        verdict = judge(ledger, flops);
+        *spent = ledger->taken;
+        if (verdict != VERDICT_REFUSED) {
+            if (__builtin_add_overflow(ledger->taken, flops, &ledger->taken))
+                ledger->taken = AMOUNT_MAX;
+            grant(ledger, lease);
+        }
+    }
+    ledger_unlock(ledger, &hold);
+    return verdict;
+}
+
+void budget_refund(struct ledger *ledger, flops_t flops) {
+    struct ledger_hold hold;
+    ledger_lock(ledger, &hold);
+    ledger->taken -= flops < ledger->taken ? flops : ledger->taken;
+    ledger_unlock(ledger, &hold);
+}

@@ -1,0 +1,211 @@
+#include "ledger/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "ledger/hash.h"
+#include "ledger/members.h"
+#include "ledger/threads.h"
+
+// A process that set out this long ago and has not joined never will.
+#define LONGEST_START_SECONDS 60
+#define MAX_ANCESTORS 64
+
+static const char *const folders[] = {"/dev/shm", "/tmp"};
+#define FOLDER_COUNT (sizeof folders / sizeof *folders)
+
+// Launchers copy the environment to other hosts, so a name says which host it is from.
+static void name_prefix(char *prefix, size_t size) {
+    char host[80];
+    if (!read_small_file("/proc/sys/kernel/random/boot_id", host, sizeof host))
+        host_name(host, sizeof host);
+    snprintf(prefix, size, "flopspy-%08x-", (uint32_t)hash_bytes(host, strlen(host)));
+}
+
+// `number` tells apart the runs that one process opens as it execs.
+static void ledger_path(char path[LEDGER_PATH_SIZE], const char *folder, const char *prefix,
+                        struct process_id creator, int number) {
+    snprintf(path, LEDGER_PATH_SIZE, "%s/%s%llx-%d-%llu-%d", folder, prefix,
+             (unsigned long long)creator.pid_namespace, creator.pid,
+             (unsigned long long)creator.start_time, number);
+}
+
+// The shared lock outlives the descriptor, because the mapping keeps the file open.
+static struct ledger *map_locked(int file, struct ledger *(*map)(int file)) {
+    if (file < 0)
+        return NULL;
+    flock(file, LOCK_SH);
+    struct ledger *ledger = map(file);
+    int error = errno;
+    close(file);
+    errno = error;
+    return ledger;
+}
+
+static bool open_chain(struct run_chain *chain, const char *path) {
+    struct ledger *innermost_first[MAX_RUN_DEPTH];
+    int depth = 0;
+    while (*path && depth < MAX_RUN_DEPTH) {
+        int file = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+        struct ledger *ledger = map_locked(file, ledger_map);
+        if (!ledger)
+            return false;
+        innermost_first[depth++] = ledger;
+        path = ledger->parent_path;
+    }
+    for (chain->depth = 0; depth > 0;)
+        chain->ledgers[chain->depth++] = innermost_first[--depth];
+    return true;
+}
+
+// Anyone can create a file in these folders, so only the user's own is believed.
+static bool is_own_file(const char *path) {
+    struct stat status;
+    return path_status(path, &status) && status.st_uid == geteuid();
+}
+
+// The latest run that `creator` opened.
+static bool find_created_by(struct process_id creator, const char *prefix,
+                            char path[LEDGER_PATH_SIZE]) {
+    for (size_t i = 0; i < FOLDER_COUNT; i++) {
+        int count = 0;
+        do
+            ledger_path(path, folders[i], prefix, creator, count);
+        while (is_own_file(path) && ++count);
+        if (count) {
+            ledger_path(path, folders[i], prefix, creator, count - 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+enum run_search run_chain_find(struct run_chain *chain, bool ask_ancestors) {
+    const char *named = environment_find(environ, RUN_VARIABLE);
+    named = named && *named ? named : NULL;
+    if (named && open_chain(chain, named))
+        return RUN_FOUND_BY_VARIABLE;
+    if (!named && !ask_ancestors)
+        return RUN_NONE;
+
+    int error = errno;
+    char prefix[32];
+    name_prefix(prefix, sizeof prefix);
+    if (named) {
+        errno = error;
+        return starts_with(base_name(named), prefix) ? RUN_UNREACHABLE : RUN_ELSEWHERE;
+    }
+    struct process_id ancestor = {.pid = getpid(), .pid_namespace = own_pid_namespace()};
+    pid_t parent;
+    for (int i = 0;
+         i < MAX_ANCESTORS && process_describe(ancestor.pid, &ancestor.start_time, &parent); i++) {
+        char path[LEDGER_PATH_SIZE];
+        if (find_created_by(ancestor, prefix, path))
+            return open_chain(chain, path) ? RUN_FOUND_BY_ANCESTRY : RUN_UNREACHABLE;
+        ancestor.pid = parent;
+    }
+    return RUN_NONE;
+}
+
+static bool is_abandoned(int file) {
+    struct stat status;
+    if (flock(file, LOCK_EX | LOCK_NB) != 0 || !descriptor_status(file, &status) ||
+        status.st_uid != geteuid())
+        return false;
+    struct ledger header;
+    ssize_t size = offsetof(struct ledger, lock);
+    time_t long_ago = time(NULL) - LONGEST_START_SECONDS;
+    if (pread(file, &header, size, 0) != size || !header.first.pid)
+        return status.st_mtime < long_ago;
+    return header.version == LEDGER_VERSION && !process_is_alive(header.first) &&
+           (!header.starting || (time_t)header.last_start < long_ago);
+}
+
+// Removes the ledgers of runs that were killed. opendir() would allocate.
+static void sweep(const char *path) {
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return;
+    _Alignas(struct dirent64) char entries[2048];
+    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        const struct dirent64 *entry;
+        for (long offset = 0; offset < size; offset += entry->d_reclen) {
+            entry = (const struct dirent64 *)(entries + offset);
+            const char *name = entry->d_name;
+            if (!starts_with(name, "flopspy-") ||
+                name[8 + strspn(name + 8, "0123456789abcdef-")] != '\0' || strlen(name) < 24)
+                continue;
+            int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+            if (file >= 0 && is_abandoned(file))
+                unlinkat(folder, name, 0);
+            if (file >= 0)
+                close(file);
+        }
+    }
+    close(folder);
+}
+
+static struct ledger *create_in(const char *folder, const char *prefix, struct process_id self) {
+    char path[LEDGER_PATH_SIZE];
+    int file;
+    int number = 0;
+    sweep(folder);
+    do {
+        ledger_path(path, folder, prefix, self, number++);
+        file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    } while (file < 0 && errno == EEXIST);
+    struct ledger *ledger = map_locked(file, ledger_format);
+    if (ledger) {
+        memcpy(ledger->path, path, sizeof path);
+    } else if (file >= 0) {
+        int error = errno;
+        unlink(path);
+        errno = error;
+    }
+    return ledger;
+}
+
+static void store_command(struct ledger *ledger, const char *command, size_t size) {
+    size_t room = sizeof ledger->command;
+    size = size < room ? size : room;
+    for (size_t i = 0; i + 1 < size; i++)
+        ledger->command[i] = (char)(command[i] ?: ' ');
+}
+
+struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *settings,
+                                const char *command, size_t command_size) {
+    if (chain->depth == MAX_RUN_DEPTH) {
+        errno = ELOOP;
+        return NULL;
+    }
+    char prefix[32];
+    name_prefix(prefix, sizeof prefix);
+    struct process_id self = own_process_id();
+    struct ledger *ledger = NULL;
+    for (size_t i = 0; !ledger && i < FOLDER_COUNT; i++)
+        ledger = create_in(folders[i], prefix, self);
+    if (!ledger)
+        return NULL;
+
+    ledger->settings = *settings;
+    ledger->started = clock_now();
+    ledger->first_stderr = file_id_of(STDERR_FILENO);
+    store_command(ledger, command, command_size);
+    if (chain->depth)
+        memcpy(ledger->parent_path, run_chain_innermost(chain)->path, LEDGER_PATH_SIZE);
+    threads_init(ledger);
+    ledger->first = self;
+    chain->ledgers[chain->depth++] = ledger;
+    return ledger;
+}
+
+void ledger_remove_if_unused(struct ledger *ledger) {
+    // In this order: a newcomer takes its seat before it stops counting as starting.
+    if (ledger->ended && ledger->starting == 0 && !members_any_other(ledger))
+        unlink(ledger->path);
+}

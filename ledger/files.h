@@ -1,0 +1,38 @@
+// Where ledgers live, how a process finds its run's, and when they are removed.
+#pragma once
+
+#include "ledger/ledger.h"
+
+// Holds the path of the innermost run's ledger.
+#define RUN_VARIABLE "FLOPSPY_RUN"
+
+// How deep runs can nest.
+#define MAX_RUN_DEPTH 8
+
+// The runs that a process belongs to, outermost first.
+struct run_chain {
+    struct ledger *ledgers[MAX_RUN_DEPTH];
+    int depth;
+};
+
+enum run_search {
+    RUN_NONE,
+    RUN_FOUND_BY_VARIABLE,
+    RUN_FOUND_BY_ANCESTRY,
+    RUN_ELSEWHERE,   // the variable came from another host
+    RUN_UNREACHABLE, // it names a ledger of this host that cannot be opened; errno says why
+};
+
+enum run_search run_chain_find(struct run_chain *chain, bool ask_ancestors);
+
+static inline struct ledger *run_chain_innermost(const struct run_chain *chain) {
+    return chain->depth ? chain->ledgers[chain->depth - 1] : NULL;
+}
+
+// Opens a run inside those of the chain, with this process as its first. `command` holds the
+// arguments, each ended by a zero. Returns NULL with errno set on failure.
+struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *settings,
+                                const char *command, size_t command_size);
+
+// Removes the file if the run has ended and nobody else is in it or on the way in.
+void ledger_remove_if_unused(struct ledger *ledger);

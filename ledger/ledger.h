@@ -1,0 +1,117 @@
+// One run's shared state: a file that all its processes map. docs/architecture.md gives the
+// reasons.
+//
+// After the header comes an arena that only grows. Its parts refer to each other by offset, and
+// each is published by one store, so a process may be killed at any moment.
+#pragma once
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "ledger/settings.h"
+#include "ledger/system.h"
+
+#define LEDGER_MAGIC "flopspy"
+#define LEDGER_VERSION 1
+#define LEDGER_PATH_SIZE 256
+#define CACHE_LINE 64
+
+// An offset into the ledger. Zero is none.
+typedef uint32_t ledger_ref;
+
+// Each part of a list begins with the offset of the one before it.
+enum ledger_list {
+    LIST_THREADS,
+    LIST_MEMBERS,
+    LIST_TEXTS,
+    LIST_MODULES,
+    LIST_LIBRARIES,
+    LIST_ROUTINES,
+    LIST_STACKS,
+    LIST_SITES,
+    LIST_WARNINGS,
+    LIST_COUNT
+};
+
+// Detail stops being recorded first, so that there is always room for what the total needs.
+enum ledger_need { NEED_DETAIL, NEED_SITE, NEED_ESSENTIAL };
+
+enum budget_state { BUDGET_OPEN, BUDGET_CROSSED, BUDGET_STOPPED };
+enum report_state { REPORT_DUE, REPORT_BEING_WRITTEN, REPORT_WRITTEN };
+
+struct ledger {
+    char magic[8];
+    uint32_t version;
+    uint32_t size;
+
+    struct process_id first;      // the run reports when this process ends
+    struct process_id supervisor; // `flopspy run`, which then writes the report; or none
+    _Atomic int starting;         // processes on their way in, between fork or exec and joining
+    _Atomic uint64_t last_start;  // when the latest of them set out, in seconds since 1970
+    _Atomic enum report_state report_state;
+    _Atomic bool ended;
+    _Atomic bool cut_short;   // a budget stopped a part of the run
+    _Atomic bool detail_lost; // the arena was full
+    _Atomic int stop_status;  // the exit status that the stop gave a program
+    uint64_t started;         // on the monotonic clock
+    struct file_id first_stderr;
+
+    _Alignas(CACHE_LINE) pthread_mutex_t lock; // guards the rest of this block
+    flops_t taken;                             // FLOPs spent or out on lease
+    _Atomic enum budget_state budget_state;
+    uint32_t used;
+    uint32_t backed; // how much of the arena is known to have memory behind it
+    uint32_t thread_count;
+    uint64_t program_count;
+
+    _Alignas(CACHE_LINE) _Atomic ledger_ref lists[LIST_COUNT];
+    _Atomic ledger_ref index; // the root of the interned entries
+    ledger_ref spare_thread;
+    _Atomic ledger_ref budget_message;
+    _Atomic bool budget_message_seen; // it went to the run's own standard error
+
+    char path[LEDGER_PATH_SIZE];
+    char parent_path[LEDGER_PATH_SIZE];
+    char command[1024];
+    struct settings settings;
+};
+
+static inline void *ledger_at(const struct ledger *ledger, ledger_ref ref) {
+    return ref && ref < ledger->size ? (char *)ledger + ref : NULL;
+}
+
+static inline ledger_ref ledger_ref_of(const struct ledger *ledger, const void *part) {
+    return (ledger_ref)((const char *)part - (const char *)ledger);
+}
+
+// The part that was added before `part`.
+static inline void *ledger_previous(const struct ledger *ledger, const void *part) {
+    ledger_ref previous = *(const ledger_ref *)part;
+    return previous < ledger_ref_of(ledger, part) ? ledger_at(ledger, previous) : NULL;
+}
+
+#define LEDGER_FOR_EACH(type, part, ledger, list) \
+    for (type *part = ledger_at(ledger, (ledger)->lists[list]); part; \
+         part = ledger_previous(ledger, part))
+
+// Lays a new ledger out in an empty file, or maps an existing one. NULL with errno on failure.
+struct ledger *ledger_format(int file);
+struct ledger *ledger_map(int file);
+
+// Signals wait while the lock is held, so that no handler can jump out with it.
+struct ledger_hold {
+    sigset_t signals;
+};
+void ledger_lock(struct ledger *ledger, struct ledger_hold *hold);
+void ledger_unlock(struct ledger *ledger, const struct ledger_hold *hold);
+
+// Zeroed memory on its own cache lines, or NULL. Needs the lock, as does ledger_append().
+void *ledger_allocate(struct ledger *ledger, size_t size, enum ledger_need need);
+void ledger_append(struct ledger *ledger, enum ledger_list list, void *part);
+
+// Mutexes that the kernel releases when their holder dies.
+void robust_init(pthread_mutex_t *mutex);
+void robust_lock(pthread_mutex_t *mutex);
+bool robust_try_lock(pthread_mutex_t *mutex);
+bool robust_is_held(const pthread_mutex_t *mutex);

@@ -1,0 +1,171 @@
+#include "ledger/members.h"
+
+#include <unistd.h>
+
+#define FOR_EACH_MEMBER(each, ledger) LEDGER_FOR_EACH(struct member, each, ledger, LIST_MEMBERS)
+
+static bool is_alive(const struct member *member) {
+    return member->pid && robust_is_held(&member->holder);
+}
+
+// Whether the member's number means that process here.
+static bool is_reachable(const struct member *member, uint64_t pid_namespace) {
+    return is_alive(member) && member->pid_namespace == pid_namespace;
+}
+
+static struct member *take_seat(struct ledger *ledger) {
+    FOR_EACH_MEMBER(member, ledger) {
+        if (robust_try_lock(&member->holder))
+            return member;
+    }
+    struct member *member = ledger_allocate(ledger, sizeof *member, NEED_ESSENTIAL);
+    if (member) {
+        robust_init(&member->holder);
+        robust_try_lock(&member->holder);
+        ledger_append(ledger, LIST_MEMBERS, member);
+    }
+    return member;
+}
+
+struct member *member_join(struct ledger *ledger, enum member_role role, uint64_t program) {
+    uint64_t pid_namespace = own_pid_namespace();
+    struct ledger_hold hold;
+    ledger_lock(ledger, &hold);
+    struct member fellow = {.program = program ?: ++ledger->program_count};
+    FOR_EACH_MEMBER(member, ledger) {
+        if (member->program == program)
+            fellow = *member;
+    }
+    struct member *member = take_seat(ledger);
+    if (member) {
+        member->role = role;
+        member->pid = getpid();
+        member->pid_namespace = pid_namespace;
+        member->program = fellow.program;
+        member->stop_status = fellow.stop_status;
+        member->state = fellow.state;
+        member->computes = fellow.computes;
+        member->signalled = fellow.signalled;
+    }
+    ledger_unlock(ledger, &hold);
+    return member;
+}
+
+// Any thread may be the one to exit, so the mutex is left for the kernel to release.
+void member_leave(struct member *member) {
+    __atomic_store_n(&member->pid, 0, __ATOMIC_SEQ_CST);
+}
+
+uint64_t members_program_of(struct ledger *ledger, pid_t pid) {
+    uint64_t pid_namespace = own_pid_namespace();
+    FOR_EACH_MEMBER(member, ledger) {
+        if (member->pid == pid && is_reachable(member, pid_namespace))
+            return member->program;
+    }
+    return 0;
+}
+
+void members_expect(struct ledger *ledger) {
+    ledger->last_start = (uint64_t)time(NULL);
+    ledger->starting++;
+}
+
+void members_arrived(struct ledger *ledger) {
+    int starting = ledger->starting;
+    while (starting > 0 &&
+           !atomic_compare_exchange_weak(&ledger->starting, &starting, starting - 1))
+        continue;
+}
+
+bool members_any_other(struct ledger *ledger) {
+    FOR_EACH_MEMBER(member, ledger) {
+        if (is_alive(member) && member->pid != getpid())
+            return true;
+    }
+    return false;
+}
+
+int members_at_work(struct ledger *ledger) {
+    int count = ledger->starting;
+    FOR_EACH_MEMBER(member, ledger) {
+        count += is_alive(member) && member->pid != getpid() && member->role <= ROLE_FORK &&
+                 member->state == PROGRAM_RUNNING;
+    }
+    return count;
+}
+
+void program_mark_computing(struct ledger *ledger, const struct member *member) {
+    struct ledger_hold hold;
+    ledger_lock(ledger, &hold);
+    FOR_EACH_MEMBER(fellow, ledger) {
+        fellow->computes |= fellow->program == member->program;
+    }
+    ledger_unlock(ledger, &hold);
+}
+
+pid_t program_leader(struct ledger *ledger, const struct member *member) {
+    uint64_t pid_namespace = own_pid_namespace();
+    FOR_EACH_MEMBER(fellow, ledger) {
+        if (fellow->program == member->program && fellow->role == ROLE_LEADER &&
+            is_reachable(fellow, pid_namespace))
+            return fellow->pid;
+    }
+    return 0;
+}
+
+void programs_signal(struct ledger *ledger) {
+    uint64_t pid_namespace = own_pid_namespace();
+    struct ledger_hold hold;
+    ledger_lock(ledger, &hold);
+    // Our own process is signalled last, since that may end it.
+    bool self = false;
+    FOR_EACH_MEMBER(member, ledger) {
+        if (!member->computes || member->signalled || !is_reachable(member, pid_namespace))
+            continue;
+        FOR_EACH_MEMBER(fellow, ledger) {
+            fellow->signalled |= fellow->program == member->program;
+        }
+        pid_t target = program_leader(ledger, member) ?: member->pid;
+        if (target == getpid())
+            self = true;
+        else
+            kill(target, ledger->settings.signal);
+    }
+    ledger_unlock(ledger, &hold);
+    if (self)
+        kill(getpid(), ledger->settings.signal);
+}
+
+bool program_begin_stop(struct ledger *ledger, const struct member *member, int stop_status) {
+    struct ledger_hold hold;
+    ledger_lock(ledger, &hold);
+    bool begins = member->state == PROGRAM_RUNNING;
+    FOR_EACH_MEMBER(fellow, ledger) {
+        if (begins && fellow->program == member->program) {
+            fellow->stop_status = stop_status;
+            fellow->state = PROGRAM_STOPPING;
+        }
+    }
+    ledger_unlock(ledger, &hold);
+    return begins;
+}
+
+void program_finish_stop(struct ledger *ledger, const struct member *member) {
+    struct ledger_hold hold;
+    ledger_lock(ledger, &hold);
+    // The first process goes first, or it would complain of its lost workers.
+    pid_t leader = member->role == ROLE_LEADER ? 0 : program_leader(ledger, member);
+    if (leader && member->stop_status < 0)
+        kill(leader, -member->stop_status);
+    FOR_EACH_MEMBER(fellow, ledger) {
+        if (fellow->program != member->program)
+            continue;
+        fellow->state = PROGRAM_STOPPED;
+        if (fellow != member && fellow->role != ROLE_LEADER &&
+            is_reachable(fellow, member->pid_namespace)) {
+            kill(fellow->pid, SIGKILL);
+            member_leave(fellow);
+        }
+    }
+    ledger_unlock(ledger, &hold);
+}

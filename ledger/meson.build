@@ -1,0 +1,15 @@
+ledger_sources = files(
+  'amount.c',
+  'budget.c',
+  'destination.c',
+  'executable.c',
+  'files.c',
+  'launcher.c',
+  'ledger.c',
+  'members.c',
+  'opening.c',
+  'records.c',
+  'settings.c',
+  'system.c',
+  'threads.c',
+)

@@ -1,0 +1,23 @@
+// The steps of opening a run, which the library and `flopspy run` share.
+#pragma once
+
+#include "ledger/files.h"
+
+struct opening {
+    const struct settings *settings;
+    const struct typed_settings *typed;
+    enum run_search found; // what the search for an enclosing run gave, and its errno
+    int error;
+    const char *command; // the arguments, each ended by a zero
+    size_t command_size;
+    void (*say)(const char *message);
+};
+
+enum opening_result {
+    OPENING_DONE,
+    OPENING_FAILED,  // it has been said; the program may run without a run of its own
+    OPENING_REFUSED, // the program must not start, and `problem` says why
+};
+
+enum opening_result run_open(struct run_chain *chain, const struct opening *opening,
+                             struct problem *problem);

@@ -1,0 +1,164 @@
+#include "ledger/records.h"
+
+#include "ledger/hash.h"
+
+// A site's first shapes all get rows. Later ones must earn theirs.
+#define FREE_SHAPES 16
+#define MAX_SHAPES 64
+
+_Static_assert(sizeof(struct entry) + sizeof(struct site_key) <= CACHE_LINE,
+               "a site's counters begin one cache line after its entry");
+
+// The entries form a trie on their hashes, which never needs resizing and is read without the
+// lock. Returns the link to the entry, or the empty one where it belongs.
+static _Atomic ledger_ref *find_link(struct ledger *ledger, uint64_t hash, enum ledger_list list,
+                                     const void *key, size_t size) {
+    _Atomic ledger_ref *link = &ledger->index;
+    struct entry *entry;
+    for (uint64_t path = hash; (entry = ledger_at(ledger, *link)); path >>= 2) {
+        if (entry->hash == hash && entry->list == list && entry->key_size == size &&
+            memcmp(entry->key, key, size) == 0)
+            break;
+        link = &entry->children[path & 3];
+    }
+    return link;
+}
+
+static ledger_ref intern_sized(struct ledger *ledger, enum ledger_list list, const void *key,
+                               size_t key_size, size_t entry_size, enum ledger_need need) {
+    uint64_t hash = hash_word(hash_bytes(key, key_size), list);
+    ledger_ref found = *find_link(ledger, hash, list, key, key_size);
+    if (found)
+        return found;
+
+    struct ledger_hold hold;
+    ledger_lock(ledger, &hold);
+    _Atomic ledger_ref *link = find_link(ledger, hash, list, key, key_size);
+    struct entry *entry = *link ? NULL : ledger_allocate(ledger, entry_size, need);
+    if (entry) {
+        entry->list = list;
+        entry->key_size = (uint16_t)key_size;
+        entry->hash = hash;
+        memcpy(entry->key, key, key_size);
+        ledger_append(ledger, list, entry);
+        *link = ledger_ref_of(ledger, entry);
+    }
+    found = *link;
+    ledger_unlock(ledger, &hold);
+    return found;
+}
+
+ledger_ref intern(struct ledger *ledger, enum ledger_list list, const void *key, size_t size) {
+    bool deep_stack = list == LIST_STACKS && size > sizeof(struct frame_key);
+    return intern_sized(ledger, list, key, size, sizeof(struct entry) + size,
+                        deep_stack ? NEED_DETAIL : NEED_SITE);
+}
+
+ledger_ref intern_text(struct ledger *ledger, const char *text) {
+    return intern(ledger, LIST_TEXTS, text, strnlen(text, UINT16_MAX - 1) + 1);
+}
+
+struct site *site_of_entry(const struct entry *entry) {
+    return entry ? (struct site *)((char *)entry + CACHE_LINE) : NULL;
+}
+
+struct site *intern_site(struct ledger *ledger, const struct site_key *key) {
+    ledger_ref ref = intern_sized(ledger, LIST_SITES, key, sizeof *key,
+                                  CACHE_LINE + sizeof(struct site), NEED_SITE);
+    return site_of_entry(ledger_at(ledger, ref));
+}
+
+bool ledger_warn(struct ledger *ledger, const char *code, const char *message) {
+    struct warning_key key = {intern_text(ledger, code), intern_text(ledger, message)};
+    ledger_ref latest = ledger->lists[LIST_WARNINGS];
+    return key.code && key.message && intern(ledger, LIST_WARNINGS, &key, sizeof key) > latest;
+}
+
+static flops_t saturating_add(flops_t a, flops_t b) {
+    return a + b < a ? AMOUNT_MAX : a + b;
+}
+
+void row_add_flops(struct row *row, flops_t flops) {
+    row->extra = saturating_add(row->extra, flops);
+}
+
+flops_t row_flops(const struct row *row) {
+    flops_t flops;
+    if (__builtin_mul_overflow(row->unit, row->calls, &flops))
+        return AMOUNT_MAX;
+    return saturating_add(flops, row->extra);
+}
+
+const struct shape_row *site_previous_shape(const struct ledger *ledger,
+                                            const struct shape_row *shape) {
+    ledger_ref previous = shape->row.previous;
+    return previous < ledger_ref_of(ledger, shape) ? ledger_at(ledger, previous) : NULL;
+}
+
+// One more shape is admitted whenever the "other" row has grown by an eighth of the site. So a
+// shape that matters gets a row however late it comes, and the rows grow only with the logarithm.
+static void raise_admission(const struct ledger *ledger, struct site *site) {
+    flops_t total = site->other.extra;
+    for (const struct shape_row *shape = ledger_at(ledger, site->last_shape); shape;
+         shape = site_previous_shape(ledger, shape))
+        total = saturating_add(total, row_flops(&shape->row));
+    site->admit_at = saturating_add(site->other.extra, total / 8 + 1);
+}
+
+static struct row *add_shape(struct ledger *ledger, struct site *site, ledger_ref *link,
+                             const int64_t *sizes, size_t sizes_size, flops_t unit) {
+    struct ledger_hold hold;
+    ledger_lock(ledger, &hold);
+    struct shape_row *shape = ledger_allocate(ledger, sizeof *shape + sizes_size, NEED_DETAIL);
+    ledger_unlock(ledger, &hold);
+    if (!shape) {
+        site->shape_count = MAX_SHAPES;
+        return &site->other;
+    }
+    memcpy(shape->sizes, sizes, sizes_size);
+    shape->row.unit = unit;
+    shape->row.previous = site->last_shape;
+    site->last_shape = ledger_ref_of(ledger, shape);
+    *link = site->last_shape;
+    if (++site->shape_count >= FREE_SHAPES)
+        raise_admission(ledger, site);
+    return &shape->row;
+}
+
+struct row *site_row(struct ledger *ledger, struct site *site, const int64_t *sizes, int size_count,
+                     flops_t unit) {
+    uint64_t hash = 0;
+    for (int i = 0; i < size_count; i++)
+        hash = hash_word(hash, (uint64_t)sizes[i]);
+    ledger_ref *link = &site->shape_index;
+    for (struct shape_row *shape; (shape = ledger_at(ledger, *link)); hash >>= 1) {
+        bool same = shape->row.unit == unit;
+        for (int i = 0; same && i < size_count; i++)
+            same = shape->sizes[i] == sizes[i];
+        if (same)
+            return &shape->row;
+        link = &shape->row.children[hash & 1];
+    }
+    if (site->shape_count >= MAX_SHAPES || saturating_add(site->other.extra, unit) < site->admit_at)
+        return &site->other;
+    return add_shape(ledger, site, link, sizes, (size_t)size_count * sizeof *sizes, unit);
+}
+
+void row_add_sample(struct row *row, uint64_t nanoseconds) {
+    // One slow sample, from a cold start or a lost time slice, must not stand for hundreds.
+    uint64_t typical =
+        row->timed_calls && row->last_sample < nanoseconds ? row->last_sample : nanoseconds;
+    uint64_t untimed = row->calls > row->timed_calls ? row->calls - row->timed_calls - 1 : 0;
+    row->nanoseconds += nanoseconds + untimed * typical;
+    row->was_sampled |= untimed > 0;
+    row->timed_calls = row->calls;
+    row->last_sample = nanoseconds;
+}
+
+uint64_t row_nanoseconds(const struct row *row) {
+    uint64_t calls = row->calls;
+    uint64_t timed = row->timed_calls;
+    uint64_t mean = timed ? row->nanoseconds / timed : 0;
+    uint64_t typical = mean < row->last_sample ? mean : row->last_sample;
+    return row->nanoseconds + (calls > timed ? (calls - timed) * typical : 0);
+}

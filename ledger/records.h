@@ -1,0 +1,116 @@
+// What a run has counted: sites, their shapes, and the names that they refer to.
+#pragma once
+
+#include "ledger/ledger.h"
+
+#define MAX_SHAPE_SIZES 12
+#define MAX_STACK_DEPTH 64
+#define BUILD_ID_SIZE 41
+
+// Whatever is interned begins with this, and is stored once however often it is asked for.
+struct entry {
+    ledger_ref previous;
+    uint16_t list;
+    uint16_t key_size;
+    uint64_t hash;
+    _Atomic ledger_ref children[4];
+    char key[];
+};
+
+// The keys of interned entries. They have no padding, because they are compared as bytes.
+
+struct module_key {
+    uint64_t modified; // tells versions of a file apart when it has no build id
+    ledger_ref path;
+    ledger_ref build_id; // in hexadecimal
+};
+
+struct library_key {
+    ledger_ref module;
+    ledger_ref name;
+};
+
+struct routine_key {
+    ledger_ref name;
+    ledger_ref type;
+    ledger_ref shape; // how its sizes read: %d a size, %c an option, %o left out when zero
+    uint32_t accuracy;
+};
+
+// A stack is an array of these, innermost first.
+struct frame_key {
+    uint64_t offset; // of a return address in its module, or the address if that is unknown
+    ledger_ref module;
+    uint32_t unused;
+};
+
+struct warning_key {
+    ledger_ref code;
+    ledger_ref message;
+};
+
+// Each thread's seat has sites of its own, so that counting needs no atomic operation.
+struct site_key {
+    ledger_ref thread;
+    ledger_ref routine;
+    ledger_ref library;
+    ledger_ref stack;
+    uint32_t small; // its calls are too small to time them all
+    uint32_t size_count;
+};
+
+// The calls of one shape. Their FLOPs are calls × unit + extra.
+struct row {
+    uint64_t calls;
+    uint64_t timed_calls; // how many of them `nanoseconds` stands for
+    uint64_t nanoseconds;
+    uint64_t last_sample;
+    flops_t unit;
+    flops_t extra;
+    ledger_ref previous;
+    ledger_ref children[2];
+    bool was_sampled;
+};
+
+struct shape_row {
+    struct row row;
+    int64_t sizes[];
+};
+
+struct site {
+    struct row other; // the shapes that have no row
+    flops_t admit_at; // what `other` must reach for one more shape to get a row
+    _Atomic ledger_ref last_shape;
+    ledger_ref shape_index;
+    uint32_t shape_count;
+};
+
+static inline const void *entry_key(const struct ledger *ledger, ledger_ref ref) {
+    const struct entry *entry = ledger_at(ledger, ref);
+    return entry ? entry->key : NULL;
+}
+
+// These return zero if the ledger is full.
+ledger_ref intern(struct ledger *ledger, enum ledger_list list, const void *key, size_t size);
+ledger_ref intern_text(struct ledger *ledger, const char *text);
+struct site *intern_site(struct ledger *ledger, const struct site_key *key);
+
+struct site *site_of_entry(const struct entry *entry);
+
+// Returns whether the warning is new.
+bool ledger_warn(struct ledger *ledger, const char *code, const char *message);
+
+// The row for a call of this shape and price: its own, or the site's "other". For the site's
+// thread only.
+struct row *site_row(struct ledger *ledger, struct site *site, const int64_t *sizes, int size_count,
+                     flops_t unit);
+
+const struct shape_row *site_previous_shape(const struct ledger *ledger,
+                                            const struct shape_row *shape);
+
+void row_add_flops(struct row *row, flops_t flops);
+flops_t row_flops(const struct row *row);
+
+// Accounts for the row's untimed calls, the latest of which took `nanoseconds`.
+void row_add_sample(struct row *row, uint64_t nanoseconds);
+uint64_t row_nanoseconds(const struct row *row);

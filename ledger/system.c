@@ -1,0 +1,110 @@
+#include "ledger/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+void sleep_for(uint64_t nanoseconds) {
+    struct timespec left = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+    // The raw call is no cancellation point.
+    while (syscall(SYS_nanosleep, &left, &left) != 0 && errno == EINTR)
+        continue;
+}
+
+void host_name(char *name, size_t size) {
+    struct utsname system;
+    snprintf(name, size, "%s", uname(&system) == 0 ? system.nodename : "unknown");
+}
+
+const char *error_text(int error) {
+    // The "C" locale is static, and its messages need no catalogue and no memory.
+    return strerror_l(error, newlocale(LC_ALL_MASK, "C", (locale_t)0));
+}
+
+bool path_status(const char *path, struct stat *status) {
+    return syscall(SYS_newfstatat, AT_FDCWD, path, status, 0) == 0;
+}
+
+bool descriptor_status(int descriptor, struct stat *status) {
+    return syscall(SYS_fstat, descriptor, status) == 0;
+}
+
+struct file_id file_id_of(int descriptor) {
+    struct stat status;
+    if (!descriptor_status(descriptor, &status))
+        return (struct file_id){0};
+    return (struct file_id){status.st_dev, status.st_ino};
+}
+
+bool file_id_equal(struct file_id a, struct file_id b) {
+    return a.inode && a.device == b.device && a.inode == b.inode;
+}
+
+bool memory_is_readable(const void *address) {
+    // The kernel reads the signal set before it rejects the invalid request.
+    return address && syscall(SYS_rt_sigprocmask, -1, address, NULL, 8) != 0 && errno == EINVAL;
+}
+
+size_t read_small_file(const char *path, char *buffer, size_t size) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = file < 0 ? 0 : read(file, buffer, size - 1);
+    if (file >= 0)
+        close(file);
+    length = length < 0 ? 0 : length;
+    buffer[length] = '\0';
+    return (size_t)length;
+}
+
+uint64_t own_pid_namespace(void) {
+    struct stat status;
+    return path_status("/proc/self/ns/pid", &status) ? status.st_ino : 0;
+}
+
+// A numeric field of /proc/PID/stat, counted from the one after the command's name.
+static uint64_t stat_field(const char *fields, int index) {
+    for (; index > 0 && *fields; fields++)
+        index -= *fields == ' ';
+    uint64_t value = 0;
+    for (; *fields >= '0' && *fields <= '9'; fields++)
+        value = value * 10 + (uint64_t)(*fields - '0');
+    return value;
+}
+
+bool process_describe(pid_t pid, uint64_t *start_time, pid_t *parent) {
+    char path[32];
+    char line[512];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    read_small_file(path, line, sizeof line);
+    const char *fields = strrchr(line, ')');
+    if (!fields || !fields[1])
+        return false;
+    fields += 2;
+    *parent = (pid_t)stat_field(fields, 1);
+    *start_time = stat_field(fields, 19);
+    // A process whose main thread has left looks like a zombie, but has more threads.
+    return *fields != 'Z' || stat_field(fields, 17) > 1;
+}
+
+struct process_id own_process_id(void) {
+    struct process_id self = {.pid = getpid(), .pid_namespace = own_pid_namespace()};
+    pid_t parent;
+    process_describe(self.pid, &self.start_time, &parent);
+    return self;
+}
+
+bool process_is_alive(struct process_id process) {
+    if (process.pid <= 0)
+        return false;
+    if (process.pid_namespace != own_pid_namespace())
+        return true;
+    if (!process.start_time)
+        return kill(process.pid, 0) == 0 || errno == EPERM;
+    uint64_t start_time;
+    pid_t parent;
+    return process_describe(process.pid, &start_time, &parent) && start_time == process.start_time;
+}

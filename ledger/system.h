@@ -1,0 +1,62 @@
+// Small questions to the kernel. All are safe in a signal handler.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#define MILLISECOND 1000000ULL
+#define SECOND 1000000000ULL
+
+// Tells a process from a later one with the same number, and from one in another container.
+struct process_id {
+    pid_t pid;
+    uint64_t start_time;
+    uint64_t pid_namespace;
+};
+
+// Tells whether two descriptors lead to the same file. All zero for a closed one.
+struct file_id {
+    uint64_t device;
+    uint64_t inode;
+};
+
+static inline uint64_t clock_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline const char *base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+void sleep_for(uint64_t nanoseconds);
+void host_name(char *name, size_t size);
+const char *error_text(int error);
+
+// stat() and fstat(), which glibc exports only from 2.33.
+bool path_status(const char *path, struct stat *status);
+bool descriptor_status(int descriptor, struct stat *status);
+
+struct file_id file_id_of(int descriptor);
+bool file_id_equal(struct file_id a, struct file_id b);
+
+// Whether the eight bytes at an address can be read.
+bool memory_is_readable(const void *address);
+
+// Reads at most size - 1 bytes and ends them with a zero. Returns their number.
+size_t read_small_file(const char *path, char *buffer, size_t size);
+
+uint64_t own_pid_namespace(void);
+struct process_id own_process_id(void);
+// False if the process has ended, or /proc does not tell.
+bool process_describe(pid_t pid, uint64_t *start_time, pid_t *parent);
+bool process_is_alive(struct process_id process);

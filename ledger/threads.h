@@ -1,0 +1,38 @@
+// Each thread that computes holds a seat. When it ends, the next thread takes the seat over with
+// its sites, so the ledger grows with the threads alive at once and not with all there were.
+#pragma once
+
+#include "ledger/records.h"
+
+#define MAX_THREAD_SEATS 4096
+
+// A share of the budget that its thread spends without a lock. budget.c has the protocol.
+struct lease {
+    _Atomic uint64_t spent;
+    _Atomic uint64_t limit; // `granted`, or zero once the lease is called in
+    uint64_t granted;
+    uint64_t unconfirmed;
+};
+
+enum thread_activity { THREAD_IDLE, THREAD_IN_BIG_CALL, THREAD_REFUSED };
+
+struct thread_seat {
+    ledger_ref previous;
+    uint32_t number;
+    pthread_mutex_t holder;
+    _Alignas(CACHE_LINE) struct lease lease;
+    _Atomic enum thread_activity activity;
+    struct site other; // the calls that found no room for a site
+};
+
+void threads_init(struct ledger *ledger);
+
+// A seat for the rest of the calling thread's life, or NULL if there is none.
+struct thread_seat *thread_seat_take(struct ledger *ledger);
+
+// Threads without a seat take turns on a spare one.
+struct thread_seat *spare_seat_borrow(struct ledger *ledger, struct ledger_hold *hold);
+void spare_seat_return(struct thread_seat *seat, const struct ledger_hold *hold);
+
+// After a stop, gives the calls that were already admitted a moment to finish.
+void threads_wait_for_calls(struct ledger *ledger);

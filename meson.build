@@ -1,0 +1,117 @@
+project(
+  'flopspy',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+python = find_program('python3')
+processor = host_machine.cpu_family()
+processor_folder = 'interpose/bind' / processor
+if host_machine.system() != 'linux' or not import('fs').is_dir(processor_folder)
+  error('flopspy runs on Linux on x86-64, not on @0@ on @1@.'.format(host_machine.system(), processor))
+endif
+
+# The library and the command find each other wherever the prefix is moved.
+prefix = get_option('prefix')
+bindir = prefix / get_option('bindir')
+libdir = prefix / get_option('libdir')
+relative = [python, '-c', 'import os, sys; print(os.path.relpath(*sys.argv[1:]), end="")']
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DFLOPSPY_VERSION="@0@"'.format(meson.project_version()),
+  '-DFLOPSPY_BINDIR_FROM_LIBDIR="@0@"'.format(run_command(relative, bindir, libdir, check: true).stdout()),
+  '-DFLOPSPY_LIBDIR_FROM_BINDIR="@0@"'.format(run_command(relative, libdir, bindir, check: true).stdout()),
+  cc.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wformat=2'),
+  language: 'c',
+)
+includes = include_directories('.', 'include', processor_folder)
+
+generator_environment = {'PYTHONPATH': meson.project_source_root(), 'PYTHONDONTWRITEBYTECODE': '1'}
+tables = files(
+  'formulas/blas.tbl',
+  'formulas/lapack.tbl',
+  'formulas/lapack_inner.tbl',
+  'formulas/table.py',
+)
+routines = custom_target(
+  input: 'formulas/generate.py',
+  output: ['routines.c', 'routines.md'],
+  command: [python, '@INPUT@', '@OUTPUT@'],
+  depend_files: tables,
+  env: generator_environment,
+  install: true,
+  install_dir: [false, get_option('datadir') / 'doc/flopspy'],
+)
+blas_wrappers = custom_target(
+  input: 'interpose/blas/generate.py',
+  output: 'blas_wrappers.c',
+  command: [python, '@INPUT@', '@OUTPUT@'],
+  depend_files: tables,
+  env: generator_environment,
+)
+
+subdir('formulas')
+subdir('ledger')
+subdir('report')
+subdir('interpose')
+subdir('cli')
+
+# What runs inside the host binds to the symbol versions of glibc 2.28.
+host_arguments = ['-include', meson.project_source_root() / processor_folder / 'old_glibc.h']
+core = static_library(
+  'core',
+  formulas_sources,
+  routines[0],
+  ledger_sources,
+  report_sources,
+  c_args: host_arguments,
+  include_directories: includes,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
+# Before glibc 2.34 these are libraries of their own.
+glibc_parts = ['-Wl,--push-state,--no-as-needed', '-l:libdl.so.2', '-l:libpthread.so.0', '-Wl,--pop-state']
+
+library = shared_library(
+  'flopspy',
+  interpose_sources,
+  blas_wrappers,
+  c_args: host_arguments + [
+    '-ftls-model=initial-exec',
+    '-fasynchronous-unwind-tables',
+    # A function that sets its personality must stay in one piece.
+    cc.get_supported_arguments('-fno-reorder-blocks-and-partition'),
+  ],
+  include_directories: includes,
+  gnu_symbol_visibility: 'hidden',
+  link_with: core,
+  # With -z now, the library's own calls are bound before it redirects anything.
+  link_args: glibc_parts + [
+    '-Wl,-z,now,-z,nodelete',
+    '-Wl,--version-script=' + meson.project_source_root() / 'interpose/exports.map',
+  ],
+  link_depends: 'interpose/exports.map',
+  install: true,
+)
+
+command = executable(
+  'flopspy',
+  cli_sources,
+  c_args: cli_arguments,
+  include_directories: includes,
+  dependencies: cli_dependencies,
+  link_with: core,
+  link_args: glibc_parts,
+  install: true,
+)
+
+install_headers('include/flopspy.h')
+import('pkgconfig').generate(library, description: 'Counts the FLOPs of an unmodified program')
+
+subdir('docs')
+subdir('tests')

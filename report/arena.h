@@ -1,0 +1,44 @@
+// Memory that is freed all at once. It comes straight from the kernel, because a report may be
+// written from a signal handler, or while the host's allocator is locked.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct arena {
+    struct arena_block *block;
+    bool exhausted; // an allocation has failed, so whatever was built here is incomplete
+};
+
+// Zeroed memory, or NULL.
+void *arena_allocate(struct arena *arena, size_t size);
+char *arena_copy_text(struct arena *arena, const char *text);
+void arena_release(struct arena *arena);
+
+// A growing array of pointers.
+struct list {
+    void **items;
+    size_t count;
+    size_t capacity;
+};
+
+#define LIST_FOR_EACH(type, item, list) \
+    for (type **item##_at = (type **)(list).items, *item; \
+         item##_at && item##_at != (type **)(list).items + (list).count && \
+         (item = *item##_at, true); \
+         item##_at++)
+
+bool list_push(struct arena *arena, struct list *list, void *item);
+
+// Stable, and without the allocation that qsort() makes.
+void list_sort(struct arena *arena, struct list *list,
+               bool (*precedes)(const void *, const void *));
+
+// Values found by the bytes of a key.
+struct map {
+    struct map_node *root;
+};
+
+// The zeroed `value_size` bytes that belong to the key; `created` tells whether they are new.
+void *map_get(struct arena *arena, struct map *map, const void *key, size_t key_size,
+              size_t value_size, bool *created);

@@ -1,0 +1,227 @@
+// The report that people read: what is missing, the total, the largest sites, the libraries.
+#include <string.h>
+
+#include "ledger/settings.h"
+#include "report/formats.h"
+#include "report/stacks.h"
+
+#define WRAP_WIDTH 100
+#define LONGEST_COMMAND_SHOWN 160
+
+enum column { FLOPS, SHARE, CALLS, TIME, RATE, ROUTINE, SHAPE, SITE, COLUMN_COUNT };
+
+static const char *const headings[COLUMN_COUNT] = {"FLOPs",   "share",   "calls", "time",
+                                                   "GFLOP/s", "routine", "shape", "site"};
+static const char *const accuracy_marks[] = {"", "~", ">"};
+
+struct line {
+    struct text cells[COLUMN_COUNT];
+};
+
+struct style {
+    const char *bold;
+    const char *faint;
+    const char *alert;
+    const char *plain;
+};
+
+static int width_of(const char *text) {
+    int width = 0;
+    for (; *text; text++)
+        width += (*text & 0xc0) != 0x80;
+    return width;
+}
+
+static void add_paragraph(struct text *out, const struct style *style, const char *label,
+                          const char *message) {
+    struct text clean = {.arena = out->arena};
+    text_add_printable(&clean, message);
+    text_format(out, "  %s%s:%s", style->alert, label, style->plain);
+    size_t column = strlen(label) + 3;
+    for (const char *word = text_string(&clean); *word; word += strspn(word, " ")) {
+        size_t length = strcspn(word, " ");
+        bool wrap = column + 1 + length > WRAP_WIDTH;
+        text_format(out, "%s%.*s", wrap ? "\n    " : " ", (int)length, word);
+        column = (wrap ? 4 : column + 1) + length;
+        word += length;
+    }
+    text_add(out, "\n");
+}
+
+static void add_heading(struct text *out, const struct profile *profile,
+                        const struct format_options *options, const struct style *style) {
+    struct text command = {.arena = out->arena};
+    text_add_bytes(&command, profile->command ?: "",
+                   strnlen(profile->command ?: "", LONGEST_COMMAND_SHOWN));
+    text_format(out, "%sflopspy: ", style->bold);
+    text_add_printable(out, text_string(&command));
+    text_format(out, "%s%s\n", command.length == LONGEST_COMMAND_SHOWN ? "..." : "", style->plain);
+
+    LIST_FOR_EACH(struct profile_warning, warning, profile->warnings) {
+        add_paragraph(out, style, "warning", warning->message);
+    }
+    if (profile->budget.message && !options->budget_message_seen)
+        add_paragraph(out, style, "budget", profile->budget.message);
+    if (!profile->complete)
+        add_paragraph(out, style, "incomplete",
+                      "The run was stopped or killed. This is what it had done until then.");
+}
+
+static void add_summary(struct text *out, const struct profile *profile,
+                        const struct style *style) {
+    struct tally total = profile->total;
+    struct tally inexact = {0};
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        if (site->accuracy != ACCURACY_EXACT)
+            tally_add(&inexact, site->tally);
+    }
+    text_format(out, "  %s%s%s%s", style->bold, inexact.calls ? "~" : "",
+                as_scaled(total.flops, "FLOP").text, style->plain);
+    if (total.flops >= 1000)
+        text_format(out, " (%s)", as_grouped(total.flops).text);
+    text_format(out, " in %s call%s, %s of %s", as_grouped(total.calls).text,
+                total.calls == 1 ? "" : "s",
+                total.calls ? as_duration(total.nanoseconds).text : "0 s",
+                as_duration(profile->nanoseconds).text);
+    flops_t limit = profile->budget.limit;
+    if (profile->budget.has_limit && limit)
+        text_format(out, ", %s%% of the budget of %s", as_percent(total.flops, limit).text,
+                    as_scaled(limit, "FLOP").text);
+    else if (profile->budget.has_limit)
+        text_add(out, ", with a budget of 0 FLOP");
+    text_add(out, "\n");
+}
+
+static struct line *add_line(struct arena *arena, struct list *lines) {
+    struct line *line = arena_allocate(arena, sizeof *line);
+    for (int i = 0; line && i < COLUMN_COUNT; i++)
+        line->cells[i].arena = arena;
+    return line && list_push(arena, lines, line) ? line : NULL;
+}
+
+static void fill_figures(struct line *line, struct tally tally, enum accuracy accuracy,
+                         bool sampled, flops_t total) {
+    text_format(&line->cells[FLOPS], "%s%s", accuracy_marks[accuracy],
+                as_scaled(tally.flops, "").text);
+    text_format(&line->cells[SHARE], "%s%%", as_percent(tally.flops, total).text);
+    text_add(&line->cells[CALLS], as_grouped(tally.calls).text);
+    bool timed = tally.nanoseconds;
+    text_format(&line->cells[TIME], "%s%s", timed && sampled ? "~" : "",
+                timed ? as_duration(tally.nanoseconds).text : "-");
+    text_add(&line->cells[RATE], timed && accuracy != ACCURACY_LOWER_BOUND
+                                     ? as_gigaflop_rate(tally.flops, tally.nanoseconds).text
+                                     : "-");
+}
+
+static void fill_shape(struct text *cell, const struct profile_site *site) {
+    const char *main_shape = NULL;
+    size_t named = 0;
+    LIST_FOR_EACH(struct profile_shape, shape, site->shapes) {
+        main_shape = main_shape ?: shape->text;
+        named += shape->text != NULL;
+    }
+    text_add_printable(cell, main_shape && *main_shape ? main_shape : "-");
+    if (named && named < site->shapes.count)
+        text_add(cell, " (+many shapes)");
+    else if (named > 1)
+        text_format(cell, " (+%zu shape%s)", named - 1, named == 2 ? "" : "s");
+}
+
+static struct list table_lines(struct arena *arena, const struct profile *profile, size_t most) {
+    struct list lines = {0};
+    struct line *line = add_line(arena, &lines);
+    for (int i = 0; line && i < COLUMN_COUNT; i++)
+        text_add(&line->cells[i], headings[i]);
+
+    size_t count = profile->sites.count;
+    size_t shown = most && count > most + 1 ? most : count;
+    struct profile_site rest = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct profile_site *site = profile->sites.items[i];
+        if (i >= shown) {
+            tally_add(&rest.tally, site->tally);
+            rest.accuracy = site->accuracy ? ACCURACY_ESTIMATE : rest.accuracy;
+            rest.time_sampled |= site->time_sampled;
+        } else if ((line = add_line(arena, &lines))) {
+            fill_figures(line, site->tally, site->accuracy, site->time_sampled,
+                         profile->total.flops);
+            text_add_printable(&line->cells[ROUTINE], site->routine);
+            fill_shape(&line->cells[SHAPE], site);
+            place_describe(&line->cells[SITE], &site->place);
+        }
+    }
+    if (shown < count && (line = add_line(arena, &lines))) {
+        fill_figures(line, rest.tally, rest.accuracy, rest.time_sampled, profile->total.flops);
+        text_format(&line->cells[SITE], "%s more sites", as_grouped(count - shown).text);
+    }
+    return lines;
+}
+
+static void add_table(struct text *out, struct list lines, const struct style *style) {
+    int widths[COLUMN_COUNT] = {0};
+    LIST_FOR_EACH(struct line, line, lines) {
+        for (int i = 0; i < SITE; i++) {
+            int width = width_of(text_string(&line->cells[i]));
+            widths[i] = width > widths[i] ? width : widths[i];
+        }
+    }
+    LIST_FOR_EACH(struct line, line, lines) {
+        bool heading = line == lines.items[0];
+        text_add(out, heading ? style->faint : "");
+        for (int i = 0; i < COLUMN_COUNT; i++) {
+            const char *cell = text_string(&line->cells[i]);
+            int padding = i == SITE ? 0 : widths[i] - width_of(cell);
+            text_format(out, "  %*s%s%*s", i < ROUTINE ? padding : 0, "", cell,
+                        i < ROUTINE ? 0 : padding, "");
+        }
+        text_format(out, "%s\n", heading ? style->plain : "");
+    }
+}
+
+static void add_notes(struct text *out, const struct profile *profile) {
+    bool estimates = false;
+    bool bounds = false;
+    bool lacks_lines = false;
+    bool lacks_stacks = false;
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        estimates |= site->accuracy == ACCURACY_ESTIMATE || site->time_sampled;
+        bounds |= site->accuracy == ACCURACY_LOWER_BOUND;
+        lacks_lines |= !site->place.line && place_is_users(&site->place) && site->place.module;
+        lacks_stacks |= site->place.file && !place_is_users(&site->place) &&
+                        site->tally.flops / BIG_CALL_FLOPS < site->tally.calls;
+    }
+    text_format(out, "  %s%sA multiply-add is 2 FLOPs.\n", estimates ? "~ estimate. " : "",
+                bounds ? "> lower bound. " : "");
+    if (lacks_lines)
+        text_format(out, "  %s\n",
+                    profile->why_no_lines
+                        ?: "For file and line, compile with -g and do not strip.");
+    if (lacks_stacks)
+        text_add(out, "  Small calls are shown at their direct caller. For your own lines, set "
+                      "FLOPSPY_STACKS=all.\n");
+    LIST_FOR_EACH(struct profile_library, library, profile->libraries) {
+        text_add(out, "  ");
+        text_add_printable(out, library->name ?: "BLAS");
+        text_add(out, ": ");
+        text_add_printable(out, library->path ?: "unknown");
+        text_add(out, "\n");
+    }
+}
+
+void format_text(struct text *out, const struct profile *profile,
+                 const struct format_options *options) {
+    static const struct style coloured = {"\033[1m", "\033[2m", "\033[1;33m", "\033[0m"};
+    static const struct style plain = {"", "", "", ""};
+    const struct style *style = options->colour ? &coloured : &plain;
+    add_heading(out, profile, options, style);
+    add_summary(out, profile, style);
+    if (profile->sites.count) {
+        text_add(out, "\n");
+        add_table(out, table_lines(out->arena, profile, options->most_sites), style);
+    }
+    if (profile->sites.count || profile->libraries.count) {
+        text_format(out, "\n%s", style->faint);
+        add_notes(out, profile);
+        text_add(out, style->plain);
+    }
+}

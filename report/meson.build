@@ -1,0 +1,15 @@
+report_sources = files(
+  'arena.c',
+  'collect.c',
+  'elf_file.c',
+  'format_json.c',
+  'format_text.c',
+  'json.c',
+  'load.c',
+  'output.c',
+  'profile.c',
+  'publish.c',
+  'stacks.c',
+  'symbols.c',
+  'text.c',
+)

@@ -1,0 +1,113 @@
+// A profile in memory. docs/profile.md describes each field as it is saved.
+#pragma once
+
+#include "formulas/routine.h"
+#include "report/text.h"
+
+#define PROFILE_FORMAT "flopspy-profile"
+#define PROFILE_VERSION 1
+
+// Text that is not known is NULL, and a line that is not known is 0.
+struct place {
+    const char *function;
+    const char *file;
+    const char *module;
+    uint64_t offset;
+    uint32_t line;
+};
+
+struct tally {
+    flops_t flops;
+    flops_t calls;
+    uint64_t nanoseconds;
+};
+
+// What the lists of a profile hold begins with its tally, by which they are sorted.
+
+struct profile_shape {
+    struct tally tally;
+    const char *text; // NULL for the shapes that were not kept apart
+};
+
+struct profile_frame {
+    struct place place;
+    size_t index;
+};
+
+struct profile_stack {
+    struct tally tally;
+    struct list frames; // innermost first
+};
+
+struct profile_site {
+    struct tally tally;
+    struct place place;
+    const char *routine;
+    const char *type;
+    enum accuracy accuracy;
+    bool time_sampled;
+    struct list shapes;
+    struct list stacks;
+};
+
+struct profile_library {
+    struct tally tally;
+    const char *name;
+    const char *path;
+};
+
+struct profile_warning {
+    const char *code;
+    const char *message;
+};
+
+struct profile_budget {
+    flops_t limit;
+    bool has_limit;
+    bool exceeded;
+    const char *action;
+    const char *message; // about the first call that did not fit
+};
+
+struct profile {
+    struct arena *arena;
+    const char *command;
+    const char *host;
+    bool complete;
+    int exit_status; // -1 if not known
+    uint64_t nanoseconds;
+    struct tally total;
+    struct profile_budget budget;
+    struct list sites;
+    struct list frames;
+    struct list libraries;
+    struct list warnings;
+    const char *why_no_lines; // if flopspy itself lacked the means; not saved
+
+    struct map index; // of all that the functions below find
+    struct text key;
+};
+
+void profile_init(struct profile *profile, struct arena *arena);
+
+void tally_add(struct tally *sum, struct tally more);
+const char *accuracy_name(enum accuracy accuracy);
+
+// Each finds what the profile has under that key, or adds it. NULL if memory has run out. Text is
+// not copied.
+struct profile_site *profile_site(struct profile *profile, const char *routine,
+                                  const struct place *place);
+struct profile_shape *profile_shape(struct profile *profile, struct profile_site *site,
+                                    const char *text);
+struct profile_frame *profile_frame(struct profile *profile, const struct place *place);
+struct profile_stack *profile_stack(struct profile *profile, struct profile_site *site,
+                                    struct list frames);
+struct profile_library *profile_library(struct profile *profile, const char *name,
+                                        const char *path);
+void profile_warn(struct profile *profile, const char *code, const char *message);
+
+// Adds the sites up and puts the largest of everything first.
+void profile_finish(struct profile *profile);
+
+// As people read it: "fit.c:88 newton_step", or "newton_step (app+0x11d4)".
+void place_describe(struct text *text, const struct place *place);

@@ -1,0 +1,94 @@
+#include "report/publish.h"
+
+#include <errno.h>
+
+#include "ledger/destination.h"
+#include "report/collect.h"
+#include "report/formats.h"
+#include "report/output.h"
+
+// Another thread may be about to end the process while the report is being written.
+#define LONGEST_WAIT_FOR_WRITER (60 * SECOND)
+
+static void say(struct arena *arena, int console, const char *before, const char *path,
+                const char *after) {
+    struct text line = {.arena = arena};
+    text_format(&line, "%s%s%s", before, path, after);
+    text_say(text_string(&line), console);
+}
+
+static bool save(const struct text *text, const struct ledger *ledger, const char *pattern,
+                 bool keep_existing, int console) {
+    char *path = arena_allocate(text->arena, PATH_MAX);
+    int error = !path                                                   ? ENOMEM
+                : !destination_expand(pattern, ledger->first.pid, path) ? ENAMETOOLONG
+                                                                        : 0;
+    struct stat status;
+    if (!error && keep_existing && !destination_is_stream(path) && path_status(path, &status) &&
+        status.st_size > 0) {
+        if (ledger->settings.report != REPORT_NONE)
+            say(text->arena, console, "nothing was counted, so ", path, " is left as it was.");
+        return true;
+    }
+    if ((error = error ?: text_save(text, path))) {
+        struct text why = {.arena = text->arena};
+        text_format(&why, ": %s.", error_text(error));
+        say(text->arena, console, "cannot write ", path ?: pattern, text_string(&why));
+    }
+    return !error;
+}
+
+static bool write_both(const struct ledger *ledger, const struct profile *profile,
+                       struct ending ending) {
+    const struct settings *settings = &ledger->settings;
+    struct format_options options = {.most_sites = DEFAULT_MOST_SITES};
+    struct text text = {.arena = profile->arena};
+    bool saved = true;
+    if (settings->output_pattern[0]) {
+        format_json(&text, profile, &options);
+        bool empty = !profile->total.calls && !profile->budget.exceeded;
+        saved = save(&text, ledger, settings->output_pattern, empty && ending.keep_profile_if_empty,
+                     ending.console);
+    }
+    if (settings->report == REPORT_FILE) {
+        text.length = 0;
+        format_text(&text, profile, &options);
+        saved &= save(&text, ledger, settings->report_pattern, false, ending.console);
+    }
+    // What could not be saved is at least shown.
+    if (settings->report == REPORT_STDERR || !saved) {
+        text.length = 0;
+        options.colour = wants_colour(ending.console);
+        options.budget_message_seen = ledger->budget_message_seen;
+        format_text(&text, profile, &options);
+        static char no_memory[] = "flopspy: there is no memory left to write the report.\n";
+        if (profile->arena->exhausted)
+            text = (struct text){.bytes = no_memory, .length = sizeof no_memory - 1};
+        text_write(&text, ending.console);
+    }
+    return saved;
+}
+
+bool publish(struct ledger *ledger, struct ending ending, resolver *resolve) {
+    enum report_state due = REPORT_DUE;
+    if (!atomic_compare_exchange_strong(&ledger->report_state, &due, REPORT_BEING_WRITTEN)) {
+        uint64_t start = clock_now();
+        while (ledger->report_state != REPORT_WRITTEN &&
+               clock_now() - start < LONGEST_WAIT_FOR_WRITER)
+            sleep_for(2 * MILLISECOND);
+        return true;
+    }
+    bool written = true;
+    if (ledger->settings.report != REPORT_NONE || ledger->settings.output_pattern[0]) {
+        struct arena arena = {0};
+        struct profile profile;
+        profile_init(&profile, &arena);
+        profile_collect(&profile, ledger, resolve);
+        profile.exit_status = ending.exit_status;
+        profile.complete = !ending.killed && !ledger->cut_short;
+        written = write_both(ledger, &profile, ending);
+        arena_release(&arena);
+    }
+    ledger->report_state = REPORT_WRITTEN;
+    return written;
+}

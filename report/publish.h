@@ -1,0 +1,14 @@
+// A run's last words: its text report and its profile, sent where its settings say.
+#pragma once
+
+#include "report/symbols.h"
+
+struct ending {
+    int exit_status;
+    bool killed;
+    bool keep_profile_if_empty; // a run with no counted call leaves an existing profile alone
+    int console;                // the run's standard error, or -1
+};
+
+// Does nothing if the run has reported already. Returns false if something could not be written.
+bool publish(struct ledger *ledger, struct ending ending, resolver *resolve);
