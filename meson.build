@@ -48,7 +48,7 @@ routines = custom_target(
 )
 blas_wrappers = custom_target(
   input: 'interpose/blas/generate.py',
-  output: 'blas_wrappers.c',
+  output: ['blas_signatures.c', 'blas_wrappers.S'],
   command: [python, '@INPUT@', '@OUTPUT@'],
   depend_files: tables,
   env: generator_environment,

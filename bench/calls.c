@@ -8,6 +8,7 @@
 
 #define ROUNDS 10
 #define MAX_THREADS 8
+#define PAGE 4096
 
 double ddot_(const int *n, const double *x, const int *incx, const double *y, const int *incy);
 void dgemm_(const char *transa, const char *transb, const int *m, const int *n, const int *k,
@@ -20,10 +21,9 @@ static int size;
 static long calls;
 static pthread_barrier_t round_start;
 
-// Time on the processor, so that waiting for one does not count.
 static double now(void) {
     struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
 }
 
@@ -45,13 +45,15 @@ static void make_calls(long count, double *a, double *c) {
 }
 
 static void *work(void *result) {
-    double *a = calloc(2 * (size_t)size * (size_t)size + 64, sizeof *a);
+    // Placed alike in every run: a tiny kernel's speed depends on where its operands lie.
+    size_t stride = ((size_t)size * (size_t)size * sizeof(double) / PAGE + 1) * PAGE;
+    double *a = memset(aligned_alloc(PAGE, 3 * stride), 0, 3 * stride);
     double *fastest = result;
     *fastest = 1e300;
     for (int round = 0; round < ROUNDS; round++) {
         pthread_barrier_wait(&round_start);
         double start = now();
-        make_calls(calls / ROUNDS, a, a + (size_t)size * (size_t)size);
+        make_calls(calls / ROUNDS, a, a + (stride + PAGE / 2) / sizeof *a);
         double each = (now() - start) * ROUNDS / (double)calls;
         *fastest = each < *fastest ? each : *fastest;
     }

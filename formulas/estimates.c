@@ -157,9 +157,7 @@ struct operations count_ggev(extent jobvl, extent jobvr, extent n) {
 }
 
 // The cheaper of the Golub-Reinsch SVD and the one that starts with a QR factorisation.
-struct operations count_gesvd(extent jobu, extent jobvt, extent m, extent n) {
-    if (m < n)
-        return count_gesvd(jobvt, jobu, n, m);
+static struct operations tall_svd(extent jobu, extent jobvt, extent m, extent n) {
     extent mmn = m * m * n;
     extent mnn = m * n * n;
     extent nnn = n * n * n;
@@ -167,11 +165,15 @@ struct operations count_gesvd(extent jobu, extent jobvt, extent m, extent n) {
     if (!wanted(jobu))
         return about(v ? extent_min(4 * mnn + 8 * nnn, 2 * mnn + 11 * nnn)
                        : extent_min(4 * mnn - 4 * nnn / 3, 2 * mnn + 2 * nnn));
-    if (jobu == 'A')
-        return about(4 * mmn +
-                     (v ? extent_min(8 * mnn + 9 * nnn, 22 * nnn) : extent_min(8 * mnn, 13 * nnn)));
-    return about(v ? extent_min(14 * mnn + 8 * nnn, 6 * mnn + 20 * nnn)
-                   : extent_min(14 * mnn - 2 * nnn, 6 * mnn + 11 * nnn));
+    extent full =
+        4 * mmn + (v ? extent_min(8 * mnn + 9 * nnn, 22 * nnn) : extent_min(8 * mnn, 13 * nnn));
+    extent thin = v ? extent_min(14 * mnn + 8 * nnn, 6 * mnn + 20 * nnn)
+                    : extent_min(14 * mnn - 2 * nnn, 6 * mnn + 11 * nnn);
+    return about(jobu == 'A' ? full : extent_min(full, thin));
+}
+
+struct operations count_gesvd(extent jobu, extent jobvt, extent m, extent n) {
+    return m >= n ? tall_svd(jobu, jobvt, m, n) : tall_svd(jobvt, jobu, n, m);
 }
 
 struct operations count_gesdd(extent jobz, extent m, extent n) {

@@ -15,21 +15,21 @@ static struct account *accounts[MAX_RUN_DEPTH][MAX_THREAD_SEATS];
 static _Atomic uint32_t seats_used;
 
 // For threads that found no seat, so that they do not look for one at every call.
-static struct account *const SEATLESS = (struct account *)no_quick_entries;
+static struct account seatless;
 
-static struct account *open_account(int index) {
+static struct account *take_seat(int index) {
     struct ledger *ledger = run.chain.ledgers[index];
     if (run.members[index] && !run.members[index]->computes)
         program_mark_computing(ledger, run.members[index]);
     struct thread_seat *seat = thread_seat_take(ledger);
     if (!seat)
-        return SEATLESS;
+        return &seatless;
     struct account *account = accounts[index][seat->number];
     if (!account) {
         account =
             mmap(NULL, sizeof *account, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (account == MAP_FAILED)
-            return SEATLESS;
+            return &seatless;
         // Covers the ways to fork that run no handlers.
         madvise(account, sizeof *account, MADV_WIPEONFORK);
         accounts[index][seat->number] = account;
@@ -40,11 +40,11 @@ static struct account *open_account(int index) {
     return account;
 }
 
-struct account *account_of_thread(int index) {
+struct account *account_open(int index) {
     struct account **account = &thread.accounts[index];
-    if (!*account || (*account != SEATLESS && !(*account)->seat))
-        *account = open_account(index);
-    return *account == SEATLESS ? NULL : *account;
+    if (*account != &seatless)
+        *account = take_seat(index);
+    return *account == &seatless ? NULL : *account;
 }
 
 struct site *account_site(struct account *account, struct ledger *ledger, const struct call *call) {

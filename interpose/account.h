@@ -1,21 +1,10 @@
 // A thread's seat in one ledger, with private tables that spare it the search for a call's site.
 #pragma once
 
-#include "interpose/call.h"
+#include "interpose/quick.h"
 #include "ledger/budget.h"
 
-#define QUICK_BITS 8
 #define KNOWN_SITES 2048
-
-// All that a wrapper needs to count a small call that is like an earlier one.
-struct quick_entry {
-    _Alignas(CACHE_LINE) uintptr_t caller;
-    const struct binding *binding;
-    int64_t key[QUICK_KEY_SIZE];
-    uint64_t flops;
-    struct row *row;
-    struct lease *lease;
-};
 
 struct account {
     struct quick_entry quick[1 << QUICK_BITS];
@@ -29,8 +18,14 @@ struct account {
 // A quick table that matches nothing.
 extern struct quick_entry no_quick_entries[1 << QUICK_BITS];
 
+// Takes a seat for the calling thread, unless that has failed before.
+struct account *account_open(int index);
+
 // The calling thread's account in one of its runs. NULL if it can have none.
-struct account *account_of_thread(int index);
+static inline struct account *account_of_thread(int index) {
+    struct account *account = thread.accounts[index];
+    return account && account->seat ? account : account_open(index);
+}
 
 struct site *account_site(struct account *account, struct ledger *ledger, const struct call *call);
 

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
+#include "interpose/account.h"
 #include "interpose/clock.h"
 #include "interpose/enforce.h"
-#include "interpose/quick.h"
 #include "interpose/run.h"
 
 // A row's first calls are all timed, so that its estimate does not rest on a cold start.
@@ -22,6 +22,7 @@ void nesting_set(struct nesting nesting) {
     struct account *account = run.chain.depth == 1 && !nesting.enclosing && thread.accounts[0]
                                   ? account_of_thread(0)
                                   : NULL;
+    thread.return_slot = thread.return_slots[thread.abandoned_calls % RETURN_SLOTS];
     thread.quick = account ? account->quick : no_quick_entries;
     thread.nesting.enclosing = nesting.enclosing;
     atomic_signal_fence(memory_order_seq_cst);
@@ -132,7 +133,7 @@ static bool plan_timing(const struct call *call, uintptr_t caller) {
         return true;
     if (call->quick_key && run.chain.depth == 1 && row->unit == call->flops)
         remember_for_wrapper(call, caller);
-    return row->calls % SAMPLE_PERIOD == 0;
+    return row->calls % SAMPLE_PERIOD == 1;
 }
 
 static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
@@ -191,13 +192,17 @@ static void take_back(int index, struct row *row, flops_t flops, int calls) {
         row->extra -= flops;
 }
 
+static bool is_quick(const struct quick_entry *running) {
+    return running >= thread.quick && running < thread.quick + (1 << QUICK_BITS);
+}
+
 void call_refund(void) {
     struct nesting nesting = thread.nesting;
     const struct quick_entry *entry = nesting.running;
     if (!nesting.running || nesting.running == CALL_OF_ANOTHER)
         return;
     thread.nesting.running = CALL_OF_ANOTHER;
-    if (entry >= thread.quick && entry < thread.quick + (1 << QUICK_BITS)) {
+    if (is_quick(entry)) {
         take_back(0, entry->row, entry->flops, 1);
         return;
     }
@@ -209,8 +214,15 @@ void call_refund(void) {
 }
 
 void call_abandon(void) {
-    if (thread.nesting.running || thread.nesting.enclosing)
+    if (thread.nesting.running || thread.nesting.enclosing) {
+        thread.abandoned_calls++;
         nesting_set((struct nesting){0});
+    }
+}
+
+void call_abandon_if_quick(void) {
+    if (is_quick(thread.nesting.running))
+        call_abandon();
 }
 
 // Only the assembler refers to it.

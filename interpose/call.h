@@ -8,7 +8,7 @@
 #include "ledger/files.h"
 #include "ledger/records.h"
 
-#define QUICK_KEY_SIZE 3
+#define RETURN_SLOTS 4
 
 struct call {
     // Filled in by the back end.
@@ -39,6 +39,11 @@ struct nesting {
 struct thread {
     struct nesting nesting;
     struct quick_entry *quick; // the table that wrappers consult; never NULL
+    // Where a wrapper keeps its way back. A call that seemed abandoned may yet return, if the jump
+    // was one within a signal handler, so later calls use the next slot.
+    uintptr_t *return_slot;
+    uintptr_t return_slots[RETURN_SLOTS][2];
+    unsigned abandoned_calls;
     struct account *accounts[MAX_RUN_DEPTH];
 };
 
@@ -60,6 +65,9 @@ void call_refund(void);
 
 // The running call will never return: a jump or an exception has left it.
 void call_abandon(void);
+
+// The same for an exception that is being thrown, if the call has no frame that would notice.
+void call_abandon_if_quick(void);
 
 // Marks a function whose frame an exception may leave during a call. Needs no libgcc_s.
 int call_personality(int version, int actions);

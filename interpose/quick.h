@@ -1,60 +1,69 @@
 // The hot path: a small call that is like an earlier one, from the same place with the same sizes.
-// It takes no lock, reads no clock and evaluates no formula.
+// It takes no lock, reads no clock and evaluates no formula. Its code is each processor's
+// quick_wrapper.inc, and this is what that shares with C.
 #pragma once
 
-#include "interpose/account.h"
-#include "ledger/hash.h"
+#define QUICK_BITS 8
+#define QUICK_KEY_SIZE 3
+#define QUICK_MULTIPLIER 0x61c88647
 
 // One small call in this many leaves the hot path to be timed.
 #define SAMPLE_PERIOD 512
 
-#define QUICK_INLINE static inline __attribute__((always_inline))
+#define ENTRY_CALLER 0
+#define ENTRY_BINDING 8
+#define ENTRY_KEY 16
+#define ENTRY_FLOPS 40
+#define ENTRY_ROW 48
+#define ENTRY_LEASE 56
+#define ENTRY_SIZE_BITS 6
 
-QUICK_INLINE struct quick_entry *quick_entry_for(struct quick_entry *table, uintptr_t caller,
-                                                 const int64_t *key, int count) {
-    static const uint64_t weights[QUICK_KEY_SIZE] = {1, 73, 4099};
-    uint64_t mixed = caller;
-    for (int i = 0; i < count; i++)
-        mixed += (uint64_t)key[i] * weights[i];
-    return &table[(uint32_t)mixed * (uint32_t)(HASH_MULTIPLIER >> 32) >> (32 - QUICK_BITS)];
-}
+#define THREAD_RUNNING 0
+#define THREAD_QUICK 16
+#define THREAD_RETURN 24
 
-// Returns whether the call is paid for and counted. If so, quick_leave() must follow it.
-QUICK_INLINE bool quick_enter(const struct binding *binding, uintptr_t caller, const int64_t *key,
-                              int count) {
-    struct quick_entry *entry = quick_entry_for(thread.quick, caller, key, count);
-    if (__builtin_expect(entry->caller != caller || entry->binding != binding, 0))
-        return false;
-    for (int i = 0; i < count; i++)
-        if (__builtin_expect(entry->key[i] != key[i], 0))
-            return false;
-    // Set first, so that a signal handler's calls cannot come between a load and its store.
-    thread.nesting.running = entry;
-    atomic_signal_fence(memory_order_seq_cst);
-    struct row *row = entry->row;
-    uint64_t calls = row->calls + 1;
-    if (__builtin_expect(calls % SAMPLE_PERIOD == 0 || !lease_spend(entry->lease, entry->flops),
-                         0)) {
-        thread.nesting.running = NULL;
-        return false;
-    }
-    row->calls = calls;
-    return true;
-}
+#define LEASE_SPENT 0
+#define LEASE_LIMIT 8
+#define LEASE_UNCONFIRMED 24
 
-QUICK_INLINE void quick_leave(void) {
-    thread.nesting.running = NULL;
-}
+#define ROW_CALLS 0
 
-// Stubs and wrappers pass these two in floating-point registers, which no BLAS routine fills.
-QUICK_INLINE const struct binding *binding_from_float(double bits) {
+#ifndef __ASSEMBLER__
+
+#include "interpose/call.h"
+#include "ledger/threads.h"
+
+struct quick_entry {
+    _Alignas(CACHE_LINE) uintptr_t caller;
     const struct binding *binding;
-    memcpy(&binding, &bits, sizeof bits);
-    return binding;
+    int64_t key[QUICK_KEY_SIZE];
+    uint64_t flops;
+    struct row *row;
+    struct lease *lease;
+};
+
+_Static_assert(offsetof(struct quick_entry, caller) == ENTRY_CALLER &&
+                   offsetof(struct quick_entry, binding) == ENTRY_BINDING &&
+                   offsetof(struct quick_entry, key) == ENTRY_KEY &&
+                   offsetof(struct quick_entry, flops) == ENTRY_FLOPS &&
+                   offsetof(struct quick_entry, row) == ENTRY_ROW &&
+                   offsetof(struct quick_entry, lease) == ENTRY_LEASE &&
+                   sizeof(struct quick_entry) == 1 << ENTRY_SIZE_BITS &&
+                   offsetof(struct thread, nesting.running) == THREAD_RUNNING &&
+                   offsetof(struct thread, quick) == THREAD_QUICK &&
+                   offsetof(struct thread, return_slot) == THREAD_RETURN &&
+                   offsetof(struct lease, spent) == LEASE_SPENT &&
+                   offsetof(struct lease, limit) == LEASE_LIMIT &&
+                   offsetof(struct lease, unconfirmed) == LEASE_UNCONFIRMED &&
+                   offsetof(struct row, calls) == ROW_CALLS,
+               "the wrappers know this layout");
+
+static inline struct quick_entry *quick_entry_for(struct quick_entry *table, uintptr_t caller,
+                                                  const int64_t *key, int count) {
+    uint32_t mixed = (uint32_t)caller;
+    for (int i = 0; i < count; i++)
+        mixed = mixed * 8 + (uint32_t)key[i];
+    return &table[mixed * QUICK_MULTIPLIER >> (32 - QUICK_BITS)];
 }
 
-QUICK_INLINE double float_from_address(uintptr_t address) {
-    double bits;
-    memcpy(&bits, &address, sizeof bits);
-    return bits;
-}
+#endif

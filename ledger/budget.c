@@ -20,7 +20,7 @@ static void barrier_everywhere(void) {
 
 // Steps are ordered so that dying between two of them can waste budget but never create any.
 static void take_back(struct ledger *ledger, struct lease *lease) {
-    uint64_t spent = lease->spent;
+    uint64_t spent = __atomic_load_n(&lease->spent, __ATOMIC_RELAXED);
     uint64_t unspent = lease->granted > spent ? lease->granted - spent : 0;
     lease->granted -= unspent;
     atomic_signal_fence(memory_order_seq_cst);

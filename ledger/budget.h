@@ -12,12 +12,12 @@ enum verdict {
 
 // The fast path, with no lock and no barrier. If it fails, budget_reserve() must follow.
 static inline bool lease_spend(struct lease *lease, uint64_t flops) {
-    uint64_t spent = atomic_load_explicit(&lease->spent, memory_order_relaxed) + flops;
-    if (__builtin_expect(spent > atomic_load_explicit(&lease->limit, memory_order_relaxed), 0))
+    uint64_t spent = lease->spent + flops;
+    if (spent > lease->limit)
         return false;
-    atomic_store_explicit(&lease->spent, spent, memory_order_relaxed);
+    lease->spent = spent;
     atomic_signal_fence(memory_order_seq_cst);
-    if (__builtin_expect(spent > atomic_load_explicit(&lease->limit, memory_order_relaxed), 0)) {
+    if (spent > lease->limit) {
         lease->unconfirmed = flops;
         return false;
     }

@@ -130,6 +130,13 @@ struct row *site_row(struct ledger *ledger, struct site *site, const int64_t *si
     uint64_t hash = 0;
     for (int i = 0; i < size_count; i++)
         hash = hash_word(hash, (uint64_t)sizes[i]);
+    uint64_t *filter = &site->shape_filter[(hash >> 40) % SHAPE_FILTER_BITS / 64];
+    uint64_t bit = (uint64_t)1 << (hash >> 40) % 64;
+    bool admitted =
+        site->shape_count < MAX_SHAPES && saturating_add(site->other.extra, unit) >= site->admit_at;
+    if (!admitted && !(*filter & bit))
+        return &site->other;
+
     ledger_ref *link = &site->shape_index;
     for (struct shape_row *shape; (shape = ledger_at(ledger, *link)); hash >>= 1) {
         bool same = shape->row.unit == unit;
@@ -139,8 +146,9 @@ struct row *site_row(struct ledger *ledger, struct site *site, const int64_t *si
             return &shape->row;
         link = &shape->row.children[hash & 1];
     }
-    if (site->shape_count >= MAX_SHAPES || saturating_add(site->other.extra, unit) < site->admit_at)
+    if (!admitted)
         return &site->other;
+    *filter |= bit;
     return add_shape(ledger, site, link, sizes, (size_t)size_count * sizeof *sizes, unit);
 }
 

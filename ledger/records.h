@@ -6,6 +6,7 @@
 #define MAX_SHAPE_SIZES 12
 #define MAX_STACK_DEPTH 64
 #define BUILD_ID_SIZE 41
+#define SHAPE_FILTER_BITS 512
 
 // Whatever is interned begins with this, and is stored once however often it is asked for.
 struct entry {
@@ -83,6 +84,8 @@ struct site {
     _Atomic ledger_ref last_shape;
     ledger_ref shape_index;
     uint32_t shape_count;
+    uint64_t
+        shape_filter[SHAPE_FILTER_BITS / 64]; // a clear bit spares a search for a shape with no row
 };
 
 static inline const void *entry_key(const struct ledger *ledger, ledger_ref ref) {

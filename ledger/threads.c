@@ -33,8 +33,12 @@ struct thread_seat *thread_seat_take(struct ledger *ledger) {
     }
     if (!taken && (taken = add_seat(ledger)))
         robust_try_lock(&taken->holder);
-    if (taken)
+    if (taken) {
         taken->activity = THREAD_IDLE;
+        // A newcomer's first call must learn the state of the budget.
+        taken->lease.limit = 0;
+        taken->lease.unconfirmed = 0;
+    }
     ledger_unlock(ledger, &hold);
     return taken;
 }

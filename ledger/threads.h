@@ -8,8 +8,8 @@
 
 // A share of the budget that its thread spends without a lock. budget.c has the protocol.
 struct lease {
-    _Atomic uint64_t spent;
-    _Atomic uint64_t limit; // `granted`, or zero once the lease is called in
+    uint64_t spent;
+    uint64_t limit; // `granted`, or zero once the lease is called in
     uint64_t granted;
     uint64_t unconfirmed;
 };

@@ -107,7 +107,8 @@ static const char *parse_string(struct parser *parser) {
             if (close - parser->at < 4)
                 return fail(parser, "an escape is malformed");
             out = put_unicode_escape(parser, out);
-        } else if (*parser->at && (escape = strchr(escapes, *parser->at++))) {
+        } else if (*parser->at && (escape = strchr(escapes, *parser->at))) {
+            parser->at++;
             *out++ = "\"\\/\b\f\n\r\t"[escape - escapes];
         } else {
             return fail(parser, "an escape is malformed");

@@ -1,0 +1,14 @@
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+  foreach name : ['formulas/price', 'ledger/amount', 'ledger/records', 'report/json', 'report/text']
+    unit = executable(
+      name.underscorify(),
+      name + '_test.c',
+      include_directories: includes,
+      dependencies: cmocka,
+      link_with: core,
+      link_args: glibc_parts,
+    )
+    test(name, unit)
+  endforeach
+endif

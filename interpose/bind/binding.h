@@ -26,8 +26,10 @@ struct binding {
     uint32_t next;           // in its hash chain or the free list, plus one
 };
 
-_Static_assert(sizeof(struct binding) == BINDING_SIZE && offsetof(struct binding, hook.handle) == 8,
-               "trampolines.S knows this layout");
+_Static_assert(sizeof(struct binding) == BINDING_SIZE &&
+                   offsetof(struct binding, hook.handle) == BINDING_HANDLER &&
+                   offsetof(struct binding, real) == BINDING_REAL,
+               "the assembly knows this layout");
 
 static inline uintptr_t frame_word(const struct call_frame *frame, size_t index) {
     return index < REGISTER_WORDS ? frame->registers[index] : frame->stack[index - REGISTER_WORDS];

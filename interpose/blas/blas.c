@@ -168,7 +168,7 @@ static void learn_conventions(struct binding *binding) {
     if (!state[STATE_WIDE])
         state[STATE_WIDE] =
             convention_has_wide_integers(binding->object, !is_fortran(state[STATE_FORM]));
-    if (state[STATE_FORM] == FORM_FORTRAN && signature_of(routine, FORM_FORTRAN_RESULT_FIRST) &&
+    if (state[STATE_FORM] == FORM_FORTRAN && has_form(routine, FORM_FORTRAN_RESULT_FIRST) &&
         convention_returns_through_pointer(binding))
         state[STATE_FORM] = FORM_FORTRAN_RESULT_FIRST;
     thread.nesting.running = NULL;
@@ -193,17 +193,23 @@ static void *on_first_call(struct binding *binding, struct call_frame *frame) {
     return is_routine ? on_call(binding, frame) : binding->real;
 }
 
+// A program's own handler may throw, so it is called from a frame that notices.
 static void *on_illegal_argument(struct binding *binding, struct call_frame *frame) {
-    (void)frame;
+    ABANDON_CALL_ON_UNWIND();
     call_refund();
-    return binding->real;
+    if (!binding->hook.words)
+        return binding->real;
+    arch_call(binding->real, frame, binding->hook.words);
+    return NULL;
 }
 
 bool blas_claim(const char *name, struct hook *hook) {
     struct spelling spelling;
     enum meaning meaning = spelling_parse(name, &spelling);
     if (meaning == MEANS_ERROR_HANDLER)
-        *hook = (struct hook){.handle = on_illegal_argument};
+        // cblas_xerbla is variadic, so it can only be jumped to.
+        *hook = (struct hook){.handle = on_illegal_argument,
+                              .words = spelling.form == FORM_CBLAS ? 0 : 3};
     if (meaning == MEANS_ROUTINE)
         *hook = (struct hook){
             .handle = on_first_call,

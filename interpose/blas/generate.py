@@ -1,4 +1,4 @@
-"""Writes each routine's signatures, and the wrappers for the hot path: generate.py OUT.c"""
+"""Writes the routines' signatures, and the wrappers for the hot path: generate.py OUT.c OUT.S"""
 
 from __future__ import annotations
 
@@ -17,7 +17,6 @@ QUICK_KEY_SIZE = 3
 
 class Wrapper(NamedTuple):
     words: int
-    result: str
     by_reference: bool
     key: tuple[tuple[int, bool], ...]  # each value's word, and whether it is an option
 
@@ -49,7 +48,9 @@ def declared_words(routine: table.Routine, form: str) -> list[str] | None:
     if letter not in routine.forms or (needs_complex and routine.result != "complex"):
         return None
     names = [a.name for a in routine.arguments if is_word(routine, a, form)]
-    return ["result"] * (form == "FORTRAN_RESULT_FIRST") + names + ["result"] * (form == "CBLAS_SUB")
+    return (
+        ["result"] * (form == "FORTRAN_RESULT_FIRST") + names + ["result"] * (form == "CBLAS_SUB")
+    )
 
 
 def signature(routine: table.Routine, form: str) -> Signature | None:
@@ -62,7 +63,6 @@ def signature(routine: table.Routine, form: str) -> Signature | None:
     position = {name: index for index, name in enumerate(names)}
     key = tuple((position[p.name], p.mark == "'") for p in formula.parameters)
     quick = not formula.lapack and formula.batching == "NONE" and 0 < len(key) <= QUICK_KEY_SIZE
-    result = "word" if form == "FORTRAN_RESULT_FIRST" else "floats"
     return Signature(
         words=words,
         declared_words=len(names),
@@ -70,38 +70,35 @@ def signature(routine: table.Routine, form: str) -> Signature | None:
         batch_size=position.get("batch_size", position.get("group_size", NO_WORD)),
         group_count=position.get("group_count", NO_WORD),
         queries=tuple(position[name] for name in names if name in WORKSPACE_SIZES),
-        wrapper=Wrapper(words, result, fortran, key) if quick else None,
+        wrapper=Wrapper(words, fortran, key) if quick else None,
     )
 
 
-def wrapper_source(name: str, wrapper: Wrapper, bits: int) -> str:
-    def read(word: int, is_option: bool) -> str:
-        if wrapper.by_reference:
-            return f"*(const {'uint8_t' if is_option else f'int{bits}_t'} *)a{word}"
-        return f"(int{32 if is_option else bits}_t)a{word}"
-
-    parameters = ", ".join(f"word a{i}" for i in range(wrapper.words))
-    arguments = ", ".join(f"a{i}" for i in range(wrapper.words))
-    key = ", ".join(read(*value) for value in wrapper.key)
-    return f"WRAPPER({name}, {wrapper.result}, ({parameters}), ({arguments}), {key})"
+def wrapper_source(wrappers: list[Wrapper]) -> Iterator[str]:
+    yield '#include "quick_wrapper.inc"'
+    for number, wrapper in enumerate(wrappers):
+        option_bytes = 1 if wrapper.by_reference else 4
+        for integer_bytes in (4, 8):
+            keys = ", ".join(
+                f"{word}, {option_bytes if is_option else integer_bytes}"
+                for word, is_option in wrapper.key
+            )
+            name = f"wrapper_{number}_{integer_bytes}"
+            yield f"quick_wrapper {name}, {wrapper.words}, {int(wrapper.by_reference)}, {keys}"
+    yield '.section .data.rel.ro, "aw"\n.p2align 3\n.globl wrappers\n.hidden wrappers'
+    yield "wrappers: .quad 0, 0"
+    yield from (f".quad wrapper_{n}_4, wrapper_{n}_8" for n in range(len(wrappers)))
 
 
 def braced(values: tuple[int, ...], size: int) -> str:
     return "{" + ", ".join(str(v) for v in values + (NO_WORD,) * (size - len(values))) + "}"
 
 
-def source(routines: list[table.Routine]) -> Iterator[str]:
-    rows = [[signature(routine, form) for form in FORMS] for routine in routines]
-    distinct = list(dict.fromkeys(s for row in rows for s in row if s))
-    signatures = {s: number for number, s in enumerate(distinct, start=1)}
-    wrappers = list(dict.fromkeys(s.wrapper for s in distinct if s.wrapper))
-
-    yield '#include "interpose/blas/wrapper.h"'
-    for number, wrapper in enumerate(wrappers):
-        yield from (wrapper_source(f"wrapper_{number}_{bits}", wrapper, bits) for bits in (32, 64))
-    yield "void (*const wrappers[][2])(void) = {{0},"
-    yield from (f"    {{(void *)wrapper_{n}_32, (void *)wrapper_{n}_64}}," for n in range(len(wrappers)))
-    yield "};\nconst struct signature signatures[] = {{0},"
+def signature_source(rows: list[list[Signature | None]], wrappers: list[Wrapper]) -> Iterator[str]:
+    distinct = dict.fromkeys(s for row in rows for s in row if s)
+    numbers = {s: number for number, s in enumerate(distinct, start=1)}
+    yield '#include "interpose/blas/signature.h"'
+    yield "const struct signature signatures[] = {{0},"
     for s in distinct:
         yield (
             f"    {{{s.words}, {s.declared_words}, {braced(s.arguments, 6)}, {s.batch_size}, "
@@ -109,9 +106,17 @@ def source(routines: list[table.Routine]) -> Iterator[str]:
             f"{wrappers.index(s.wrapper) + 1 if s.wrapper else 0}}},"
         )
     yield "};\nconst uint16_t routine_signatures[][FORM_COUNT] = {"
-    yield from (f"    {braced(tuple(signatures[s] if s else 0 for s in row), 0)}," for row in rows)
+    yield from (f"    {braced(tuple(numbers[s] if s else 0 for s in row), 0)}," for row in rows)
     yield "};"
 
 
+def main() -> None:
+    rows = [[signature(routine, form) for form in FORMS] for routine in table.load()]
+    wrappers = list(dict.fromkeys(s.wrapper for row in rows for s in row if s and s.wrapper))
+    sources = (signature_source(rows, wrappers), wrapper_source(wrappers))
+    for path, lines in zip(sys.argv[1:], sources):
+        Path(path).write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
 if __name__ == "__main__":
-    Path(sys.argv[1]).write_text("\n".join(source(table.load())) + "\n", encoding="utf-8")
+    main()

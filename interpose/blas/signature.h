@@ -35,7 +35,10 @@ extern const uint16_t routine_signatures[][FORM_COUNT];
 // The hot path of a signature, for 32-bit and for 64-bit integers.
 extern void (*const wrappers[][2])(void);
 
+static inline bool has_form(const struct routine *routine, enum form form) {
+    return routine_signatures[routine - routines][form];
+}
+
 static inline const struct signature *signature_of(const struct routine *routine, enum form form) {
-    uint16_t index = routine_signatures[routine - routines][form];
-    return index ? &signatures[index] : NULL;
+    return &signatures[routine_signatures[routine - routines][form]];
 }

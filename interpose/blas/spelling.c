@@ -67,7 +67,7 @@ enum meaning spelling_parse(const char *name, struct spelling *spelling) {
         return MEANS_NOTHING;
     *spelling = stem.spelling;
     spelling->routine = routine_find(stem.text, stem.length);
-    if (spelling->routine && signature_of(spelling->routine, spelling->form))
+    if (spelling->routine && has_form(spelling->routine, spelling->form))
         return MEANS_ROUTINE;
     return stem.length == 6 && memcmp(stem.text, "xerbla", 6) == 0 ? MEANS_ERROR_HANDLER
                                                                    : MEANS_NOTHING;

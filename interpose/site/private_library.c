@@ -14,7 +14,7 @@ struct whole_link_map {
     Lmid_t namespace;
     struct requested_name {
         char *name;
-    } * requested;
+    } *requested;
 };
 
 struct opened {

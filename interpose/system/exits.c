@@ -11,6 +11,12 @@ static void *on_longjmp(struct binding *binding, struct call_frame *frame) {
     return binding->real;
 }
 
+static void *on_throw(struct binding *binding, struct call_frame *frame) {
+    (void)frame;
+    call_abandon_if_quick();
+    return binding->real;
+}
+
 // These run no exit handlers, and may be called from a signal handler.
 static void *on_exit_now(struct binding *binding, struct call_frame *frame) {
     run_finish((int)frame_word(frame, 0));
@@ -41,5 +47,10 @@ const struct system_hook exit_hooks[] = {
     {"wait3", on_wait, 3, NULL},
     {"wait4", on_wait, 4, NULL},
     {"waitid", on_wait, 4, NULL},
+    {0},
+};
+
+const struct system_hook unwinder_hooks[] = {
+    {"_Unwind_RaiseException", on_throw, 1, NULL},
     {0},
 };

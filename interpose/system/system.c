@@ -20,6 +20,8 @@ static bool is_glibc(const struct object *object) {
 bool system_claim(const struct object *object, const char *name, struct hook *hook) {
     if (name[0] == 'G' || (name[0] == '_' && name[1] == '_' && name[2] == 'k'))
         return claim_from(openmp_hooks, name, hook);
+    if (name[0] == '_' && name[1] == 'U')
+        return claim_from(unwinder_hooks, name, hook);
     return name[0] && name[1] != 'Z' && is_glibc(object) &&
            (claim_from(loader_hooks, name, hook) || claim_from(exit_hooks, name, hook) ||
             claim_from(spawn_hooks, name, hook));

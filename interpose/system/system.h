@@ -1,4 +1,5 @@
-// Hooks in the C library and the OpenMP runtimes. They count nothing, and keep the count right.
+// Hooks in the C library, the unwinder and the OpenMP runtimes. They count nothing, and keep the
+// count right.
 #pragma once
 
 #include "interpose/bind/bind.h"
@@ -12,6 +13,7 @@ struct system_hook {
 
 extern const struct system_hook loader_hooks[];
 extern const struct system_hook exit_hooks[];
+extern const struct system_hook unwinder_hooks[];
 extern const struct system_hook spawn_hooks[];
 extern const struct system_hook openmp_hooks[];
 

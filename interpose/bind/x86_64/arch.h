@@ -4,6 +4,9 @@
 #define STUB_COUNT 49152
 #define STUB_SIZE 16
 #define BINDING_SIZE 64
+#define BINDING_HANDLER 8
+#define BINDING_REAL 32
+#define REGISTER_WORDS 6
 
 // Offsets in struct call_frame, for the assembler.
 #define FRAME_RAX 48
@@ -19,8 +22,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-#define REGISTER_WORDS 6
 
 // The arguments of a call in flight, and room for its result. A word is an integer or a pointer.
 struct call_frame {
@@ -41,14 +42,11 @@ _Static_assert(offsetof(struct call_frame, vector_count) == FRAME_RAX &&
                    sizeof(struct call_frame) == FRAME_SIZE,
                "trampolines.S knows this layout");
 
-// Stub i puts the address of binding i in the eighth floating-point argument, and jumps to that
-// binding's entry.
+// Stub i jumps to the entry of binding i, with that binding's address in a scratch register.
 extern const char arch_stubs[STUB_COUNT][STUB_SIZE];
 
-// Entries that put the arguments in a frame and run the binding's handler. The second is for a
-// wrapper to fall back on, and takes the true caller as the seventh floating-point argument.
+// The entry that puts the arguments in a frame and runs the binding's handler.
 void arch_enter(void);
-void arch_enter_from_wrapper(void);
 
 // Calls `function` with the frame's first `words` words and its floats, and stores the result.
 void arch_call(void *function, struct call_frame *frame, size_t words);

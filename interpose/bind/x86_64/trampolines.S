@@ -62,23 +62,18 @@
 
     .text
 
-function arch_enter_from_wrapper
-    movq %xmm6, %r10
-    jmp 1f
-end arch_enter_from_wrapper
-
 function arch_enter
     mov (%rsp), %r10
-1:  push_frame_pointer 16
+    push_frame_pointer 16
     sub $FRAME_SIZE, %rsp
     and $-16, %rsp
     store_arguments %rsp
     mov %r10, FRAME_CALLER(%rsp)
     lea 16(%rbp), %rax
     mov %rax, FRAME_STACK(%rsp)
-    movq %xmm7, %rdi
+    mov %r11, %rdi
     mov %rsp, %rsi
-    call *8(%rdi)
+    call *BINDING_HANDLER(%rdi)
     mov %rax, %r11
     test %rax, %rax
     jnz 2f
@@ -187,9 +182,8 @@ function arch_stubs
     .set offset, 0
     .rept STUB_COUNT
     lea bindings + offset(%rip), %r11
-    movq %r11, %xmm7
     jmp *(%r11)
-    int3
+    .fill STUB_SIZE - 10, 1, 0xcc
     .set offset, offset + BINDING_SIZE
     .endr
 end arch_stubs

@@ -1,0 +1,138 @@
+"""flopspy report, and the profile that it reads."""
+
+import json
+
+import pytest
+
+from harness import BIG, COMMAND, ROOT, G
+
+SAMPLE = ROOT / "tests/profiles/version-1.json"
+SMALLEST = {
+    "format": "flopspy-profile",
+    "version": 1,
+    "tool_version": "0.1.0",
+    "complete": True,
+    "exit_status": 0,
+    "total_flops": 12000,
+    "total_calls": 1,
+    "budget": {"limit": None, "exceeded": False},
+    "sites": [
+        {
+            "routine": "dgemm",
+            "function": "solve",
+            "file": "/src/demo.c",
+            "line": 12,
+            "module": "/src/demo",
+            "calls": 1,
+            "flops": 12000,
+            "exact": True,
+        }
+    ],
+    "warnings": [],
+}
+
+
+def report(shop, *arguments):
+    return shop.bare(COMMAND, "report", *arguments)
+
+
+def as_json(shop, *paths):
+    profile = json.loads(report(shop, "--format", "json", *paths).stdout)
+    del profile["tool_version"]
+    return profile
+
+
+def test_saved_profile_gives_the_report_of_the_run(shop):
+    live = shop.spy(
+        shop.main("BIG();\nREPEAT(WARM) G();"), FLOPSPY_OUTPUT="p.json", FLOP_BUDGET="1G"
+    )
+    assert report(shop, "p.json").stdout == live.stderr
+    assert report(shop, "--format", "json", "p.json").stdout == (shop.folder / "p.json").read_text()
+    for fact in ("2.48 MFLOP", "41 calls", "budget of 1.00 GFLOP", "100x100x100", "app.c:2 main"):
+        assert fact in live.stderr
+    assert "A multiply-add is 2 FLOPs" in live.stderr
+    assert "reference BLAS: " in live.stderr
+
+
+@pytest.mark.parametrize("sample", sorted(SAMPLE.parent.glob("*.json")), ids=lambda path: path.name)
+def test_profile_of_each_version_opens_whole(shop, sample):
+    saved = json.loads(sample.read_text())
+    del saved["tool_version"]
+    assert as_json(shop, sample) == saved
+
+
+def test_only_the_fixed_fields_are_needed(shop):
+    result = report(shop, shop.write("p.json", json.dumps({**SMALLEST, "later": [1, {}]})))
+    assert "demo.c:12 solve" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: "\ufeff" + text,
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: json.dumps(json.loads(text), indent="\t", sort_keys=True),
+    ],
+    ids=["byte-order mark", "CRLF", "re-indented"],
+)
+def test_resaved_profile_reads_the_same(shop, resave):
+    (shop.folder / "p.json").write_bytes(resave(SAMPLE.read_text()).encode())
+    assert as_json(shop, "p.json") == as_json(shop, SAMPLE)
+
+
+def test_profiles_are_merged(shop):
+    program = shop.main("G();\nif (argc > 1) BIG();")
+    shop.spy(program, FLOPSPY_OUTPUT="a.json")
+    shop.spy(program, "big", FLOPSPY_OUTPUT="b.json")
+    merged = as_json(shop, "a.json", "b.json")
+    assert [(site["flops"], site["calls"]) for site in merged["sites"]] == [(BIG, 1), (2 * G, 2)]
+
+
+def test_counts_above_64_bits_survive(shop):
+    huge = 2**100 + 1
+    profile = {**SMALLEST, "total_flops": huge, "sites": [{**SMALLEST["sites"][0], "flops": huge}]}
+    path = shop.write("p.json", json.dumps(profile))
+    assert as_json(shop, path, path)["total_flops"] == 2 * huge
+
+
+def test_report_fits_a_screen_and_puts_what_is_missing_first(shop):
+    sites = [{**SMALLEST["sites"][0], "line": line} for line in range(1, 101)]
+    warnings = [{"code": "x", "message": "Something is out of sight."}]
+    profile = {**SMALLEST, "sites": sites, "total_flops": 100 * G, "total_calls": 100}
+    path = shop.write("p.json", json.dumps({**profile, "warnings": warnings}))
+    lines = report(shop, path).stdout.splitlines()
+    assert len(lines) <= 24
+    assert lines[1] == "  warning: Something is out of sight."
+    assert report(shop, "--all", path).stdout.count("demo.c") == 100
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (json.dumps(SMALLEST).encode()[:150], "is truncated"),
+        (b"\x7fELF\0\0", "not a flopspy profile"),
+        (b'{"traceEvents": []}', "not a flopspy profile"),
+        (b'{"format": oops}', "line 1"),
+        (json.dumps(SMALLEST).encode("utf-16"), "UTF-16"),
+        (json.dumps({**SMALLEST, "version": 99}).encode(), "version 99"),
+        (json.dumps({**SMALLEST, "sites": 3}).encode(), '"sites"'),
+        (json.dumps({**SMALLEST, "total_flops": -1}).encode(), '"total_flops"'),
+        (json.dumps({**SMALLEST, "total_flops": 5}).encode(), "do not add up"),
+        (None, "No such file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_unreadable_profile_gets_one_message(shop, content, cause):
+    if content is not None:
+        (shop.folder / "bad.json").write_bytes(content)
+    result = report(shop, "bad.json", "-o", "out.txt")
+    (message,) = result.stderr.splitlines()
+    assert (result.status, "bad.json" in message, cause in message) == (2, True, True)
+    assert not (shop.folder / "out.txt").exists()
+
+
+def test_output_never_replaces_its_input(shop):
+    path = shop.write("p.json", json.dumps(SMALLEST))
+    assert report(shop, path, "-o", "p.json").status == 2
+    assert json.loads(path.read_text()) == SMALLEST

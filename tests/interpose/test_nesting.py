@@ -1,0 +1,180 @@
+"""Only the outermost call counts, however the ones inside it come about and however it ends."""
+
+import pytest
+
+from harness import LAPACK, OPENBLAS, REFERENCE, SYSTEM, WARM, G, line_of
+
+
+def test_cblas_over_fortran_is_one_call(shop):
+    source = """
+        #include <cblas.h>
+        double a[600], c[200];
+        int main(void) { REPEAT(WARM) cblas_dgemm(101, 111, 111, 10, 20, 30, 1, a, 30, a, 20, 0, c, 20); }
+    """
+    result = shop.same(shop.compile(source))
+    assert (result.flops, result.calls) == (WARM * G, WARM)
+
+
+@pytest.mark.parametrize("link", [REFERENCE, OPENBLAS], ids=["reference", "openblas"])
+@pytest.mark.parametrize("illegal", ["GEMM(dgemm_, -1, 20, 30, 10)", "GEMM(dgemm_, 10, 20, 30, 1)"])
+def test_programs_own_error_handler_runs_and_the_call_is_free(shop, link, illegal):
+    source = f"""
+        void xerbla_(const char *name, int *info) {{ printf("%.5s", name); }}
+        int main(void) {{ {illegal}; G(); }}
+    """
+    result = shop.same(shop.compile(source, link=link), FLOP_BUDGET=G)
+    assert (result.stdout, result.flops, result.calls) == ("DGEMM", G, 1)
+
+
+# The last call from the line is illegal, so that it is on the hot path if there were enough before.
+LAST_IS_ILLEGAL = "GEMM(dgemm_, 10, 20, 30, repeat + 1 < CALLS ? 10 : 1)"
+
+
+@pytest.mark.parametrize("calls", [1, WARM])
+@pytest.mark.parametrize(
+    ("jump", "flags"),
+    [("longjmp", []), ("_longjmp", []), ("siglongjmp", []), ("longjmp", ["-D_FORTIFY_SOURCE=2"])],
+)
+def test_jump_out_of_the_error_handler(shop, jump, flags, calls):
+    source = f"""
+        static sigjmp_buf back;
+        void xerbla_(void) {{ {jump}(back, 1); }}
+        __attribute__((noinline)) static void deeper(void) {{ char pad[9000]; G(); read(-1, pad, 1); }}
+        int main(void) {{
+            if (!sigsetjmp(back, 1)) REPEAT(CALLS) {LAST_IS_ILLEGAL};
+            deeper();
+        }}
+    """
+    assert shop.same(shop.compile(source, f"-DCALLS={calls}", *flags)).flops == calls * G
+
+
+THROWER = f"""
+    extern "C" void xerbla_() {{ throw 7; }}
+    int main(int argc, char **) {{
+        int kept[] = {{argc + 1, argc + 2}}, a = argc * 3, b = argc * 5;
+        try {{
+            REPEAT(CALLS) {{ {LAST_IS_ILLEGAL}; a += b; }}
+        }} catch (int code) {{
+            printf("caught %d %d %d %d", code, kept[1], a, b);
+        }}
+        G();
+    }}
+"""
+
+
+@pytest.mark.parametrize("calls", [1, WARM])
+@pytest.mark.parametrize(
+    "unwinder",
+    [
+        [],
+        ["-static-libgcc", "-static-libstdc++"],
+        [SYSTEM / "libunwind.so.8"],
+        pytest.param([SYSTEM / "libunwind.so.1"], marks=pytest.mark.heavy),
+    ],
+    ids=["libgcc", "static libgcc", "libunwind", "LLVM's libunwind"],
+)
+def test_exception_out_of_the_error_handler(shop, unwinder, calls):
+    program = shop.compile(THROWER, f"-DCALLS={calls}", "-O2", *unwinder, suffix=".cpp")
+    result = shop.same(program)
+    assert result.stdout.startswith("caught 7 3")
+    assert result.flops == calls * G
+
+
+def test_hosts_unwinder_is_not_replaced(shop):
+    source = """
+        struct Guard { ~Guard() { puts("unwound"); } };
+        static void *leave(void *) { Guard guard; G(); pthread_exit(nullptr); }
+        int main() {
+            try { Guard guard; G(); throw 1; } catch (int) { puts("caught"); }
+            pthread_t thread;
+            pthread_create(&thread, nullptr, leave, nullptr);
+            pthread_join(thread, nullptr);
+        }
+    """
+    result = shop.same(shop.compile(source, suffix=".cpp"), FLOPSPY_STACKS="all")
+    assert (result.stdout, result.flops) == ("unwound\ncaught\nunwound\n", 2 * G)
+
+
+def test_backtrace_passes_through_the_hot_path(shop):
+    source = f"""
+        #include <execinfo.h>
+        void xerbla_(void) {{
+            void *frames[32];
+            backtrace_symbols_fd(frames, backtrace(frames, 32), STDOUT_FILENO);
+        }}
+        __attribute__((noinline)) void inner(void) {{ REPEAT(CALLS) {LAST_IS_ILLEGAL}; }}
+        int main(void) {{ inner(); }}
+    """
+    stdout = shop.spy(shop.compile(source, f"-DCALLS={WARM}", "-rdynamic")).stdout
+    assert "(inner+" in stdout
+    assert "(main+" in stdout
+
+
+WORKERS = """
+    void sgemm_(char *ta, char *tb, int *m, int *n, int *k) {
+        int a = 1, b = 2, c = 3, d = 4, e = 5, sum = 0;
+        #pragma omp PRAGMA num_threads(3) shared(a, b, c, d, e, sum)
+        for (int i = 0; i < 6; i++) {
+            G();
+            #pragma omp atomic
+            sum += a + b + c + d + e;
+        }
+        CHECK(sum == 90);
+    }
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang", marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("schedule", ["static", "dynamic", "guided", "runtime"])
+def test_openmp_workers_of_one_call_but_not_the_users_own(shop, compiler, schedule):
+    source = WORKERS.replace("PRAGMA", f"parallel for schedule({schedule})")
+    provider = shop.library("provider.so", source, "-fopenmp", link=REFERENCE, compiler=compiler)
+    body = """
+        int m = 1, n = 2, k = 3;
+        sgemm_("N", "N", &m, &n, &k);
+        _Pragma("omp parallel for num_threads(3)")
+        for (int i = 0; i < 300; i++) { G(); sgemm_("N", "N", &m, &n, &k); }
+    """
+    program = shop.main(
+        body, "-fopenmp", "-std=gnu99", link=[provider, *REFERENCE], compiler=compiler
+    )
+    assert shop.same(program).by_routine == {"dgemm": 300 * G, "sgemm": 301 * 12}
+
+
+NO_FORMULA = """
+    int main(void) {
+        int n = 10, one = 1, info;
+        double a[100] = {0}, b[100] = {0};
+        for (int i = 0; i < n; i++) a[11 * i] = b[11 * i] = 2;
+        dsygst_(&one, "L", &n, a, &n, b, &n, &info, 1L); // here
+        G();
+    }
+"""
+
+
+def test_lapack_without_a_formula_is_a_lower_bound_at_its_caller(shop):
+    result = shop.same(shop.compile(NO_FORMULA, link=LAPACK))
+    # For each trailing size r, dsygs2 calls a scal, two axpys, a syr2 and a trsv.
+    inside = sum(r + 4 * r + 2 * r * (r + 1) + r * r for r in range(1, 10))
+    assert result.by_routine == {"dgemm": G, "dsygst": inside}
+    site = result.sites[1]
+    assert (site["exact"], site["calls"], site["line"]) == (False, 1, line_of(NO_FORMULA, "here"))
+    assert result.warnings == ["lower_bound"]
+
+
+def test_workers_of_lapack_without_a_formula_are_charged_to_it(shop):
+    source = WORKERS.replace("PRAGMA", "parallel for").replace("sgemm_", "dsygst_")
+    provider = shop.library("provider.so", source, "-fopenmp", link=REFERENCE)
+    result = shop.same(shop.compile(NO_FORMULA, link=[provider, *REFERENCE]))
+    assert (result.by_routine, result.calls) == ({"dsygst": 6 * G, "dgemm": G}, 2)
+
+
+def test_workspace_query_is_free(shop):
+    body = """
+        int n = 10, query = -1, size = 1000, info;
+        double a[100] = {1}, tau[10], work[1000];
+        dgeqrf_(&n, &n, a, &n, tau, work, &query, &info);
+        dgeqrf_(&n, &n, a, &n, tau, work, &size, &info);
+    """
+    result = shop.same(shop.main(body, link=LAPACK))
+    assert (result.flops, result.calls) == (1580, 1)
