@@ -8,7 +8,6 @@ cd "$root"
 # Outside the tree, so that every clone shares one set of downloads.
 export FLOPSPY_DEPS=${FLOPSPY_DEPS:-${XDG_CACHE_HOME:-$HOME/.cache}/flopspy}
 export FLOPSPY_BUILD=${FLOPSPY_BUILD:-$root/build}
-venv=$FLOPSPY_DEPS/venv
 
 fail() {
     echo "$(basename "$0"): $*" >&2
