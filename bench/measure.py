@@ -10,6 +10,7 @@ import re
 import statistics
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,7 @@ class Case(NamedTuple):
     size: int
     calls: int
     threads: int = 1
+    blas: str = "openblas-pthread"  # Debian's folder
 
 
 DDOT = Case("ddot n=4", "ddot", 4, 4_000_000)
@@ -49,9 +51,10 @@ class Bench:
 
     def run(self, prefix: tuple[str, ...], case: Case, calls: int) -> tuple[str, str]:
         arguments = [case.routine, str(case.size), str(calls), str(case.threads)]
+        folder = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/{case.blas}"
         done = subprocess.run(
             [*prefix, self.program, *arguments],
-            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "LD_LIBRARY_PATH": folder},
             capture_output=True,
             text=True,
             check=True,
@@ -104,7 +107,9 @@ class Bench:
         one = self.compare(case, [self.floor, self.flopspy, self.uftrace, self.ltrace])
         share = one["uftrace"][0] / one["flopspy"][0]
         self.judge("at most 1/20 of the time that uftrace adds", share >= 20, f"1/{share:.0f}")
-        two = self.compare(case._replace(threads=2), [self.flopspy])
+        # In OpenBLAS, two threads queue for a lock, which would drown what is measured.
+        case = case._replace(name=f"{case.name} on the reference BLAS", blas="blas")
+        one, two = (self.compare(case._replace(threads=n), [self.flopspy]) for n in (1, 2))
         (time_1, count_1), (time_2, count_2) = one["flopspy"], two["flopspy"]
         self.judge(
             "no more with two threads",
