@@ -14,6 +14,7 @@ struct hook {
     const void *data;
     uint8_t words;    // how many integer and pointer arguments it takes
     bool is_math;     // worth a detour, and a warning if it cannot be redirected
+    bool is_doubtful; // its name may be anybody's, so the hook of an alias is preferred
     uint8_t state[4]; // the client's
 };
 

@@ -49,6 +49,8 @@ static void redirect_symbol(struct object *object, Elf64_Sym *symbol, const stru
     struct binding *binding = binding_of_function(real);
     if (!binding && (binding = create(object, real, hook)))
         binding->symbol = symbol;
+    if (binding && binding->hook.is_doubtful && binding->object == object)
+        binding->hook = *hook;
     if (binding && binding->symbol)
         point_at_stub(object, symbol, binding);
 }

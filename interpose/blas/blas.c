@@ -12,7 +12,7 @@
 #define CBLAS_RIGHT 142
 
 // What a binding's state holds.
-enum { STATE_FORM, STATE_WIDE, STATE_UNDECORATED };
+enum { STATE_FORM, STATE_WIDE };
 
 struct reader {
     const struct call_frame *frame;
@@ -152,11 +152,18 @@ static void *on_call(struct binding *binding, struct call_frame *frame) {
     return NULL;
 }
 
-// Fortran passes only pointers. A function such as daxpy(int n, ...) is somebody's own.
-static bool looks_like_fortran(const struct signature *signature, const struct call_frame *frame) {
-    for (size_t i = 0; i < signature->declared_words; i++)
-        if (!memory_is_readable((void *)(frame_word(frame, i) & ~(uintptr_t)7)))
+// Fortran passes only pointers. A function such as daxpy(int n, ...) is somebody's own. Callers in
+// C pass NULL for an array that the job does not use.
+static bool looks_like_fortran(const struct routine *routine, const struct call_frame *frame) {
+    const struct signature *signature = signature_of(routine, FORM_FORTRAN);
+    for (int i = 0; i < signature->declared_words; i++) {
+        uintptr_t word = frame_word(frame, (size_t)i);
+        bool is_read = memchr(signature->arguments, i, sizeof signature->arguments) ||
+                       memchr(signature->queries, i, sizeof signature->queries) ||
+                       i == signature->batch_size || i == signature->group_count;
+        if ((word || is_read) && !memory_is_readable((void *)(word & ~(uintptr_t)7)))
             return false;
+    }
     return true;
 }
 
@@ -185,8 +192,7 @@ static void *on_first_call(struct binding *binding, struct call_frame *frame) {
     if (thread.nesting.running || !run.chain.depth)
         return binding->real;
     int error = errno;
-    bool is_routine = !binding->hook.state[STATE_UNDECORATED] ||
-                      looks_like_fortran(signature_of(binding->hook.data, FORM_FORTRAN), frame);
+    bool is_routine = !binding->hook.is_doubtful || looks_like_fortran(binding->hook.data, frame);
     if (is_routine)
         learn_conventions(binding);
     errno = error;
@@ -216,9 +222,8 @@ bool blas_claim(const char *name, struct hook *hook) {
             .data = spelling.routine,
             .words = signature_of(spelling.routine, spelling.form)->words,
             .is_math = true,
-            .state = {[STATE_FORM] = spelling.form,
-                      [STATE_WIDE] = spelling.says_64,
-                      [STATE_UNDECORATED] = spelling.undecorated},
+            .is_doubtful = spelling.undecorated,
+            .state = {[STATE_FORM] = spelling.form, [STATE_WIDE] = spelling.says_64},
         };
     return meaning != MEANS_NOTHING;
 }

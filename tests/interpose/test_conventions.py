@@ -146,3 +146,19 @@ def test_no_more_of_the_stack_is_read_than_the_routine_has(shop):
     """
     program = shop.compile(source)
     assert shop.same(program).flops == shop.same(program, FLOPSPY_STACKS="all").flops == WARM * 4
+
+
+@pytest.mark.parametrize(
+    ("names", "unused"),
+    [(["dgesdd"], "NULL"), (["DGESDD", "dgesdd", "dgesdd_"], "(void *)8")],
+    ids=["plain name", "aliases"],
+)
+def test_arrays_that_the_job_does_not_use_need_not_exist(shop, names, unused):
+    aliases = "".join(f'void {name}() __attribute__((alias("work")));' for name in names)
+    library = shop.library("libsvd.so", "static void work() {}" + aliases)
+    app = shop.main(
+        f"""int n = 3, lwork = 99, ints[99]; double a[99];
+        {names[-1]}("N", &n, &n, a, &n, a, {unused}, &n, {unused}, &n, a, &lwork, ints, ints);""",
+        link=[library],
+    )
+    assert shop.same(app).by_routine == {"dgesdd": 4 * 27 - 4 * 27 // 3}
