@@ -5,7 +5,7 @@ libiberty = cc.find_library(
   required: get_option('libiberty'),
 )
 
-cli_sources = files('main.c', 'report.c', 'resolve.c', 'run.c')
+cli_sources = files('main.c', 'report.c', 'resolve.c', 'run.c', 'witness.c')
 cli_sources += files(libdw.found() ? 'lines_libdw.c' : 'lines_none.c')
 cli_arguments = libiberty.found() ? ['-DHAVE_LIBIBERTY'] : []
 cli_dependencies = [libdw, libiberty]

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/witness.h"
 #include "ledger/executable.h"
 #include "ledger/members.h"
 #include "ledger/opening.h"
@@ -143,21 +144,18 @@ static void signals_to_pass_on(sigset_t *signals) {
 }
 
 static int supervise(pid_t child, const sigset_t *signals) {
-    for (;;) {
-        int status;
+    struct witness witness = witness_start();
+    int status;
+    while (waitpid(child, &status, WNOHANG) != child) {
         siginfo_t info;
-        if (waitpid(child, &status, WNOHANG) == child)
-            return status;
         if (sigwaitinfo(signals, &info) < 0 || info.si_signo == SIGCHLD)
             continue;
-        // The terminal signals its whole foreground group, but a hang-up only the session's leader.
-        bool child_has_it = info.si_code == SI_KERNEL
-                                ? getpgid(child) == getpgrp() && info.si_signo != SIGALRM &&
-                                      (info.si_signo != SIGHUP || getsid(0) != getpid())
-                                : info.si_pid == child;
-        if (!child_has_it)
+        bool to_group = witness_received(witness, info.si_signo);
+        if (!(to_group && getpgid(child) == getpgrp()) && info.si_pid != child)
             kill(child, info.si_signo);
     }
+    witness_end(witness);
+    return status;
 }
 
 static int finish(struct ledger *ledger, int wait_status) {

@@ -16,6 +16,7 @@ interpose_sources = files(
   'bind/scan.c',
   'blas/blas.c',
   'blas/convention.c',
+  'blas/impostor.c',
   'blas/libraries.c',
   'blas/spelling.c',
   'site/intern.c',

@@ -12,8 +12,19 @@
 
 static bool found_math;
 
-static bool claim(const struct object *object, const char *name, struct hook *hook) {
-    return blas_claim(name, hook) || system_claim(object, name, hook);
+static bool claim(struct object *object, const char *name, struct hook *hook) {
+    return blas_claim(object, name, hook) || system_claim(object, name, hook);
+}
+
+static void refuse_if_budgeted(const struct object *object, const char *cause) {
+    if (!run.starting_up || !run_has_budget())
+        return;
+    static char message[PATH_MAX + 300];
+    snprintf(message, sizeof message,
+             "calls to %s cannot be caught: %s. The budget cannot be enforced, so the program is "
+             "not started. Link its BLAS dynamically, or run it without a budget.",
+             object->path, cause);
+    run_refuse_to_start(message);
 }
 
 static void report_trouble(const struct object *object) {
@@ -24,14 +35,7 @@ static void report_trouble(const struct object *object) {
                  object->trouble);
         return;
     }
-    if (run.starting_up && run_has_budget()) {
-        static char message[PATH_MAX + 200];
-        snprintf(message, sizeof message,
-                 "calls to %s cannot be caught: %s. The budget cannot be enforced, so the program "
-                 "is not started. Link its BLAS dynamically, or run it without a budget.",
-                 object->path, object->trouble);
-        run_refuse_to_start(message);
-    }
+    refuse_if_budgeted(object, object->trouble);
     run_warn("unbound", "Calls to or from %s may not be counted: %s.", object->path,
              object->trouble);
 }
@@ -49,6 +53,8 @@ static void loaded(struct object *object, const struct elf_file *file) {
     }
     if (object->trouble)
         report_trouble(object);
+    if (hidden && object->is_executable)
+        refuse_if_budgeted(object, "it has a BLAS statically linked and stripped");
     if (hidden)
         run_warn("hidden_blas", "%s %s", object->path, hidden);
 }

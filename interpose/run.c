@@ -22,6 +22,7 @@ static struct settings settings;
 static struct problem problem;
 static bool settings_are_good;
 static bool awake;
+static bool has_unseen_parent; // this is the fork of a process that was still quiet
 static char command[4096];
 static size_t command_size;
 
@@ -54,6 +55,22 @@ static uint64_t parents_program(struct ledger *ledger) {
     return 0;
 }
 
+static void keep_seats(void *unused) {
+    (void)unused;
+    for (int i = 0; i < run.chain.depth; i++)
+        if (run.members[i])
+            member_outlive_thread(run.members[i]);
+}
+
+// The thread that holds the seats may end first, as when main() calls pthread_exit().
+static void watch_this_thread(void) {
+    static pthread_key_t key;
+    static bool has_key;
+    has_key = has_key || pthread_key_create(&key, keep_seats) == 0;
+    if (has_key)
+        pthread_setspecific(key, &run);
+}
+
 static void take_seat(int index) {
     struct ledger *ledger = run.chain.ledgers[index];
     run.is_first[index] = ledger->first.pid == run.pid && process_is_alive(ledger->first) &&
@@ -62,6 +79,7 @@ static void take_seat(int index) {
     uint64_t program = role == ROLE_WORKER ? parents_program(ledger) : 0;
     struct member *member = member_join(ledger, role, program);
     run.members[index] = member;
+    watch_this_thread();
     roles[index] = role;
     programs[index] = member ? member->program : 0;
     // Its parent has been stopped already, and would never tell it to leave.
@@ -124,6 +142,11 @@ void run_wake(void) {
     struct ledger *outer = run_chain_innermost(&run.chain);
     if (!outer || settings_drop_inherited(&settings, &typed, &outer->settings))
         open_run(found);
+    if (!outer && settings.quiet && (has_unseen_parent || own_role() == ROLE_WORKER))
+        run_warn("detached",
+                 "This worker loaded a math library that its parent had not, so its count and its "
+                 "budget are its own. Load the library before starting workers, or unset "
+                 "FLOPSPY_QUIET.");
     // A process whose environment was scrubbed follows its run.
     run.stacks_from =
         (outer && !typed.text[SETTING_STACKS] ? &outer->settings : &settings)->stacks_from;
@@ -177,7 +200,9 @@ void run_after_fork_in_child(void) {
         run.members[i] = member_join(run.chain.ledgers[i],
                                      roles[i] == ROLE_LEADER ? ROLE_FORK : roles[i], programs[i]);
         members_arrived(run.chain.ledgers[i]);
+        watch_this_thread();
     }
+    has_unseen_parent = !run.chain.depth;
     stop_if_program_stopped();
 }
 
@@ -185,6 +210,9 @@ void run_publish(int index, int exit_status, bool killed) {
     struct ledger *ledger = run.chain.ledgers[index];
     if (process_is_alive(ledger->supervisor))
         return;
+    // A quiet run that was opened for workers may have found nothing.
+    if (ledger->settings.quiet && !ledger->lists[LIST_LIBRARIES] && !ledger->lists[LIST_WARNINGS])
+        ledger->report_state = REPORT_WRITTEN;
     struct ending ending = {.exit_status = exit_status,
                             .killed = killed,
                             .keep_profile_if_empty = true,

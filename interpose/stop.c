@@ -56,6 +56,7 @@ _Noreturn static void follow_stop(struct ledger *ledger, const struct member *me
     struct ledger_hold hold;
     ledger_lock(ledger, &hold);
     ledger_unlock(ledger, &hold);
+    console_flush_program();
     die(member->stop_status);
 }
 

@@ -8,7 +8,7 @@
 static const char NOT_A_NUMBER[] = "is not a number of FLOPs. Write it like 1000000, 1e12 or 1.5T";
 static const char TOO_LARGE[] = "is too large. The most is about 3e38; write it like 1e24 or 2T";
 static const char AMBIGUOUS[] = "is ambiguous: the comma may group thousands or be a decimal "
-                                "point. Write it like 1500T or 1.5T";
+                                "point. Leave it out, as in 1500T, or write a dot, as in 1.5T";
 static const char NEGATIVE[] = "is negative. Write it like 2T, or 0 to allow no counted work";
 static const char RATE[] = "is a rate, not an amount. Write it like 2T or 2 TFLOP";
 static const char FRACTION[] = "is not a whole number of FLOPs. Write it like 1500 or 1.5T";

@@ -4,8 +4,13 @@
 
 #define FOR_EACH_MEMBER(each, ledger) LEDGER_FOR_EACH(struct member, each, ledger, LIST_MEMBERS)
 
+static bool lives_without_holder(const struct member *member) {
+    return member->start_time && process_is_alive((struct process_id){
+                                     member->pid, member->start_time, member->pid_namespace});
+}
+
 static bool is_alive(const struct member *member) {
-    return member->pid && robust_is_held(&member->holder);
+    return member->pid && (robust_is_held(&member->holder) || lives_without_holder(member));
 }
 
 // Whether the member's number means that process here.
@@ -15,7 +20,7 @@ static bool is_reachable(const struct member *member, uint64_t pid_namespace) {
 
 static struct member *take_seat(struct ledger *ledger) {
     FOR_EACH_MEMBER(member, ledger) {
-        if (robust_try_lock(&member->holder))
+        if (!lives_without_holder(member) && robust_try_lock(&member->holder))
             return member;
     }
     struct member *member = ledger_allocate(ledger, sizeof *member, NEED_ESSENTIAL);
@@ -39,6 +44,7 @@ struct member *member_join(struct ledger *ledger, enum member_role role, uint64_
     struct member *member = take_seat(ledger);
     if (member) {
         member->role = role;
+        member->start_time = 0;
         member->pid = getpid();
         member->pid_namespace = pid_namespace;
         member->program = fellow.program;
@@ -54,6 +60,10 @@ struct member *member_join(struct ledger *ledger, enum member_role role, uint64_
 // Any thread may be the one to exit, so the mutex is left for the kernel to release.
 void member_leave(struct member *member) {
     __atomic_store_n(&member->pid, 0, __ATOMIC_SEQ_CST);
+}
+
+void member_outlive_thread(struct member *member) {
+    member->start_time = own_process_id().start_time;
 }
 
 uint64_t members_program_of(struct ledger *ledger, pid_t pid) {

@@ -20,6 +20,8 @@ struct member {
     pid_t pid;
     uint64_t pid_namespace;
     uint64_t program;
+    _Atomic uint64_t
+        start_time; // set if the thread that held the seat has ended before its process
     // The state of the program, which each of its members carries.
     _Atomic enum program_state state;
     int stop_status; // an exit status, or minus a signal's number
@@ -31,6 +33,9 @@ struct member {
 // room.
 struct member *member_join(struct ledger *ledger, enum member_role role, uint64_t program);
 void member_leave(struct member *member);
+
+// For the thread that joined, if it ends while its process goes on.
+void member_outlive_thread(struct member *member);
 
 // The program of a live process, or zero.
 uint64_t members_program_of(struct ledger *ledger, pid_t pid);

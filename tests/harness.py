@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 PROGRAMS = ROOT / "tests/programs"
-BUILD = Path(os.environ.get("FLOPSPY_BUILD", ROOT / "build"))
+BUILD = Path(os.environ.get("FLOPSPY_BUILD", ROOT / "build/dev"))
 DEPS = Path(os.environ.get("FLOPSPY_DEPS", Path.home() / ".cache/flopspy"))
 LIBRARY = BUILD / "libflopspy.so"
 COMMAND = BUILD / "flopspy"

@@ -5,7 +5,7 @@
 #include "interpose/bind/binding.h"
 
 // Returns whether it wants the function, and if so fills in the hook.
-typedef bool claimer(const struct object *object, const char *name, struct hook *hook);
+typedef bool claimer(struct object *object, const char *name, struct hook *hook);
 
 struct bind_client {
     claimer *claim;

@@ -28,6 +28,16 @@ struct binding *binding_create(struct object *object, void *real, const struct h
     return binding;
 }
 
+static void *pass_on(struct binding *binding, struct call_frame *frame) {
+    (void)frame;
+    return binding->real;
+}
+
+void binding_stand_down(struct binding *binding) {
+    __atomic_store_n(&binding->hook.handle, pass_on, __ATOMIC_RELEASE); // a detour has no entry
+    __atomic_store_n(&binding->entry, arch_pass_on, __ATOMIC_RELEASE);
+}
+
 void binding_destroy(struct binding *binding) {
     uint32_t number = (uint32_t)(binding - bindings) + 1;
     uint32_t *link = bucket_of(binding->real);

@@ -40,6 +40,9 @@ static inline void *frame_pointer(const struct call_frame *frame, size_t index) 
     return (void *)frame_word(frame, index);
 }
 
+// From now on, calls go straight to the function.
+void binding_stand_down(struct binding *binding);
+
 // All but the last two need the loader's lock: see bind_with_objects().
 
 // NULL if the stubs have run out.

@@ -4,15 +4,17 @@
 #include <errno.h>
 
 #include "interpose/blas/convention.h"
+#include "interpose/blas/impostor.h"
 #include "interpose/blas/spelling.h"
 #include "interpose/call.h"
 #include "interpose/run.h"
 
 #define CBLAS_LEFT 141
 #define CBLAS_RIGHT 142
+#define MISFITS_OF_AN_IMPOSTOR 100
 
 // What a binding's state holds.
-enum { STATE_FORM, STATE_WIDE };
+enum { STATE_FORM, STATE_WIDE, STATE_MISFITS };
 
 struct reader {
     const struct call_frame *frame;
@@ -152,23 +154,8 @@ static void *on_call(struct binding *binding, struct call_frame *frame) {
     return NULL;
 }
 
-// Fortran passes only pointers. A function such as daxpy(int n, ...) is somebody's own. Callers in
-// C pass NULL for an array that the job does not use.
-static bool looks_like_fortran(const struct routine *routine, const struct call_frame *frame) {
-    const struct signature *signature = signature_of(routine, FORM_FORTRAN);
-    for (int i = 0; i < signature->declared_words; i++) {
-        uintptr_t word = frame_word(frame, (size_t)i);
-        bool is_read = memchr(signature->arguments, i, sizeof signature->arguments) ||
-                       memchr(signature->queries, i, sizeof signature->queries) ||
-                       i == signature->batch_size || i == signature->group_count;
-        if ((word || is_read) && !memory_is_readable((void *)(word & ~(uintptr_t)7)))
-            return false;
-    }
-    return true;
-}
-
 // Two threads may do this at once. They come to the same result.
-static void learn_conventions(struct binding *binding) {
+static void ask_conventions(struct binding *binding) {
     const struct routine *routine = binding->hook.data;
     uint8_t *state = binding->hook.state;
     thread.nesting.running = CALL_OF_ANOTHER;
@@ -179,24 +166,44 @@ static void learn_conventions(struct binding *binding) {
         convention_returns_through_pointer(binding))
         state[STATE_FORM] = FORM_FORTRAN_RESULT_FIRST;
     thread.nesting.running = NULL;
+}
 
-    const struct signature *signature = signature_of(routine, state[STATE_FORM]);
-    binding->hook.words = signature->words;
-    __atomic_store_n(&binding->hook.handle, on_call, __ATOMIC_RELEASE);
-    if (signature->wrapper)
-        __atomic_store_n(&binding->entry, wrappers[signature->wrapper][state[STATE_WIDE]],
-                         __ATOMIC_RELEASE);
+// What may be somebody's own function is never called just to ask it.
+static bool infer_conventions(struct binding *binding, const struct call_frame *frame) {
+    const struct routine *routine = binding->hook.data;
+    for (enum form form = FORM_FORTRAN; form <= FORM_FORTRAN_RESULT_FIRST; form++) {
+        if (has_form(routine, form) && arguments_fit(signature_of(routine, form), frame)) {
+            binding->hook.state[STATE_FORM] = form;
+            return true;
+        }
+    }
+    if (++binding->hook.state[STATE_MISFITS] == MISFITS_OF_AN_IMPOSTOR)
+        binding_stand_down(binding);
+    return false;
 }
 
 static void *on_first_call(struct binding *binding, struct call_frame *frame) {
     if (thread.nesting.running || !run.chain.depth)
         return binding->real;
     int error = errno;
-    bool is_routine = !binding->hook.is_doubtful || looks_like_fortran(binding->hook.data, frame);
-    if (is_routine)
-        learn_conventions(binding);
+    const uint8_t *state = binding->hook.state;
+    bool vouched_for = binding->object->has_error_handler;
+    bool is_routine = !is_fortran(state[STATE_FORM]) ||
+                      (vouched_for && !binding->hook.is_doubtful) ||
+                      infer_conventions(binding, frame);
+    if (is_routine && (vouched_for || !is_fortran(state[STATE_FORM])))
+        ask_conventions(binding);
     errno = error;
-    return is_routine ? on_call(binding, frame) : binding->real;
+    if (!is_routine)
+        return binding->real;
+
+    const struct signature *signature = signature_of(binding->hook.data, state[STATE_FORM]);
+    binding->hook.words = signature->words;
+    __atomic_store_n(&binding->hook.handle, on_call, __ATOMIC_RELEASE);
+    if (signature->wrapper)
+        __atomic_store_n(&binding->entry, wrappers[signature->wrapper][state[STATE_WIDE]],
+                         __ATOMIC_RELEASE);
+    return on_call(binding, frame);
 }
 
 // A program's own handler may throw, so it is called from a frame that notices.
@@ -209,9 +216,10 @@ static void *on_illegal_argument(struct binding *binding, struct call_frame *fra
     return NULL;
 }
 
-bool blas_claim(const char *name, struct hook *hook) {
+bool blas_claim(struct object *object, const char *name, struct hook *hook) {
     struct spelling spelling;
     enum meaning meaning = spelling_parse(name, &spelling);
+    object->has_error_handler |= meaning == MEANS_ERROR_HANDLER;
     if (meaning == MEANS_ERROR_HANDLER)
         // cblas_xerbla is variadic, so it can only be jumped to.
         *hook = (struct hook){.handle = on_illegal_argument,

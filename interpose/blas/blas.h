@@ -1,9 +1,9 @@
 // BLAS and LAPACK, through their Fortran, CBLAS and LAPACKE interfaces.
 #pragma once
 
-#include "interpose/bind/binding.h"
+#include "interpose/bind/bind.h"
 
-bool blas_claim(const char *name, struct hook *hook);
+claimer blas_claim;
 
 // Such as "OpenBLAS".
 const char *blas_library_name(const struct object *object);

@@ -29,6 +29,8 @@ class Signature(NamedTuple):
     group_count: int
     queries: tuple[int, ...]
     wrapper: Wrapper | None
+    option_words: int
+    stride_words: int
 
 
 def is_word(routine: table.Routine, argument: table.Argument, form: str) -> bool:
@@ -71,6 +73,8 @@ def signature(routine: table.Routine, form: str) -> Signature | None:
         group_count=position.get("group_count", NO_WORD),
         queries=tuple(position[name] for name in names if name in WORKSPACE_SIZES),
         wrapper=Wrapper(words, fortran, key) if quick else None,
+        option_words=sum(1 << position[a.name] for a in routine.arguments if a.mark == "'"),
+        stride_words=sum(1 << position[name] for name in names if name.startswith(("inc", "ld"))),
     )
 
 
@@ -103,7 +107,8 @@ def signature_source(rows: list[list[Signature | None]], wrappers: list[Wrapper]
         yield (
             f"    {{{s.words}, {s.declared_words}, {braced(s.arguments, 6)}, {s.batch_size}, "
             f"{s.group_count}, {braced(s.queries, 3)}, "
-            f"{wrappers.index(s.wrapper) + 1 if s.wrapper else 0}}},"
+            f"{wrappers.index(s.wrapper) + 1 if s.wrapper else 0}, "
+            f"{s.option_words}, {s.stride_words}}},"
         )
     yield "};\nconst uint16_t routine_signatures[][FORM_COUNT] = {"
     yield from (f"    {braced(tuple(numbers[s] if s else 0 for s in row), 0)}," for row in rows)

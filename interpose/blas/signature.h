@@ -25,6 +25,8 @@ struct signature {
     uint8_t group_count;
     uint8_t queries[MAX_QUERY_WORDS]; // sizes of workspace, where -1 only asks how much is needed
     uint8_t wrapper;                  // in `wrappers`, or 0
+    uint64_t option_words;            // one bit for each
+    uint64_t stride_words;            // increments and leading dimensions
 };
 
 extern const struct signature signatures[];

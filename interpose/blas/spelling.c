@@ -52,8 +52,8 @@ static bool find_stem(const char *name, struct stem *stem) {
     stem->length = length;
     while (strip_suffix(stem, "_"))
         continue;
-    spelling->says_64 = strip_suffix(stem, "_64") || strip_suffix(stem, "64");
     spelling->undecorated = name == whole && stem->length == length;
+    spelling->says_64 = strip_suffix(stem, "_64") || strip_suffix(stem, "64");
     if (spelling->form == FORM_CBLAS && strip_suffix(stem, "_sub"))
         spelling->form = FORM_CBLAS_SUB;
     if (spelling->form == FORM_LAPACKE && strip_suffix(stem, "_work"))

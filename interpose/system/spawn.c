@@ -100,7 +100,24 @@ static void *on_spawn(struct binding *binding, struct call_frame *frame) {
     return NULL;
 }
 
+static void wake(void *unused) {
+    (void)unused;
+    run_wake();
+}
+
+// Python makes these semaphores before it starts a pool. In the quiet mode the workers may be the
+// only ones to load a math library, and they need one run to share.
+static void *on_sem_open(struct binding *binding, struct call_frame *frame) {
+    const char *name = frame_pointer(frame, 0);
+    int error = errno;
+    if (!run.chain.depth && name && (starts_with(name, "/mp-") || starts_with(name, "/loky-")))
+        bind_with_objects(wake, NULL);
+    errno = error;
+    return binding->real;
+}
+
 const struct system_hook spawn_hooks[] = {
+    {"sem_open", on_sem_open, 4, NULL},
     {"execve", on_spawn, 3, &(const struct spawner){0, 2, false, false, REPLACES}},
     {"execv", on_spawn, 2, &(const struct spawner){0, NONE, false, false, REPLACES}},
     {"execvp", on_spawn, 2, &(const struct spawner){0, NONE, true, false, REPLACES}},

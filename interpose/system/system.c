@@ -17,7 +17,7 @@ static bool is_glibc(const struct object *object) {
            starts_with(object->soname, "libpthread.so.");
 }
 
-bool system_claim(const struct object *object, const char *name, struct hook *hook) {
+bool system_claim(struct object *object, const char *name, struct hook *hook) {
     if (name[0] == 'G' || (name[0] == '_' && name[1] == '_' && name[2] == 'k'))
         return claim_from(openmp_hooks, name, hook);
     if (name[0] == '_' && name[1] == 'U')

@@ -7,7 +7,8 @@ cd "$root"
 
 # Outside the tree, so that every clone shares one set of downloads.
 export FLOPSPY_DEPS=${FLOPSPY_DEPS:-${XDG_CACHE_HOME:-$HOME/.cache}/flopspy}
-export FLOPSPY_BUILD=${FLOPSPY_BUILD:-$root/build}
+# Not build/ itself: meson would ignore the options of a later `meson setup build`.
+export FLOPSPY_BUILD=${FLOPSPY_BUILD:-$root/build/dev}
 
 fail() {
     echo "$(basename "$0"): $*" >&2

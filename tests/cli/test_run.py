@@ -153,3 +153,24 @@ def test_installed(shop, g, features):
             line,
         )
         assert ("libdw" in result.stderr) == (features == "disabled")
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_signal_arrives_once(shop, send):
+    app = shop.compile("""
+        volatile sig_atomic_t signals;
+        void count(int number) { signals++; }
+        int main(void) {
+            signal(SIGRTMIN, count);
+            usleep(100000);
+            puts("ready");
+            fflush(stdout);
+            while (!signals) usleep(1000);
+            usleep(200000);
+            return signals;
+        }
+    """)
+    process = shop.start(COMMAND, "run", app)
+    process.stdout.readline()
+    send(process.pid, signal.SIGRTMIN)
+    assert shop.finish(process).status == 1

@@ -257,6 +257,9 @@ def test_stripped_static_blas_is_no_silent_zero(shop, run):
     result = getattr(shop, run)(program)
     assert (result.flops, result.warnings) == (0, ["no_calls", "hidden_blas"])
     assert "statically linked" in result.stderr
+    refused = getattr(shop, run)(program, FLOP_BUDGET="1T")
+    assert refused.status == 2
+    assert "cannot be enforced" in refused.stderr
 
 
 def test_wholly_static_program(shop):

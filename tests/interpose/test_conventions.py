@@ -155,10 +155,39 @@ def test_no_more_of_the_stack_is_read_than_the_routine_has(shop):
 )
 def test_arrays_that_the_job_does_not_use_need_not_exist(shop, names, unused):
     aliases = "".join(f'void {name}() __attribute__((alias("work")));' for name in names)
-    library = shop.library("libsvd.so", "static void work() {}" + aliases)
+    library = shop.library("libsvd.so", "void xerbla_() {} static void work() {}" + aliases)
     app = shop.main(
         f"""int n = 3, lwork = 99, ints[99]; double a[99];
         {names[-1]}("N", &n, &n, a, &n, a, {unused}, &n, {unused}, &n, a, &lwork, ints, ints);""",
         link=[library],
     )
     assert shop.same(app).by_routine == {"dgesdd": 4 * 27 - 4 * 27 // 3}
+
+
+IMPOSTORS = {
+    "kernel": (".c", "__attribute__((noinline)) void sgemm_64(float *a, float *b, float *c) { *c = *a * *b; }\n"
+               'int main(void) { float a = 2, c; REPEAT(200) sgemm_64(&a, &a, &c); printf("%g", c); }'),
+    "rotation": (".f90", "subroutine drot(x, y, t)\nreal(8) x, y, t\nx = x * cos(t) + y\nend\n"
+                 "real(8) x, y\nx = 0.3d0\ny = 1\ncall drot(x, y, 0.1d0)\nprint *, x\nend"),
+    "complex": (".f90", "complex(8) function zdotc(n, x, y)\ncomplex(8) x(n), y(n)\nprint *, n\n"
+                "zdotc = sum(x * y)\nend\ncomplex(8) x(2), z, zdotc\nx = 1\nz = zdotc(2, x, x)\nend"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", IMPOSTORS)
+def test_own_function_with_a_decorated_name_is_left_alone(shop, name):
+    suffix, source = IMPOSTORS[name]
+    assert shop.same(shop.compile(source, "-O0", suffix=suffix, link=[])).calls == 0
+
+
+def test_routine_copied_into_a_program_is_counted(shop):
+    source = """
+        subroutine daxpy(n, a, x, incx, y, incy)
+        real(8) a, x(n), y(n)
+        y = y + a * x
+        end
+        real(8) x(7), y(7)
+        call daxpy(7, 2d0, x, 1, y, 1)
+        end
+    """
+    assert shop.same(shop.compile(source, "-O0", suffix=".f90", link=[])).flops == 14

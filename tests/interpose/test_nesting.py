@@ -127,7 +127,7 @@ WORKERS = """
 @pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang", marks=pytest.mark.heavy)])
 @pytest.mark.parametrize("schedule", ["static", "dynamic", "guided", "runtime"])
 def test_openmp_workers_of_one_call_but_not_the_users_own(shop, compiler, schedule):
-    source = WORKERS.replace("PRAGMA", f"parallel for schedule({schedule})")
+    source = "void xerbla_() {}" + WORKERS.replace("PRAGMA", f"parallel for schedule({schedule})")
     provider = shop.library("provider.so", source, "-fopenmp", link=REFERENCE, compiler=compiler)
     body = """
         int m = 1, n = 2, k = 3;

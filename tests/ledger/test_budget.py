@@ -221,3 +221,29 @@ def test_budget_crossed_in_a_joblib_worker(shop, action, status):
     command = [sys.executable, shop.write("jobs.py", script)]
     result = shop.spy(*command, FLOP_BUDGET=50 * G + 1000, FLOP_BUDGET_ACTION=action)
     assert (result.status, result.stdout, result.reports) == (status, "", 1)
+
+
+def test_signal_arrives_after_the_main_thread_has_left(shop):
+    app = shop.compile("""
+        volatile sig_atomic_t signals;
+        void count(int number) { signals++; }
+        void *work(void *first) {
+            pthread_join((pthread_t)first, NULL);
+            REPEAT(3) G();
+            printf("%d", signals);
+            exit(0);
+        }
+        int main(void) {
+            pthread_t thread;
+            signal(SIGUSR1, count);
+            pthread_create(&thread, NULL, work, (void *)pthread_self());
+            pthread_exit(NULL);
+        }
+    """)
+    assert shop.spy(app, FLOP_BUDGET=G, FLOP_BUDGET_ACTION="signal").stdout == "1"
+
+
+def test_first_process_keeps_its_output_when_a_worker_is_refused(shop):
+    app = shop.main('if (!fork()) { G(); _exit(0); } puts("kept"); wait(NULL);')
+    result = shop.spy(app, FLOP_BUDGET=1, FLOP_BUDGET_ACTION="exit")
+    assert (result.status, result.stdout) == (3, "kept\n")

@@ -200,3 +200,31 @@ def test_budget_that_covers_part_of_a_job_says_so_first(shop, g, variables):
     result = shop.spy(g, FLOP_BUDGET="1T", **variables)
     assert result.stderr.startswith("flopspy: this budget covers only")
     assert result.flops == G
+
+
+QUIET_POOL = """
+    import multiprocessing, sys
+    def work(size):
+        if size:
+            import numpy
+            numpy.ones((size, size)) @ numpy.ones((size, size))
+    if __name__ == "__main__":
+        with multiprocessing.get_context(sys.argv[1]).Pool(2) as pool:
+            pool.map(work, [int(sys.argv[2])] * 8)
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_quiet_mode_when_only_workers_load_the_library(shop, method):
+    command = (sys.executable, shop.write("pool.py", QUIET_POOL), method)
+    result = shop.spy(*command, 100, FLOPSPY_QUIET=1)
+    assert (result.by_routine["dgemm"], result.reports) == (8 * 2 * 100**3, 1)
+    stopped = shop.spy(*command, 100, FLOPSPY_QUIET=1, FLOP_BUDGET="9M", FLOP_BUDGET_ACTION="exit")
+    assert (stopped.status, stopped.by_routine["dgemm"]) == (3, 8_000_000)
+    idle = shop.spy(*command, 0, FLOPSPY_QUIET=1)
+    assert (idle.status, idle.stderr, idle.profile) == (0, "", None)
+
+
+def test_quiet_fork_that_counts_alone_says_so(shop):
+    script = "import os\nif os.fork(): os.wait()\nelse: import numpy"
+    assert "detached" in shop.spy(sys.executable, "-c", script, FLOPSPY_QUIET=1).warnings

@@ -48,6 +48,9 @@ extern const char arch_stubs[STUB_COUNT][STUB_SIZE];
 // The entry that puts the arguments in a frame and runs the binding's handler.
 void arch_enter(void);
 
+// The entry that only jumps to the real function.
+void arch_pass_on(void);
+
 // Calls `function` with the frame's first `words` words and its floats, and stores the result.
 void arch_call(void *function, struct call_frame *frame, size_t words);
 

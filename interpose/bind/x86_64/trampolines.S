@@ -91,6 +91,10 @@ function arch_enter
     jmp *%r11
 end arch_enter
 
+function arch_pass_on
+    jmp *BINDING_REAL(%r11)
+end arch_pass_on
+
 function arch_call
     push_frame_pointer 16
     push %rbx
