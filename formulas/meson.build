@@ -2,5 +2,6 @@ formulas_sources = files(
   'blas.c',
   'estimates.c',
   'lapack.c',
+  'layers.c',
   'routine.c',
 )

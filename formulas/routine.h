@@ -11,6 +11,9 @@
 
 enum accuracy { ACCURACY_EXACT, ACCURACY_ESTIMATE, ACCURACY_LOWER_BOUND };
 
+// Of a neural network. Plain BLAS calls have none.
+enum direction { DIRECTION_NONE, DIRECTION_FORWARD, DIRECTION_BACKWARD };
+
 enum argument_kind {
     ARGUMENT_SIZE,   // the call does nothing unless it is positive
     ARGUMENT_WIDTH,  // of a band; may be zero

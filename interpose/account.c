@@ -49,7 +49,10 @@ struct account *account_open(int index) {
 
 struct site *account_site(struct account *account, struct ledger *ledger, const struct call *call) {
     bool small = call->bulk < BIG_CALL_FLOPS;
-    uint64_t key = hash_word(call->stack.hash, (uintptr_t)call->binding + small) | 1;
+    // Bindings are aligned, and names are constants, so their addresses can stand for them.
+    uint64_t key = hash_word(call->stack.hash,
+                             (uintptr_t)call->binding + 2 * (uintptr_t)call->direction + small);
+    key = hash_word(key, (uintptr_t)call->routine ^ (uintptr_t)call->type << 32) | 1;
     struct known_site *ways =
         &account->known[(key >> 32) % (KNOWN_SITES / KNOWN_WAYS) * KNOWN_WAYS];
     for (int i = 0; i < KNOWN_WAYS; i++)

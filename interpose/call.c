@@ -4,6 +4,7 @@
 
 #include "interpose/account.h"
 #include "interpose/clock.h"
+#include "interpose/cpu_time.h"
 #include "interpose/enforce.h"
 #include "interpose/run.h"
 
@@ -19,9 +20,10 @@ const char CALL_OF_ANOTHER[] = "";
 
 // The hot path serves one ledger, and charges a call to its own site.
 void nesting_set(struct nesting nesting) {
-    struct account *account = run.chain.depth == 1 && !nesting.enclosing && thread.accounts[0]
-                                  ? account_of_thread(0)
-                                  : NULL;
+    struct account *account =
+        run.chain.depth == 1 && !nesting.enclosing && !thread.origin && thread.accounts[0]
+            ? account_of_thread(0)
+            : NULL;
     thread.return_slot = thread.return_slots[thread.abandoned_calls % RETURN_SLOTS];
     thread.quick = account ? account->quick : no_quick_entries;
     thread.nesting.enclosing = nesting.enclosing;
@@ -131,7 +133,9 @@ static bool plan_timing(const struct call *call, uintptr_t caller) {
     if (call->bulk >= BIG_CALL_FLOPS || call->bulk >= run.stacks_from || !call->flops ||
         row->calls <= CALLS_ALWAYS_TIMED)
         return true;
-    if (call->quick_key && run.chain.depth == 1 && row->unit == call->flops)
+    // A wrapper knows only the direct caller, which under Python is the same for every line.
+    if (call->quick_key && !call->stack.has_python && !call->direction && run.chain.depth == 1 &&
+        row->unit == call->flops)
         remember_for_wrapper(call, caller);
     return row->calls % SAMPLE_PERIOD == 1;
 }
@@ -139,7 +143,7 @@ static bool plan_timing(const struct call *call, uintptr_t caller) {
 static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
     call->thread = &thread;
     if (!enclosing)
-        stack_capture(&call->stack, caller, call->bulk >= run.stacks_from);
+        stack_capture(&call->stack, caller, call->bulk, call->is_operator);
     bool past_budget = call->flops && reserve(call, caller);
     record(call);
     if (past_budget) {
@@ -151,16 +155,18 @@ static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
     if (call->bulk >= BIG_CALL_FLOPS)
         set_activity(THREAD_IN_BIG_CALL);
     nesting_set(call->flops ? (struct nesting){call, enclosing} : (struct nesting){NULL, call});
+    if (timed && call->bulk >= LONG_CALL_FLOPS)
+        cpu_time_enter();
     call->started = timed ? clock_now() : 0;
 }
 
 static void end(struct call *call, struct call *enclosing) {
-    if (call->started) {
-        uint64_t elapsed = clock_since(call->started);
-        for (int i = 0; i < run.chain.depth; i++)
-            if (call->rows[i])
-                row_add_sample(call->rows[i], elapsed);
-    }
+    uint64_t elapsed = call->started ? clock_since(call->started) : 0;
+    for (int i = 0; elapsed && i < run.chain.depth; i++)
+        if (call->rows[i])
+            row_add_sample(call->rows[i], elapsed);
+    if (call->bulk >= LONG_CALL_FLOPS && !enclosing)
+        cpu_time_leave(elapsed);
     if (call->bulk >= BIG_CALL_FLOPS)
         set_activity(THREAD_IDLE);
     nesting_set((struct nesting){NULL, enclosing});
@@ -175,6 +181,8 @@ void call_run(struct call *call, struct call_frame *frame) {
     begin(call, frame->caller, enclosing);
     *error = callers_error;
     arch_call(call->binding->real, frame, call->binding->hook.words);
+    if (call->failure == FAILS_BY_STATUS && (int)frame->result[0])
+        call_refund();
     end(call, enclosing);
 }
 
@@ -216,6 +224,7 @@ void call_refund(void) {
 void call_abandon(void) {
     if (thread.nesting.running || thread.nesting.enclosing) {
         thread.abandoned_calls++;
+        cpu_time_leave(0);
         nesting_set((struct nesting){0});
     }
 }
@@ -228,7 +237,12 @@ void call_abandon_if_quick(void) {
 // Only the assembler refers to it.
 __attribute__((used)) int call_personality(int version, int actions) {
     (void)version;
-    if (actions & UNWIND_CLEANUP_PHASE)
-        call_abandon();
+    if (!(actions & UNWIND_CLEANUP_PHASE))
+        return UNWIND_CONTINUE;
+    const void *running = thread.nesting.running;
+    if (running && running != CALL_OF_ANOTHER && !is_quick(running) &&
+        ((const struct call *)running)->failure == FAILS_BY_EXCEPTION)
+        call_refund();
+    call_abandon();
     return UNWIND_CONTINUE;
 }

@@ -4,11 +4,14 @@
 
 #include "formulas/routine.h"
 #include "interpose/bind/binding.h"
-#include "interpose/site/unwind.h"
+#include "interpose/site/stack.h"
 #include "ledger/files.h"
 #include "ledger/records.h"
 
 #define RETURN_SLOTS 4
+
+// How a routine says that it has done nothing. BLAS calls its error handler, which is hooked.
+enum failure { FAILS_BY_HANDLER, FAILS_BY_STATUS, FAILS_BY_EXCEPTION };
 
 struct call {
     // Filled in by the back end.
@@ -19,8 +22,11 @@ struct call {
     int64_t sizes[MAX_SHAPE_SIZES];
     int size_count;
     enum accuracy accuracy;
-    flops_t flops; // zero for a lower bound, which is charged the calls inside it
-    flops_t bulk;  // the FLOPs that it looks like, which decide whether to time and unwind it
+    enum direction direction;
+    enum failure failure;
+    bool is_operator; // of a framework, whose dispatcher is its direct caller
+    flops_t flops;    // zero for a lower bound, which is charged the calls inside it
+    flops_t bulk;     // the FLOPs that it looks like, which decide whether to time and unwind it
     const int64_t *quick_key; // by which its wrapper will know the next call like it, or NULL
 
     // The rest is call.c's.
@@ -45,6 +51,7 @@ struct thread {
     uintptr_t return_slots[RETURN_SLOTS][2];
     unsigned abandoned_calls;
     struct account *accounts[MAX_RUN_DEPTH];
+    const struct origin *origin;
 };
 
 extern __thread struct thread thread;

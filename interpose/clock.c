@@ -15,7 +15,8 @@ static uint64_t cost_of_reading(void) {
         uint64_t elapsed = clock_now() - start;
         least = elapsed < least ? elapsed : least;
     }
-    return known = least;
+    known = least;
+    return least;
 }
 
 uint64_t clock_since(uint64_t start) {

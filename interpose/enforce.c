@@ -8,9 +8,10 @@
 #include "report/collect.h"
 #include "report/stacks.h"
 
-static void describe_place(struct text *text, struct ledger *ledger, uintptr_t caller) {
+static void describe_place(struct text *text, struct ledger *ledger, const struct call *call,
+                           uintptr_t caller) {
     struct stack stack;
-    stack_capture(&stack, caller, run.stacks_from != AMOUNT_MAX);
+    stack_capture(&stack, caller, FLOPS_MAX, call->is_operator);
     ledger_ref interned = intern_stack(ledger, &stack);
     struct stack_resolver stacks = {.arena = text->arena, .ledger = ledger};
     stacks_want(&stacks, interned);
@@ -39,10 +40,11 @@ static void announce(int index, const struct call *call, uintptr_t caller, flops
     const struct settings *settings = &ledger->settings;
     struct arena arena = {0};
     struct text text = {.arena = &arena};
-    text_format(&text, "budget exceeded: %s ", call->routine);
+    text_format(&text, "budget exceeded: %s%s ", call->routine,
+                call->direction == DIRECTION_BACKWARD ? " backward" : "");
     shape_describe(&text, call->shape, call->sizes, call->size_count);
     text_add(&text, call->size_count ? " at " : "at ");
-    describe_place(&text, ledger, caller);
+    describe_place(&text, ledger, call, caller);
     text_format(&text, " asks for %s%s FLOPs, with %s spent of %s allowed",
                 call->accuracy == ACCURACY_EXACT ? "" : "about ", as_grouped(call->flops).text,
                 as_grouped(spent).text, as_grouped(settings->budget).text);

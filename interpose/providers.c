@@ -6,14 +6,21 @@
 #include "interpose/account.h"
 #include "interpose/bind/bind.h"
 #include "interpose/blas/blas.h"
+#include "interpose/blind/blind.h"
+#include "interpose/dnnl/dnnl.h"
 #include "interpose/run.h"
 #include "interpose/site/intern.h"
+#include "interpose/site/unwind.h"
 #include "interpose/system/system.h"
-
-static bool found_math;
+#include "interpose/torch/torch.h"
 
 static bool claim(struct object *object, const char *name, struct hook *hook) {
-    return blas_claim(object, name, hook) || system_claim(object, name, hook);
+    if (name[0] == '_' && name[1] == 'Z')
+        return torch_claim(object, name, hook);
+    python_notice(object, name);
+    return blas_claim(object, name, hook) || system_claim(object, name, hook) ||
+           dnnl_claim(object, name, hook) || blind_claim(object, name, hook) ||
+           torch_claim(object, name, hook);
 }
 
 static void refuse_if_budgeted(const struct object *object, const char *cause) {
@@ -42,12 +49,16 @@ static void report_trouble(const struct object *object) {
 
 static void loaded(struct object *object, const struct elf_file *file) {
     unwind_note_loaded(object);
-    const char *hidden = blas_hidden_in(object, file);
-    if (object->has_math || hidden)
+    bool is_torch = object == torch_object;
+    const char *hidden = is_torch ? NULL : blas_hidden_in(object, file);
+    if (blind_inspect(object, file) || object->has_math || hidden || is_torch)
         run_wake();
+    torch_note_loaded(object);
     if (object->has_math) {
-        found_math = true;
-        object->library_name = blas_library_name(object);
+        run.has_math = true;
+        object->library_name = is_torch             ? "PyTorch"
+                               : dnnl_is_in(object) ? "oneDNN"
+                                                    : blas_library_name(object);
         for (int i = 0; i < run.chain.depth; i++)
             intern_library(run.chain.ledgers[i], object);
     }
@@ -61,6 +72,9 @@ static void loaded(struct object *object, const struct elf_file *file) {
 
 static void unloaded(const struct object *object) {
     unwind_note_unloaded(object);
+    python_note_unloaded(object);
+    torch_note_unloaded(object);
+    dnnl_note_unloaded(object);
     if (object->seen_in_stack || object->has_math)
         accounts_forget_sites();
 }
@@ -70,13 +84,13 @@ static void overwhelmed(void) {
 }
 
 void providers_scan(void) {
-    static const struct bind_client client = {claim, loaded, unloaded, overwhelmed};
+    static const struct bind_client client = {torch_notice, claim, loaded, unloaded, overwhelmed};
     int error = errno;
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     bind_scan(&client);
     // Not at the first big call: a constructor that holds the loader's lock may be waiting for it.
-    if (found_math && run.chain.depth && run.stacks_from != AMOUNT_MAX)
+    if (run.has_math && run.chain.depth && run.stacks_from != AMOUNT_MAX)
         unwind_load();
     pthread_setcancelstate(cancellation, NULL);
     errno = error;

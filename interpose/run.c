@@ -172,6 +172,7 @@ bool run_has_budget(void) {
 }
 
 void run_warn(const char *code, const char *format, ...) {
+    int error = errno;
     char line[1024] = "warning: ";
     char *message = line + strlen(line);
     va_list arguments;
@@ -185,6 +186,7 @@ void run_warn(const char *code, const char *format, ...) {
     }
     if (urgent)
         console_say(line);
+    errno = error;
 }
 
 void run_expect_process(void) {

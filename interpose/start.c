@@ -7,6 +7,7 @@
 #include "interpose/account.h"
 #include "interpose/bind/fork_gate.h"
 #include "interpose/console.h"
+#include "interpose/cpu_time.h"
 #include "interpose/environment.h"
 #include "interpose/providers.h"
 #include "interpose/run.h"
@@ -22,6 +23,7 @@ static void after_fork_in_child(void) {
     int error = errno;
     fork_gate_open_in_child();
     accounts_after_fork_in_child();
+    cpu_time_after_fork_in_child();
     run_after_fork_in_child();
     errno = error;
 }

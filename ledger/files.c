@@ -194,6 +194,7 @@ struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *
 
     ledger->settings = *settings;
     ledger->started = clock_now();
+    ledger->cpu_before = own_cpu_time();
     ledger->first_stderr = file_id_of(STDERR_FILENO);
     store_command(ledger, command, command_size);
     if (chain->depth)

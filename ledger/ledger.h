@@ -57,6 +57,10 @@ struct ledger {
     uint64_t started;         // on the monotonic clock
     struct file_id first_stderr;
 
+    uint64_t cpu_before; // the CPU time that the first process had used when the run opened
+    _Atomic uint64_t long_calls_cpu;
+    _Atomic uint64_t long_calls_elapsed;
+
     _Alignas(CACHE_LINE) pthread_mutex_t lock; // guards the rest of this block
     flops_t taken;                             // FLOPs spent or out on lease
     _Atomic enum budget_state budget_state;

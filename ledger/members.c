@@ -104,6 +104,16 @@ int members_at_work(struct ledger *ledger) {
     return count;
 }
 
+uint64_t members_cpu_time(struct ledger *ledger) {
+    uint64_t pid_namespace = own_pid_namespace();
+    uint64_t total = own_cpu_time();
+    FOR_EACH_MEMBER(member, ledger) {
+        if (is_reachable(member, pid_namespace) && member->pid != getpid())
+            total += process_cpu_time(member->pid);
+    }
+    return total > ledger->cpu_before ? total - ledger->cpu_before : 0;
+}
+
 void program_mark_computing(struct ledger *ledger, const struct member *member) {
     struct ledger_hold hold;
     ledger_lock(ledger, &hold);

@@ -48,6 +48,9 @@ bool members_any_other(struct ledger *ledger);
 // How many other processes are, or may soon be, at work. Idle workers and helpers are left out.
 int members_at_work(struct ledger *ledger);
 
+// Of the whole run so far, as far as its processes are alive or have been waited for.
+uint64_t members_cpu_time(struct ledger *ledger);
+
 void program_mark_computing(struct ledger *ledger, const struct member *member);
 
 // Sends the budget's signal to each program that computes and has not had it.

@@ -3,7 +3,7 @@
 
 #include "ledger/ledger.h"
 
-#define MAX_SHAPE_SIZES 12
+#define MAX_SHAPE_SIZES 13
 #define MAX_STACK_DEPTH 64
 #define BUILD_ID_SIZE 41
 #define SHAPE_FILTER_BITS 512
@@ -35,14 +35,16 @@ struct routine_key {
     ledger_ref name;
     ledger_ref type;
     ledger_ref shape; // how its sizes read: %d a size, %c an option, %o left out when zero
-    uint32_t accuracy;
+    uint16_t accuracy;
+    uint16_t direction;
 };
 
-// A stack is an array of these, innermost first.
+// A stack is an array of these, innermost first. A Python frame has a function, its file's name
+// for a module, and its line for an offset.
 struct frame_key {
     uint64_t offset; // of a return address in its module, or the address if that is unknown
     ledger_ref module;
-    uint32_t unused;
+    ledger_ref function;
 };
 
 struct warning_key {

@@ -5,6 +5,7 @@
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -75,19 +76,46 @@ static uint64_t stat_field(const char *fields, int index) {
     return value;
 }
 
-bool process_describe(pid_t pid, uint64_t *start_time, pid_t *parent) {
+#define STAT_SIZE 512
+
+// The fields that follow the process's name, or NULL.
+static const char *read_stat(pid_t pid, char line[STAT_SIZE]) {
     char path[32];
-    char line[512];
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    read_small_file(path, line, sizeof line);
+    read_small_file(path, line, STAT_SIZE);
     const char *fields = strrchr(line, ')');
-    if (!fields || !fields[1])
+    return fields && fields[1] ? fields + 2 : NULL;
+}
+
+bool process_describe(pid_t pid, uint64_t *start_time, pid_t *parent) {
+    char line[STAT_SIZE];
+    const char *fields = read_stat(pid, line);
+    if (!fields)
         return false;
-    fields += 2;
     *parent = (pid_t)stat_field(fields, 1);
     *start_time = stat_field(fields, 19);
     // A process whose main thread has left looks like a zombie, but has more threads.
     return *fields != 'Z' || stat_field(fields, 17) > 1;
+}
+
+uint64_t process_cpu_time(pid_t pid) {
+    char line[STAT_SIZE];
+    const char *fields = read_stat(pid, line);
+    uint64_t ticks = 0;
+    for (int i = 11; fields && i <= 14; i++)
+        ticks += stat_field(fields, i);
+    return ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+static uint64_t usage_of(int who) {
+    struct rusage usage = {0};
+    getrusage(who, &usage);
+    return (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+           (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+}
+
+uint64_t own_cpu_time(void) {
+    return usage_of(RUSAGE_SELF) + usage_of(RUSAGE_CHILDREN);
 }
 
 struct process_id own_process_id(void) {

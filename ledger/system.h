@@ -60,3 +60,7 @@ struct process_id own_process_id(void);
 // False if the process has ended, or /proc does not tell.
 bool process_describe(pid_t pid, uint64_t *start_time, pid_t *parent);
 bool process_is_alive(struct process_id process);
+
+// With that of the children that it has waited for.
+uint64_t process_cpu_time(pid_t pid);
+uint64_t own_cpu_time(void);

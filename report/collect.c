@@ -72,11 +72,13 @@ static void add_site(struct profile *profile, struct stack_resolver *stacks,
     const struct site *counts = site_of_entry(entry);
     struct list places = stacks_places(stacks, key->stack);
     struct place place = user_place(places);
+    if (!routine || routine->direction > DIRECTION_BACKWARD)
+        return;
     struct profile_site *site =
-        routine ? profile_site(profile, entry_key(ledger, routine->name) ?: "other", &place) : NULL;
+        profile_site(profile, entry_key(ledger, routine->name) ?: "other",
+                     entry_key(ledger, routine->type), routine->direction, &place);
     if (!site)
         return;
-    site->type = entry_key(ledger, routine->type);
     site->accuracy = routine->accuracy <= ACCURACY_LOWER_BOUND ? routine->accuracy : 0;
 
     struct tally sum = {0};
@@ -116,9 +118,10 @@ static void add_sites(struct profile *profile, const struct ledger *ledger, reso
 
     LEDGER_FOR_EACH(struct thread_seat, seat, ledger, LIST_THREADS) {
         struct tally sum = {0};
-        struct profile_site *site = has_counts(ledger, &seat->other)
-                                        ? profile_site(profile, "other", &(struct place){0})
-                                        : NULL;
+        struct profile_site *site =
+            has_counts(ledger, &seat->other)
+                ? profile_site(profile, "other", NULL, DIRECTION_NONE, &(struct place){0})
+                : NULL;
         if (site) {
             // It may hold estimates.
             site->accuracy = ACCURACY_ESTIMATE;
@@ -148,15 +151,6 @@ static void warn_of_lower_bounds(struct profile *profile) {
 }
 
 static void add_warnings(struct profile *profile, struct ledger *ledger) {
-    if (!profile->total.calls && !profile->budget.exceeded)
-        profile_warn(profile, "no_calls",
-                     profile->libraries.count
-                         ? "No call was counted, though a BLAS was loaded. Work done in the "
-                           "program's own loops, or in kernels that are not BLAS or LAPACK, is out "
-                           "of sight."
-                         : "No call was counted, and no BLAS or LAPACK was found. If the program "
-                           "has one statically linked and stripped, link it dynamically or keep "
-                           "its symbols. Work done in its own loops is out of sight.");
     struct list warnings = {0};
     LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_WARNINGS) {
         list_push(profile->arena, &warnings, entry->key);
@@ -165,6 +159,15 @@ static void add_warnings(struct profile *profile, struct ledger *ledger) {
         const struct warning_key *key = warnings.items[i];
         profile_warn(profile, entry_key(ledger, key->code), entry_key(ledger, key->message));
     }
+    if (!profile->total.calls && !profile->budget.exceeded)
+        profile_warn(
+            profile, "no_calls",
+            profile->libraries.count
+                ? "No call was counted, though a math library was loaded. Work done in the "
+                  "program's own loops, or element by element, is out of sight."
+                : "No call was counted, and no BLAS or LAPACK was found. If the program "
+                  "has one statically linked and stripped, link it dynamically or keep "
+                  "its symbols. Work done in its own loops is out of sight.");
     warn_of_lower_bounds(profile);
     if (ledger->detail_lost)
         profile_warn(profile, "detail_lost",
@@ -178,6 +181,15 @@ static void add_warnings(struct profile *profile, struct ledger *ledger) {
         profile_warn(profile, "still_running",
                      "Some of the run's processes outlived its first one. What they do later is "
                      "held to the budget, but is not in this total. Wait for them before exiting.");
+}
+
+// Calls too short for the CPU clock are taken to keep one thread busy.
+static uint64_t cpu_time_in_calls(const struct profile *profile, const struct ledger *ledger) {
+    uint64_t elapsed = profile->total.nanoseconds;
+    uint64_t in_long_calls = ledger->long_calls_elapsed;
+    uint64_t time =
+        ledger->long_calls_cpu + (elapsed > in_long_calls ? elapsed - in_long_calls : 0);
+    return time < profile->cpu_nanoseconds ? time : profile->cpu_nanoseconds;
 }
 
 void profile_collect(struct profile *profile, struct ledger *ledger, resolver *resolve) {
@@ -197,7 +209,9 @@ void profile_collect(struct profile *profile, struct ledger *ledger, resolver *r
     LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_LIBRARIES) {
         library_of(profile, ledger, (const struct library_key *)entry->key);
     }
+    profile->cpu_nanoseconds = members_cpu_time(ledger);
     add_sites(profile, ledger, resolve);
     profile_finish(profile);
+    profile->cpu_nanoseconds_in_calls = cpu_time_in_calls(profile, ledger);
     add_warnings(profile, ledger);
 }

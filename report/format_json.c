@@ -95,6 +95,7 @@ static void put_site(struct text *out, const void *item) {
     put_flag(out, ", ", "exact", site->accuracy == ACCURACY_EXACT);
     put_text(out, ", ", "accuracy", accuracy_name(site->accuracy));
     put_text(out, ", ", "type", site->type);
+    put_text(out, ", ", "direction", direction_name(site->direction));
     put_list(out, 5, "shapes", site->shapes, put_shape);
     put_list(out, 5, "stacks", site->stacks, put_stack);
 }
@@ -128,6 +129,10 @@ void format_json(struct text *out, const struct profile *profile,
     put_flag(out, ",\n  ", "complete", profile->complete);
     put_count(out, ", ", "exit_status", profile->exit_status >= 0, (flops_t)profile->exit_status);
     put_seconds(out, ", ", "wall_seconds", profile->nanoseconds);
+    if (profile->cpu_nanoseconds) {
+        put_seconds(out, ",\n  ", "cpu_seconds", profile->cpu_nanoseconds);
+        put_seconds(out, ", ", "cpu_seconds_in_calls", profile->cpu_nanoseconds_in_calls);
+    }
     put_count(out, ",\n  ", "total_flops", true, profile->total.flops);
     put_count(out, ", ", "total_calls", true, profile->total.calls);
     put_count(out, ",\n  \"budget\": {", "limit", budget->has_limit, budget->limit);

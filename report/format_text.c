@@ -8,10 +8,10 @@
 #define WRAP_WIDTH 100
 #define LONGEST_COMMAND_SHOWN 160
 
-enum column { FLOPS, SHARE, CALLS, TIME, RATE, ROUTINE, SHAPE, SITE, COLUMN_COUNT };
+enum column { FLOPS, SHARE, CALLS, TIME, RATE, ROUTINE, PASS, TYPE, SHAPE, SITE, COLUMN_COUNT };
 
-static const char *const headings[COLUMN_COUNT] = {"FLOPs",   "share",   "calls", "time",
-                                                   "GFLOP/s", "routine", "shape", "site"};
+static const char *const headings[COLUMN_COUNT] = {"FLOPs",   "share", "calls", "time",  "GFLOP/s",
+                                                   "routine", "pass",  "type",  "shape", "site"};
 static const char *const accuracy_marks[] = {"", "~", ">"};
 
 struct line {
@@ -92,6 +92,25 @@ static void add_summary(struct text *out, const struct profile *profile,
     text_add(out, "\n");
 }
 
+static void add_passes(struct text *out, const struct profile *profile) {
+    flops_t flops[DIRECTION_BACKWARD + 1] = {0};
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        flops[site->direction] = flops_add(flops[site->direction], site->tally.flops);
+    }
+    if (flops[DIRECTION_BACKWARD])
+        text_format(out, "  %s forward, %s backward\n",
+                    as_scaled(flops[DIRECTION_FORWARD], "FLOP").text,
+                    as_scaled(flops[DIRECTION_BACKWARD], "FLOP").text);
+}
+
+static void add_cpu_time(struct text *out, const struct profile *profile) {
+    uint64_t all = profile->cpu_nanoseconds;
+    if (all && all >= profile->cpu_nanoseconds_in_calls)
+        text_format(out, "  ~%s%% of %s of CPU time lay outside counted calls\n",
+                    as_percent(all - profile->cpu_nanoseconds_in_calls, all).text,
+                    as_duration(all).text);
+}
+
 static struct line *add_line(struct arena *arena, struct list *lines) {
     struct line *line = arena_allocate(arena, sizeof *line);
     for (int i = 0; line && i < COLUMN_COUNT; i++)
@@ -133,6 +152,7 @@ static struct list table_lines(struct arena *arena, const struct profile *profil
     for (int i = 0; line && i < COLUMN_COUNT; i++)
         text_add(&line->cells[i], headings[i]);
 
+    bool has_passes = false;
     size_t count = profile->sites.count;
     size_t shown = most && count > most + 1 ? most : count;
     struct profile_site rest = {0};
@@ -146,6 +166,9 @@ static struct list table_lines(struct arena *arena, const struct profile *profil
             fill_figures(line, site->tally, site->accuracy, site->time_sampled,
                          profile->total.flops);
             text_add_printable(&line->cells[ROUTINE], site->routine);
+            text_add(&line->cells[PASS], direction_name(site->direction) ?: "");
+            text_add_printable(&line->cells[TYPE], site->type ?: "");
+            has_passes |= site->direction != DIRECTION_NONE;
             fill_shape(&line->cells[SHAPE], site);
             place_describe(&line->cells[SITE], &site->place);
         }
@@ -153,6 +176,11 @@ static struct list table_lines(struct arena *arena, const struct profile *profil
     if (shown < count && (line = add_line(arena, &lines))) {
         fill_figures(line, rest.tally, rest.accuracy, rest.time_sampled, profile->total.flops);
         text_format(&line->cells[SITE], "%s more sites", as_grouped(count - shown).text);
+    }
+    // A BLAS routine has no pass, and its name tells its type.
+    LIST_FOR_EACH(struct line, each, lines) {
+        if (!has_passes)
+            each->cells[PASS] = each->cells[TYPE] = (struct text){0};
     }
     return lines;
 }
@@ -169,6 +197,8 @@ static void add_table(struct text *out, struct list lines, const struct style *s
         bool heading = line == lines.items[0];
         text_add(out, heading ? style->faint : "");
         for (int i = 0; i < COLUMN_COUNT; i++) {
+            if (i != SITE && !widths[i])
+                continue;
             const char *cell = text_string(&line->cells[i]);
             int padding = i == SITE ? 0 : widths[i] - width_of(cell);
             text_format(out, "  %*s%s%*s", i < ROUTINE ? padding : 0, "", cell,
@@ -187,7 +217,7 @@ static void add_notes(struct text *out, const struct profile *profile) {
         estimates |= site->accuracy == ACCURACY_ESTIMATE || site->time_sampled;
         bounds |= site->accuracy == ACCURACY_LOWER_BOUND;
         lacks_lines |= !site->place.line && place_is_users(&site->place) && site->place.module;
-        lacks_stacks |= site->place.file && !place_is_users(&site->place) &&
+        lacks_stacks |= site->place.file && site->place.module && !place_is_users(&site->place) &&
                         site->tally.flops / BIG_CALL_FLOPS < site->tally.calls;
     }
     text_format(out, "  %s%sA multiply-add is 2 FLOPs.\n", estimates ? "~ estimate. " : "",
@@ -215,6 +245,8 @@ void format_text(struct text *out, const struct profile *profile,
     const struct style *style = options->colour ? &coloured : &plain;
     add_heading(out, profile, options, style);
     add_summary(out, profile, style);
+    add_passes(out, profile);
+    add_cpu_time(out, profile);
     if (profile->sites.count) {
         text_add(out, "\n");
         add_table(out, table_lines(out->arena, profile, options->most_sites), style);

@@ -75,6 +75,14 @@ static struct place place_of(struct loader *loader, const struct json *object) {
     };
 }
 
+static enum direction direction_of(struct loader *loader, const struct json *site) {
+    const char *name = text_of(loader, site, "direction");
+    for (enum direction each = DIRECTION_FORWARD; name && each <= DIRECTION_BACKWARD; each++)
+        if (strcmp(name, direction_name(each)) == 0)
+            return each;
+    return DIRECTION_NONE;
+}
+
 static void load_stack(struct loader *loader, struct profile_site *site, const struct json *saved) {
     struct list frames = {0};
     const struct json *indices = required(loader, saved, "frames", JSON_ARRAY);
@@ -94,13 +102,14 @@ static void load_site(struct loader *loader, const struct json *saved, struct ta
     const struct json *routine = required(loader, saved, "routine", JSON_STRING);
     struct place place = place_of(loader, saved);
     struct profile_site *site =
-        routine ? profile_site(loader->profile, routine->text, &place) : NULL;
+        routine ? profile_site(loader->profile, routine->text, text_of(loader, saved, "type"),
+                               direction_of(loader, saved), &place)
+                : NULL;
     if (!site)
         return;
     struct tally tally = tally_of(loader, saved);
     tally_add(&site->tally, tally);
     tally_add(total, tally);
-    site->type = site->type ?: text_of(loader, saved, "type");
     site->time_sampled |= truth_of(optional(loader, saved, "time_sampled", JSON_BOOLEAN));
     if (!truth_of(required(loader, saved, "exact", JSON_BOOLEAN)) &&
         site->accuracy != ACCURACY_LOWER_BOUND) {
@@ -162,6 +171,8 @@ static void load_run(struct loader *loader, const struct json *root, bool is_fir
     profile->command = is_first ? command : if_same(profile->command, command) ?: "several runs";
     profile->host = is_first ? host : if_same(profile->host, host);
     profile->nanoseconds += nanoseconds_of(loader, root, "wall_seconds");
+    profile->cpu_nanoseconds += nanoseconds_of(loader, root, "cpu_seconds");
+    profile->cpu_nanoseconds_in_calls += nanoseconds_of(loader, root, "cpu_seconds_in_calls");
     bool complete = truth_of(required(loader, root, "complete", JSON_BOOLEAN));
     profile->complete = complete && (is_first || profile->complete);
     const struct json *status = optional(loader, root, "exit_status", JSON_NUMBER);

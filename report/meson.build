@@ -7,6 +7,7 @@ report_sources = files(
   'json.c',
   'load.c',
   'output.c',
+  'ownership.c',
   'profile.c',
   'publish.c',
   'stacks.c',

@@ -21,6 +21,11 @@ const char *accuracy_name(enum accuracy accuracy) {
     return names[accuracy];
 }
 
+const char *direction_name(enum direction direction) {
+    static const char *const names[] = {NULL, "forward", "backward"};
+    return names[direction];
+}
+
 // A key begins with the list that it is for.
 static void key_begin(struct profile *profile, const struct list *list) {
     profile->key.length = 0;
@@ -47,14 +52,18 @@ static void *find_or_add(struct profile *profile, struct list *list, size_t size
     return item && (!created || list_push(profile->arena, list, item)) ? item : NULL;
 }
 
-struct profile_site *profile_site(struct profile *profile, const char *routine,
-                                  const struct place *place) {
+struct profile_site *profile_site(struct profile *profile, const char *routine, const char *type,
+                                  enum direction direction, const struct place *place) {
     key_begin(profile, &profile->sites);
     key_add_text(profile, routine);
+    key_add_text(profile, type);
+    key_add_text(profile, direction_name(direction));
     key_add_place(profile, place);
     struct profile_site *site = find_or_add(profile, &profile->sites, sizeof *site);
     if (site && (!site->routine || place->offset < site->place.offset)) {
         site->routine = routine;
+        site->type = type;
+        site->direction = direction;
         site->place = *place;
     }
     return site;
@@ -130,6 +139,8 @@ static bool site_precedes(const void *first, const void *second) {
     int order = strcmp(a->place.file ?: "", b->place.file ?: "")
                     ?: (a->place.line > b->place.line) - (a->place.line < b->place.line)
                     ?: strcmp(a->routine, b->routine)
+ ?: (int)a->direction - (int)b->direction
+ ?: strcmp(a->type ?: "", b->type ?: "")
                     ?: strcmp(a->place.module ?: "", b->place.module ?: "");
     return order ? order < 0 : a->place.offset < b->place.offset;
 }

@@ -44,6 +44,7 @@ struct profile_site {
     struct place place;
     const char *routine;
     const char *type;
+    enum direction direction;
     enum accuracy accuracy;
     bool time_sampled;
     struct list shapes;
@@ -76,6 +77,8 @@ struct profile {
     bool complete;
     int exit_status; // -1 if not known
     uint64_t nanoseconds;
+    uint64_t cpu_nanoseconds; // zero if not known
+    uint64_t cpu_nanoseconds_in_calls;
     struct tally total;
     struct profile_budget budget;
     struct list sites;
@@ -92,11 +95,12 @@ void profile_init(struct profile *profile, struct arena *arena);
 
 void tally_add(struct tally *sum, struct tally more);
 const char *accuracy_name(enum accuracy accuracy);
+const char *direction_name(enum direction direction); // NULL for none
 
 // Each finds what the profile has under that key, or adds it. NULL if memory has run out. Text is
 // not copied.
-struct profile_site *profile_site(struct profile *profile, const char *routine,
-                                  const struct place *place);
+struct profile_site *profile_site(struct profile *profile, const char *routine, const char *type,
+                                  enum direction direction, const struct place *place);
 struct profile_shape *profile_shape(struct profile *profile, struct profile_site *site,
                                     const char *text);
 struct profile_frame *profile_frame(struct profile *profile, const struct place *place);

@@ -1,6 +1,7 @@
 // From the stacks of a ledger to places that people know.
 #pragma once
 
+#include "report/ownership.h"
 #include "report/symbols.h"
 
 struct stack_resolver {
@@ -14,10 +15,5 @@ struct stack_resolver {
 void stacks_want(struct stack_resolver *stacks, ledger_ref stack);
 const char *stacks_resolve(struct stack_resolver *stacks, resolver *resolve);
 struct list stacks_places(struct stack_resolver *stacks, ledger_ref stack);
-
-bool place_is_users(const struct place *place);
-
-// The innermost place that is the user's own, or else the direct caller.
-struct place user_place(struct list places);
 
 const char *module_path(const struct ledger *ledger, ledger_ref module);

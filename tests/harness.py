@@ -31,6 +31,7 @@ OPENBLAS_OPENMP = [SYSTEM / "openblas-openmp/libopenblas.so.0"]
 OPENBLAS_64 = [SYSTEM / "openblas64-pthread/libopenblas64.so.0"]
 BLIS = [SYSTEM / "blis-pthread/libblas.so.3"]
 MKL = [DEPS / "mkl/lib/libmkl_rt.so"]
+TORCH = DEPS / "torch/bin/python"
 
 
 class Result:
@@ -80,6 +81,8 @@ class Workshop:
     def __init__(self, folder):
         self.folder = folder
         self.output = folder / "profile.json"
+        # Without a cache of its own, torch.compile would skip what an earlier run compiled.
+        self.inductor = {"TORCHINDUCTOR_CACHE_DIR": folder / "compiled"}
 
     def write(self, name, text):
         path = self.folder / name
@@ -87,11 +90,13 @@ class Workshop:
         path.write_text(textwrap.dedent(text))
         return path
 
-    def compile(self, source, *flags, name="app", link=REFERENCE, suffix=".c", compiler=None):
+    def compile(
+        self, source, *flags, name="app", link=REFERENCE, suffix=".c", compiler=None, prelude=True
+    ):
         compiler = compiler or {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}[suffix]
         if not isinstance(source, Path):
             source = self.write(name + suffix, source)
-        if suffix != ".f90":
+        if prelude and suffix != ".f90":
             flags = ("-D_GNU_SOURCE", "-include", PROGRAMS / "g.h", *flags)
         paths = [f"-Wl,-rpath,{library.parent}" for library in link]
         target = self.folder / name

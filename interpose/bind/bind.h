@@ -8,6 +8,7 @@
 typedef bool claimer(struct object *object, const char *name, struct hook *hook);
 
 struct bind_client {
+    void (*found)(struct object *object); // before any of its functions is offered
     claimer *claim;
     // The object is redirected, as far as it could be. `file` is empty if it could not be read.
     void (*loaded)(struct object *object, const struct elf_file *file);

@@ -25,6 +25,7 @@ struct binding *binding_create(struct object *object, void *real, const struct h
     *binding = (struct binding){
         .entry = arch_enter, .hook = *hook, .real = real, .object = object, .next = *bucket};
     *bucket = number;
+    object->has_bindings = true;
     return binding;
 }
 

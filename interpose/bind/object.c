@@ -103,11 +103,11 @@ void object_read(struct object *object, const struct dl_phdr_info *info) {
         read_dynamic(object, dynamic);
 }
 
-void *object_function(const struct object *object, const char *name) {
+static void *find_export(const struct object *object, const char *name, int type) {
     for (size_t i = 0; i < object->symbol_count; i++) {
         const Elf64_Sym *symbol = &object->symbols[i];
         const char *candidate = object_symbol_name(object, symbol);
-        if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
+        if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != type ||
             *candidate != *name || strcmp(candidate, name) != 0)
             continue;
         void *address = (void *)(object->base + symbol->st_value);
@@ -115,6 +115,19 @@ void *object_function(const struct object *object, const char *name) {
         return binding ? binding->real : address;
     }
     return NULL;
+}
+
+void *object_function(const struct object *object, const char *name) {
+    return find_export(object, name, STT_FUNC);
+}
+
+void *object_variable(const struct object *object, const char *name) {
+    return find_export(object, name, STT_OBJECT);
+}
+
+bool object_has_code_at(const struct object *object, const void *address) {
+    return object_contains(object, (uintptr_t)address) &&
+           (object_protection(object, address) & PROT_EXEC);
 }
 
 static int change_pages(void *address, size_t size, int protection) {

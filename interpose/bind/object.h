@@ -30,12 +30,14 @@ struct object {
     // What the binder did to it.
     const Elf64_Sym *patched_symbol; // one of those that now lead to a stub
     uint64_t patched_value;
+    bool has_bindings;
     bool has_math;
     const char *trouble; // why some of its routines could not be redirected
 
     // Kept for the binder's client.
     const char *library_name;
     bool seen_in_stack;
+    bool has_tripwire;
     bool has_error_handler; // xerbla, which every BLAS and LAPACK has
     _Atomic uint8_t integer_width;
 };
@@ -52,6 +54,9 @@ static inline const char *object_symbol_name(const struct object *object, const 
 
 // The exported function of that name as the object defines it, without any stub; or NULL.
 void *object_function(const struct object *object, const char *name);
+void *object_variable(const struct object *object, const char *name);
+
+bool object_has_code_at(const struct object *object, const void *address);
 
 // Makes read-only memory writable for a while. It stays executable, since a page may hold both
 // symbols and code that another thread is running.

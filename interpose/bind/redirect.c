@@ -117,13 +117,28 @@ void redirect_slots(struct object *object) {
     }
 }
 
-void redirect_import(const struct object *object, const char *name, void *replacement) {
-    uintptr_t address = (uintptr_t)replacement;
+static void *slot_of_import(const struct object *object, const Elf64_Rela *relocation,
+                            const char *name) {
+    const Elf64_Sym *symbol = &object->symbols[ELF64_R_SYM(relocation->r_info)];
+    return arch_relocation_holds_address(ELF64_R_TYPE(relocation->r_info)) &&
+                   strcmp(object_symbol_name(object, symbol), name) == 0
+               ? (void *)(object->base + relocation->r_offset)
+               : NULL;
+}
+
+void *import_target(const struct object *object, const char *name) {
     FOR_EACH_RELOCATION(relocation, object) {
-        const Elf64_Sym *symbol = &object->symbols[ELF64_R_SYM(relocation->r_info)];
-        if (arch_relocation_holds_address(ELF64_R_TYPE(relocation->r_info)) &&
-            strcmp(object_symbol_name(object, symbol), name) == 0)
-            object_write(object, (void *)(object->base + relocation->r_offset), &address,
-                         sizeof address);
+        void *const *slot = slot_of_import(object, relocation, name);
+        if (slot && !object_contains(object, (uintptr_t)*slot))
+            return *slot;
+    }
+    return NULL;
+}
+
+void redirect_import(const struct object *object, const char *name, void *replacement) {
+    FOR_EACH_RELOCATION(relocation, object) {
+        void *slot = slot_of_import(object, relocation, name);
+        if (slot)
+            object_write(object, slot, (void *)&replacement, sizeof replacement);
     }
 }

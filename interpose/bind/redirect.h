@@ -12,5 +12,8 @@ void redirect_exports(struct object *object, claimer *claim);
 // For look-ups already made: the slots that hold their results.
 void redirect_slots(struct object *object);
 
+// Where one of the object's imports leads, or NULL if that is not bound yet.
+void *import_target(const struct object *object, const char *name);
+
 // Points one of the object's imports at another function.
 void redirect_import(const struct object *object, const char *name, void *replacement);

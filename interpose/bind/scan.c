@@ -126,7 +126,7 @@ static void retire_unloaded(struct scan *scan) {
     FOR_EACH_RECORD(record) {
         if (record->present)
             continue;
-        if (record->object.patched_symbol)
+        if (record->object.has_bindings)
             bindings_retire(&record->object);
         scan->client->unloaded(&record->object);
         record->identity = 0;
@@ -176,6 +176,7 @@ static void redirect_object(struct scan *scan, struct record *record, const char
     else if (!open_file(object, "/proc/self/exe", &file))
         open_file(object, program_invocation_name, &file);
     if (record->is_foreign) {
+        scan->client->found(object);
         if (object->is_executable)
             redirect_linked_functions(object, &file, scan->client->claim);
         redirect_exports(object, scan->client->claim);

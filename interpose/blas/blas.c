@@ -8,6 +8,7 @@
 #include "interpose/blas/spelling.h"
 #include "interpose/call.h"
 #include "interpose/run.h"
+#include "interpose/torch/torch.h"
 
 #define CBLAS_LEFT 141
 #define CBLAS_RIGHT 142
@@ -137,6 +138,13 @@ static bool describe(const struct reader *reader, const struct routine *routine,
     return formula->count ? call->flops > 0 : formula_has_work(formula, call->sizes);
 }
 
+// Every import of NumPy makes this one tiny call. Were it counted, a run that has counted nothing
+// else would not be warned of, and a budget of 0 would forbid the import.
+static bool is_numpy_self_test(const struct call *call) {
+    return call->flops == 4 && strcmp(call->routine, "sdot") == 0 &&
+           python_is_in("_sanity_check", "/numpy/__init__.py");
+}
+
 static void *on_call(struct binding *binding, struct call_frame *frame) {
     const struct routine *routine = binding->hook.data;
     enum form form = binding->hook.state[STATE_FORM];
@@ -147,7 +155,10 @@ static void *on_call(struct binding *binding, struct call_frame *frame) {
     struct call call;
     int64_t raw[FORMULA_MAX_ARGUMENTS];
     call.binding = binding;
-    if (describe(&reader, routine, raw, &call))
+    call.direction = torch_direction(frame->caller);
+    call.failure = FAILS_BY_HANDLER;
+    call.is_operator = call.direction && torch_contains(frame->caller);
+    if (describe(&reader, routine, raw, &call) && !is_numpy_self_test(&call))
         call_run(&call, frame);
     else
         call_run_uncounted(binding, frame);

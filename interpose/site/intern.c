@@ -1,6 +1,7 @@
 #include "interpose/site/intern.h"
 
 #include "interpose/bind/bind.h"
+#include "report/ownership.h"
 
 static ledger_ref intern_module(struct ledger *ledger, const struct object *object) {
     struct module_key key = {object->modified, intern_text(ledger, object->path),
@@ -38,9 +39,23 @@ static void translate_frames(void *argument) {
     }
 }
 
+static void translate_python(struct translation *translation, const struct python_stack *python) {
+    struct python_place place;
+    for (int i = 0; i < python->depth; i++) {
+        python_describe(python->frames[i], &place);
+        struct frame_key frame = {place.line, intern_text(translation->ledger, place.file),
+                                  intern_text(translation->ledger, place.function)};
+        if (frame.module && frame.function && (place.line || python_file_is_users(place.file)))
+            translation->frames[translation->count++] = frame;
+    }
+}
+
 ledger_ref intern_stack(struct ledger *ledger, const struct stack *stack) {
     struct translation translation = {.ledger = ledger, .stack = stack};
-    bind_with_objects(translate_frames, &translation);
+    if (stack->depth)
+        bind_with_objects(translate_frames, &translation);
+    if (stack->has_python)
+        translate_python(&translation, &stack->python);
     const struct frame_key *frames = translation.frames;
     return intern(ledger, LIST_STACKS, frames, translation.count * sizeof *frames)
                ?: intern(ledger, LIST_STACKS, frames, sizeof *frames);
@@ -50,7 +65,7 @@ struct site *intern_call_site(struct ledger *ledger, const struct thread_seat *s
                               const struct call *call, bool small) {
     struct routine_key routine = {intern_text(ledger, call->routine),
                                   intern_text(ledger, call->type), intern_text(ledger, call->shape),
-                                  call->accuracy};
+                                  call->accuracy, call->direction};
     if (!routine.name || !routine.type || !routine.shape)
         return NULL;
     struct site_key key = {

@@ -1,27 +1,45 @@
 // The threads that work for one counted call may reach exported routines themselves. So a parallel
 // region that opens inside a call runs with every member inside that call. One that the user opens
-// is left alone, and each call in it counts.
+// is left alone, and each call in it counts, at the Python line that opened it if there is one.
 #include "interpose/call.h"
+#include "interpose/run.h"
 #include "interpose/system/system.h"
+#include "interpose/torch/torch.h"
 
 struct region {
     void *reductions; // GOMP_parallel_reductions() reads this from the start of the data
     struct nesting nesting;
     void *body;
     const struct call_frame *opening;
+    const struct origin *origin;
+    struct origin own_origin;
 };
 
+// Returns false if the members have nothing to take over.
 static bool open_region(struct region *region, void *body, const struct call_frame *opening) {
     struct nesting nesting = thread.nesting;
-    *region = (struct region){
-        NULL, {nesting.running ? CALL_OF_ANOTHER : NULL, nesting.enclosing}, body, opening};
-    return nesting.running || nesting.enclosing;
+    region->reductions = NULL;
+    region->nesting = (struct nesting){nesting.running ? CALL_OF_ANOTHER : NULL, nesting.enclosing};
+    region->body = body;
+    region->opening = opening;
+    region->origin = thread.origin;
+    if (nesting.running || nesting.enclosing || region->origin)
+        return true;
+    struct origin *origin = &region->own_origin;
+    region->origin = origin;
+    origin->in_backward = torch_direction(0) == DIRECTION_BACKWARD;
+    origin->python.depth = 0;
+    return (python_object && run.has_math && python_capture(&origin->python, false)) ||
+           origin->in_backward;
 }
 
 static void run_body(const struct region *region, struct call_frame *arguments, size_t words) {
     struct nesting before = thread.nesting;
+    const struct origin *origin = thread.origin;
+    thread.origin = region->origin;
     nesting_set(region->nesting);
     arch_call(region->body, arguments, words);
+    thread.origin = origin;
     nesting_set(before);
 }
 

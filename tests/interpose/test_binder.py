@@ -255,7 +255,7 @@ def test_static_routine_keeps_the_registers_that_its_caller_relies_on(shop):
 def test_stripped_static_blas_is_no_silent_zero(shop, run):
     program = shop.main("G();", "-s", SYSTEM / "blas/libblas.a", "-lgfortran", link=())
     result = getattr(shop, run)(program)
-    assert (result.flops, result.warnings) == (0, ["no_calls", "hidden_blas"])
+    assert (result.flops, result.warnings) == (0, ["hidden_blas", "no_calls"])
     assert "statically linked" in result.stderr
     refused = getattr(shop, run)(program, FLOP_BUDGET="1T")
     assert refused.status == 2
@@ -266,7 +266,7 @@ def test_wholly_static_program(shop):
     program = shop.main("G();", "-s", "-static", SYSTEM / "blas/libblas.a", "-lgfortran", link=())
     result = shop.run(program)
     assert (result.status, result.flops) == (0, 0)
-    assert result.warnings == ["no_calls", "unseen_program"]
+    assert result.warnings == ["unseen_program", "no_calls"]
     refused = shop.run("--budget", "1T", program)
     assert (refused.status, refused.profile) == (2, None)
     assert "statically linked" in refused.stderr

@@ -54,6 +54,26 @@ void arch_pass_on(void);
 // Calls `function` with the frame's first `words` words and its floats, and stores the result.
 void arch_call(void *function, struct call_frame *frame, size_t words);
 
+// Steps through the arguments of a C++ function, some of which are structures of several words.
+struct argument_cursor {
+    const struct call_frame *frame;
+    size_t registers;
+    size_t stack;
+};
+
+// A structure of up to two words goes in registers if all of it fits.
+static inline const uintptr_t *arch_next_argument(struct argument_cursor *cursor, size_t words) {
+    bool in_registers = words <= 2 && cursor->registers + words <= REGISTER_WORDS;
+    size_t *used = in_registers ? &cursor->registers : &cursor->stack;
+    *used += words;
+    return (in_registers ? cursor->frame->registers : cursor->frame->stack) + *used - words;
+}
+
+// The room for a large result is passed like a first argument.
+static inline void arch_skip_result(struct argument_cursor *cursor) {
+    cursor->registers++;
+}
+
 // Makes `routine` the personality of the calling function: it runs when an exception passes.
 #define ARCH_SET_PERSONALITY(routine) __asm__ volatile(".cfi_personality 0x1b, " #routine)
 

@@ -1,6 +1,6 @@
 """What each tool adds to one BLAS call. All figures are compared within one run of this script.
 
-Usage: measure.py BUILD_FOLDER [ROUNDS]
+Usage: calls.py BUILD_FOLDER [ROUNDS]
 """
 
 from __future__ import annotations

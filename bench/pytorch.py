@@ -1,0 +1,94 @@
+"""What flopspy costs PyTorch, as ratios to a bare run: pytorch.py BUILD_FOLDER PYTHON [ROUNDS]"""
+
+from __future__ import annotations
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Callable
+
+TARGET = 1.03
+TRAIN = str(Path(__file__).with_name("train.py"))
+IMPORT = ("-c", "import torch")
+CALLGRIND = (
+    "valgrind",
+    "--tool=callgrind",
+    "--trace-children=yes",
+    f"--callgrind-out-file={os.devnull}",
+)
+
+
+class Bench:
+    def __init__(self, build: str, python: str, rounds: int) -> None:
+        self.bare = ("env", python)
+        self.flopspy = ("env", f"LD_PRELOAD={build}/libflopspy.so", "FLOP_BUDGET=1P", python)
+        self.rounds = rounds
+
+    def run(self, *command: str) -> subprocess.CompletedProcess[str]:
+        environment = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
+        return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+
+    def instructions(self, *arguments: str) -> list[int]:
+        """Bare and under flopspy, with the report and whatever process that starts."""
+
+        def count(tool: tuple[str, ...]) -> int:
+            log = self.run(*CALLGRIND, *tool, *arguments).stderr
+            return sum(map(int, re.findall(r"Collected : (\d+)", log)))
+
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(count, (self.bare, self.flopspy)))
+
+    def step_seconds(self, tool: tuple[str, ...], *arguments: str) -> float:
+        return float(self.run(*tool, TRAIN, *arguments).stdout)
+
+    def import_seconds(self, tool: tuple[str, ...]) -> float:
+        start = time.perf_counter()
+        self.run(*tool, *IMPORT)
+        return time.perf_counter() - start
+
+    def show(self, name: str, bare: Callable[[], float], other: Callable[[], float]) -> None:
+        pairs = [(bare(), other()) for _ in range(self.rounds)]
+        low, ratio, high = statistics.quantiles([b / a for a, b in pairs], n=4)
+        milliseconds = 1000 * statistics.median(a for a, _ in pairs)
+        print(f"  {name:16} {ratio:.3f} ({low:.3f} to {high:.3f}) times {milliseconds:,.2f} ms")
+
+    def judge(self, bare: float, spied: float) -> bool:
+        met = spied <= TARGET * bare
+        figures = f"{spied / bare:.4f} times {bare:,.0f}"
+        print(f"  {'met' if met else 'MISSED'}: at most {TARGET} times the instructions: {figures}")
+        return met
+
+    def training(self) -> bool:
+        print("\nOne step of an MLP (64-128-128-10, batch 32, Adam)", flush=True)
+
+        def bare() -> float:
+            return self.step_seconds(self.bare, "1000")
+
+        self.show("flopspy", bare, lambda: self.step_seconds(self.flopspy, "1000"))
+        self.show("FlopCounterMode", bare, lambda: self.step_seconds(self.bare, "200", "counter"))
+        short, long = self.instructions(TRAIN, "50"), self.instructions(TRAIN, "550")
+        return self.judge(*((b - a) / 500 for a, b in zip(short, long)))
+
+    def importing(self) -> bool:
+        print("\nimport torch", flush=True)
+        self.show(
+            "flopspy",
+            lambda: self.import_seconds(self.bare),
+            lambda: self.import_seconds(self.flopspy),
+        )
+        return self.judge(*self.instructions(*IMPORT))
+
+
+def main() -> int:
+    bench = Bench(sys.argv[1], sys.argv[2], int(sys.argv[3]) if sys.argv[3:] else 15)
+    print(f"Times are the median of {bench.rounds} interleaved pairs, and quartiles.")
+    return 0 if all([bench.training(), bench.importing()]) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

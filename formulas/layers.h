@@ -1,0 +1,51 @@
+// The FLOPs of neural network layers, on real data. Each is zero unless all its sizes are positive.
+#pragma once
+
+#include <stdbool.h>
+
+#include "formulas/operations.h"
+
+#define MAX_SPATIAL_DIMENSIONS 3
+
+struct convolution {
+    int dimensions;
+    bool transposed;
+    int64_t batch;
+    int64_t in_channels;
+    int64_t out_channels;
+    int64_t groups;
+    int64_t input[MAX_SPATIAL_DIMENSIONS];
+    int64_t output[MAX_SPATIAL_DIMENSIONS];
+    int64_t kernel[MAX_SPATIAL_DIMENSIONS];
+};
+
+struct product {
+    int64_t batch;
+    int64_t m;
+    int64_t n;
+    int64_t k;
+};
+
+struct attention {
+    int64_t batch;
+    int64_t heads;
+    int64_t queries;
+    int64_t keys;
+    int64_t key_width;
+    int64_t value_width;
+};
+
+// One layer in one direction.
+struct lstm {
+    int64_t steps;
+    int64_t batch;
+    int64_t input;
+    int64_t hidden;
+};
+
+// The forward pass, and equally the gradient of either the input or the weights.
+flops_t price_convolution(const struct convolution *convolution);
+flops_t price_product(struct product product);
+
+flops_t price_attention(struct attention attention, bool backward);
+flops_t price_lstm(struct lstm lstm, bool backward);

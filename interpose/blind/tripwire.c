@@ -1,0 +1,67 @@
+#include "interpose/blind/tripwire.h"
+
+#include "interpose/call.h"
+#include "interpose/run.h"
+
+#define FILTER_BITS (sizeof((struct name_filter *)0)->bits * 8)
+#define SHORTEST_PREFIX 5
+
+const struct blind_spot unseen_fft = {"An FFT library", LOWER_BOUND};
+const struct blind_spot unseen_sparse = {"A sparse matrix library", LOWER_BOUND};
+
+void blind_spot_warn(const struct blind_spot *spot) {
+    run_warn("blind_spot",
+             "%s computes out of sight, so its work is in neither the total nor a budget. %s",
+             spot->what, spot->remedy);
+}
+
+static void *on_tripped(struct binding *binding, struct call_frame *frame) {
+    (void)frame;
+    // Inside a counted call, the work is paid for.
+    if (!thread.nesting.running) {
+        blind_spot_warn(binding->hook.data);
+        binding_stand_down(binding);
+    }
+    return binding->real;
+}
+
+bool tripwire_hook(const struct blind_spot *spot, struct hook *hook) {
+    if (spot)
+        *hook = (struct hook){.handle = on_tripped, .data = spot};
+    return spot;
+}
+
+void *tripwire_around(struct object *owner, void *function, const struct blind_spot *spot) {
+    struct hook hook;
+    struct binding *binding =
+        tripwire_hook(spot, &hook) ? binding_create(owner, function, &hook) : NULL;
+    if (!binding)
+        blind_spot_warn(spot);
+    return binding ? (void *)binding_stub(binding) : function;
+}
+
+const struct blind_spot *watched_find(const struct watched_name *table, const char *name) {
+    for (; table->prefix; table++) {
+        size_t same = 0;
+        while (table->prefix[same] && table->prefix[same] == name[same])
+            same++;
+        if (!table->prefix[same])
+            return table->spot;
+    }
+    return NULL;
+}
+
+static size_t bit_of(const char *name) {
+    size_t hash = 0;
+    for (int i = 0; i < SHORTEST_PREFIX && name[i]; i++)
+        hash = hash * 33 + (unsigned char)name[i];
+    return hash % FILTER_BITS;
+}
+
+const struct blind_spot *filter_find(struct name_filter *filter, const char *name) {
+    for (const struct watched_name *row = filter->table; !filter->is_built && row->prefix; row++)
+        filter->bits[bit_of(row->prefix) / 64] |= (uint64_t)1 << bit_of(row->prefix) % 64;
+    filter->is_built = true;
+    size_t bit = bit_of(name);
+    return filter->bits[bit / 64] >> bit % 64 & 1 ? watched_find(filter->table, name) : NULL;
+}

@@ -1,0 +1,185 @@
+#include "interpose/python/python.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "interpose/bind/redirect.h"
+#include "interpose/python/code.h"
+#include "interpose/run.h"
+#include "ledger/hash.h"
+#include "report/ownership.h"
+
+#define THREAD_STATE "PyGILState_GetThisThreadState"
+#define CODE_SLOTS 4096
+#define TAG_BITS ((uintptr_t)7)
+#define SMALLEST_ARENA ((size_t)256 << 10)
+
+struct object *_Atomic python_object;
+
+static struct {
+    const struct python_layout *_Atomic layout; // set last
+    const void *(*thread_state)(void);
+    int (*is_finalizing)(void);
+    const void *_Atomic code_type;
+    void (*deallocate_code)(void *code);
+} python;
+
+// Code objects die and their addresses are reused. A stack's hash includes the deaths at each
+// address, so what was learnt of the old one is never taken for the new.
+static struct code_slot {
+    _Atomic uintptr_t known; // a code object, plus one if it is the user's
+    _Atomic uint64_t deaths;
+} code_slots[CODE_SLOTS];
+
+static struct code_slot *slot_of(const void *code) {
+    return &code_slots[((uintptr_t)code * HASH_MULTIPLIER >> 32) % CODE_SLOTS];
+}
+
+static void deallocate_code(void *code) {
+    struct code_slot *slot = slot_of(code);
+    slot->known = 0;
+    slot->deaths++;
+    python.deallocate_code(code);
+}
+
+// At its end the interpreter unmaps the frames of daemon threads, which may be reading them here.
+static int unmap_unless_frames(void *address, size_t size) {
+    return size < SMALLEST_ARENA && python.is_finalizing() ? 0 : munmap(address, size);
+}
+
+void python_notice(struct object *object, const char *name) {
+    if (name[0] == 'P' && !python_object && strcmp(name, THREAD_STATE) == 0)
+        python_object = object;
+}
+
+void python_note_unloaded(const struct object *object) {
+    if (object == python_object) {
+        python_object = NULL;
+        memset(&python, 0, sizeof python);
+    }
+}
+
+static void give_up(const char *version) {
+    run_warn(
+        "unknown_python",
+        "This Python (%.*s) is not one whose frames flopspy can read, so sites are shown in "
+        "native code. The total is not affected. Use CPython 3.%d to 3.%d, or upgrade flopspy.",
+        (int)strcspn(version, " "), version, python_layouts[0].minor,
+        python_layouts[sizeof python_layouts / sizeof *python_layouts - 1].minor);
+    python_object = NULL;
+}
+
+// Put off until the first counted call, so that other Python processes are left untouched.
+static void prepare(void *unused) {
+    (void)unused;
+    struct object *object = python_object;
+    if (!object || python.layout)
+        return;
+    const char *(*get_version)(void) = object_function(object, "Py_GetVersion");
+    const char *version = get_version ? get_version() : "unknown";
+    long minor = starts_with(version, "3.") ? strtol(version + 2, NULL, 10) : 0;
+    bool free_threaded = object_function(object, "_Py_DecRefShared");
+    python.thread_state = object_function(object, THREAD_STATE);
+    python.is_finalizing =
+        object_function(object, "Py_IsFinalizing") ?: object_function(object, "_Py_IsFinalizing");
+    // Until 3.13, a build that traces references has a longer header on every object.
+    bool is_usable = python.thread_state && python.is_finalizing &&
+                     !object_function(object, "PyModule_Create2TraceRefs");
+    for (size_t i = 0; is_usable && i < sizeof python_layouts / sizeof *python_layouts; i++) {
+        if (python_layouts[i].minor == minor && python_layouts[i].free_threaded == free_threaded) {
+            redirect_import(object, "munmap", unmap_unless_frames);
+            python.layout = &python_layouts[i];
+            return;
+        }
+    }
+    give_up(version);
+}
+
+static void watch_code_objects(void *type) {
+    char *fields = (char *)type + python.layout->object_size;
+    if (python.code_type || strcmp(FIELD(char *, fields, TYPE_NAME), "code") != 0)
+        return;
+    void (**slot)(void *) = (void (**)(void *))(fields + TYPE_DEALLOCATE);
+    python.deallocate_code = *slot;
+    __atomic_store_n(slot, deallocate_code, __ATOMIC_RELEASE);
+    python.code_type = type;
+}
+
+static bool is_code(const struct python_layout *layout, const void *object) {
+    void *type = FIELD(void *, object, layout->object_size - sizeof(void *));
+    if (!python.code_type)
+        bind_with_objects(watch_code_objects, type);
+    return type == python.code_type;
+}
+
+__attribute__((noinline)) static uintptr_t classify(const void *code) {
+    char file[sizeof((struct python_place *)0)->file];
+    python_string(python.layout, FIELD(void *, code, python.layout->code_file), file, sizeof file);
+    uintptr_t known = (uintptr_t)code + python_file_is_users(file);
+    slot_of(code)->known = known;
+    return known;
+}
+
+// The interpreter frees a thread's state only once it is finalizing.
+static const void *innermost_frame(const struct python_layout *layout) {
+    const void *state = python.thread_state();
+    if (!state || python.is_finalizing())
+        return NULL;
+    const void *frame = FIELD(void *, state, layout->thread_frame);
+    if (!frame || python.is_finalizing())
+        return NULL;
+    return layout->through_cframe < 0 ? frame : FIELD(void *, frame, layout->through_cframe);
+}
+
+bool python_capture(struct python_stack *stack, bool whole) {
+    if (!python.layout)
+        bind_with_objects(prepare, NULL);
+    const struct python_layout *layout = python.layout;
+    int depth = 0;
+    uint64_t hash = 0;
+    bool found_user = false;
+    for (const void *frame = layout ? innermost_frame(layout) : NULL; frame;
+         frame = FIELD(void *, frame, layout->frame_previous)) {
+        if (layout->frame_owner && FIELD(uint8_t, frame, layout->frame_owner) >= FIRST_HIDDEN_OWNER)
+            continue;
+        const void *code = (void *)(FIELD(uintptr_t, frame, layout->frame_code) & ~TAG_BITS);
+        if (!code || !is_code(layout, code))
+            continue;
+        struct code_slot *slot = slot_of(code);
+        uintptr_t known = atomic_load_explicit(&slot->known, memory_order_relaxed);
+        found_user |= (known >> 1 == (uintptr_t)code >> 1 ? known : classify(code)) & 1;
+        // However deep the libraries go, the last place is kept for the user's line.
+        if (depth == MAX_PYTHON_DEPTH - 1 && !found_user)
+            continue;
+        uintptr_t position = layout->code_instructions
+                                 ? FIELD(uintptr_t, frame, layout->frame_position)
+                                 : FIELD(uint32_t, frame, layout->frame_position);
+        stack->frames[depth++] = (struct python_frame){code, position};
+        hash = hash_word(hash_word(hash, (uintptr_t)code), position + (slot->deaths << 48));
+        if (depth == MAX_PYTHON_DEPTH || (found_user && !whole))
+            break;
+    }
+    stack->hash = hash;
+    stack->depth = depth;
+    return depth;
+}
+
+void python_describe(struct python_frame frame, struct python_place *place) {
+    const struct python_layout *layout = python.layout;
+    python_string(layout, FIELD(void *, frame.code, layout->code_file), place->file,
+                  sizeof place->file);
+    python_string(layout, FIELD(void *, frame.code, layout->code_name), place->function,
+                  sizeof place->function);
+    place->line = python_line(layout, frame.code, frame.position);
+}
+
+bool python_is_in(const char *function, const char *file) {
+    struct python_stack stack;
+    struct python_place place;
+    if (!python_object || !python_capture(&stack, false))
+        return false;
+    python_describe(stack.frames[0], &place);
+    size_t length = strlen(place.file);
+    return strcmp(place.function, function) == 0 && length >= strlen(file) &&
+           strcmp(place.file + length - strlen(file), file) == 0;
+}

@@ -1,0 +1,43 @@
+// The Python frames of the calling thread, read without the GIL and without a link to libpython.
+// That thread is inside a native call, so its frames hold still.
+#pragma once
+
+#include <limits.h>
+
+#include "interpose/bind/object.h"
+
+struct python_frame {
+    const void *code;
+    uintptr_t position;
+};
+
+// One less than a whole stack, to leave room for the direct caller.
+#define MAX_PYTHON_DEPTH 63
+
+struct python_stack {
+    uint64_t hash;
+    int depth;
+    struct python_frame frames[MAX_PYTHON_DEPTH]; // innermost first
+};
+
+struct python_place {
+    char file[1024];
+    char function[256];
+    uint32_t line;
+};
+
+// The object that holds the interpreter, or NULL.
+extern struct object *_Atomic python_object;
+
+// For each function that an object defines, and each object that goes.
+void python_notice(struct object *object, const char *name);
+void python_note_unloaded(const struct object *object);
+
+// Unless `whole`, it stops at the user's line. Returns false if the thread runs no Python code.
+bool python_capture(struct python_stack *stack, bool whole);
+
+// Whether the innermost frame is that of the function, in a file whose name ends so.
+bool python_is_in(const char *function, const char *file);
+
+// While the frame still runs.
+void python_describe(struct python_frame frame, struct python_place *place);

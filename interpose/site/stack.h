@@ -1,0 +1,31 @@
+// Who made a call: Python frames where there are any, and otherwise native ones.
+#pragma once
+
+#include "interpose/python/python.h"
+#include "ledger/hash.h"
+#include "ledger/records.h"
+
+// Room for the frames of flopspy's own, which are captured and then dropped.
+#define OWN_FRAMES 12
+
+struct stack {
+    uint64_t hash;
+    int depth; // of the native frames. Under Python that is the direct caller, or none.
+    bool has_python;
+    union {
+        uintptr_t frames[MAX_STACK_DEPTH + OWN_FRAMES]; // return addresses, innermost first
+        struct {
+            uintptr_t direct_caller;
+            struct python_stack python;
+        };
+    };
+};
+
+// On whose behalf a thread works, inside an OpenMP region that another one opened.
+struct origin {
+    bool in_backward;
+    struct python_stack python;
+};
+
+// An operator's direct caller is only its framework's dispatcher, so it is passed over.
+void stack_capture(struct stack *stack, uintptr_t caller, flops_t bulk, bool is_operator);

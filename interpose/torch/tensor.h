@@ -1,0 +1,28 @@
+// Reads a tensor's fields in place. Its accessors may throw, or call Python for a subclass.
+#pragma once
+
+#include "interpose/bind/object.h"
+
+// Values of c10::DeviceType.
+enum device { DEVICE_NONE = -1, DEVICE_CPU = 0, DEVICE_CUDA = 1, DEVICE_META = 9 };
+
+struct tensor {
+    enum device device; // the rest is filled in only for the CPU
+    int rank;
+    const int64_t *sizes;
+    int64_t elements;
+    const char *type;
+    bool is_complex;
+};
+
+// For each function that an object defines, and each object that goes.
+void tensor_notice(struct object *object, const char *name);
+void tensor_note_unloaded(const struct object *object);
+
+// Takes an at::Tensor. Returns false if that is not laid out as expected.
+bool tensor_read(const void *handle, struct tensor *tensor);
+
+// Counted from the last, which is 1. A missing dimension has size 1, as in broadcasting.
+static inline int64_t size_from_end(const struct tensor *tensor, int position) {
+    return position <= tensor->rank ? tensor->sizes[tensor->rank - position] : 1;
+}

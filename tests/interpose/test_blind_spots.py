@@ -1,0 +1,173 @@
+"""What computes out of sight is warned of, and what is merely loaded or linked is not."""
+
+import sys
+
+import pytest
+
+from harness import DEPS, OPENBLAS, SYSTEM, TORCH
+
+HEAVY = pytest.mark.heavy
+FRAMEWORKS = DEPS / "frameworks/bin/python"
+
+
+def blind_spots(result):
+    assert result.status == 0, result
+    return [
+        w["message"].split(" computes")[0]
+        for w in result.profile["warnings"]
+        if w["code"] == "blind_spot"
+    ]
+
+
+def warned_at_once(shop, python, prelude, work):
+    """With a budget a warning comes as it arises, so the marker shows when that was."""
+    source = f"{prelude}\nimport sys; print('now', file=sys.stderr, flush=True)\n{work}"
+    result = shop.spy(
+        python, "-W", "ignore", "-c", source, FLOP_BUDGET="1P", timeout=600, **shop.inductor
+    )
+    before, after = result.stderr.split("now\n", 1)
+    assert "flopspy" not in before
+    assert ("flopspy: warning" in after) == bool(blind_spots(result))
+    return blind_spots(result)
+
+
+@pytest.mark.parametrize(
+    ("work", "expected"),
+    [
+        ("", []),
+        ("np.fft.fft(np.ones(8))", ["An FFT library"]),
+        ("np.fft.irfft2(np.ones((64, 64)))", ["An FFT library"]),
+    ],
+)
+def test_numpy_fft(shop, work, expected):
+    assert warned_at_once(shop, sys.executable, "import numpy as np, numpy.fft", work) == expected
+
+
+SCIPY = """
+import numpy as np, scipy.fft, scipy.signal, scipy.sparse.linalg, sklearn.linear_model
+a = scipy.sparse.random(50, 50, 0.1).tocsc() + scipy.sparse.eye(50)
+a.T.toarray()
+"""
+
+
+@HEAVY
+@pytest.mark.parametrize(
+    ("work", "expected"),
+    [
+        ("sklearn.linear_model.Ridge().fit(np.eye(9), np.ones(9))", []),
+        ("scipy.fft.dct(np.ones(8))", ["An FFT library"]),
+        ("a @ np.ones(50)", ["A sparse matrix library"]),
+        ("a @ a", ["A sparse matrix library"]),
+        ("scipy.sparse.linalg.spsolve(a, np.ones(50))", ["A sparse matrix library"]),
+    ],
+)
+def test_scipy(shop, work, expected):
+    assert warned_at_once(shop, sys.executable, SCIPY, work) == expected
+
+
+@HEAVY
+@pytest.mark.parametrize(
+    ("work", "expected"),
+    [("1;", []), ("fft(rand(64));", ["An FFT library"]), ("(sprand(50, 50, 0.2) + speye(50)) \\ ones(50, 1);", ["A sparse matrix library"])],
+)  # fmt: skip
+def test_octave_links_them_all(shop, work, expected):
+    assert blind_spots(shop.spy("octave-cli", "--norc", "--eval", work)) == expected
+
+
+@HEAVY
+@pytest.mark.parametrize("library", ["libfftw3.so", "libfftw3.a"])
+def test_fftw_warning_comes_first(shop, library):
+    body = """static double x[16]; void *fftw_plan_dft_1d();
+        fftw_execute(fftw_plan_dft_1d(8, x, x, -1, 64)); G();"""
+    result = shop.same(shop.main(body, SYSTEM / library, "-lm"))
+    assert result.stderr.splitlines()[1].startswith("  warning: An FFT library computes out of")
+
+
+LAYERS = "import torch, torch.nn as nn, torchvision; x = torch.randn(2, 4, 8, 8); conv = nn.Conv2d(4, 4, 3).eval(); conv(x)"
+QUANTIZED = "A quantized PyTorch operator"
+
+
+@HEAVY
+@pytest.mark.parametrize(
+    ("work", "expected"),
+    [
+        ("import torch._dynamo, triton; torch.nn.functional.gelu(x).to_sparse()", []),
+        ("torch.fft.rfft(x); x[0, 0].to_sparse() @ x[0, 0]", ["An FFT library", "A sparse matrix library"]),
+        ("x[0, 0].to_sparse_csr() @ x[0, 0]", ["A sparse matrix library"]),
+        ("torch._weight_int8pack_mm(x[0].view(8, 32), x[0].view(8, 32).char(), torch.ones(8))", [QUANTIZED]),
+        ("torchvision.ops.deform_conv2d(x, torch.zeros(2, 18, 6, 6), conv.weight)", ["An operator of a PyTorch extension"]),
+        ("torch.ops.mkldnn._convolution_transpose_pointwise(x, conv.weight, None, [0, 0], [0, 0], [1, 1], [1, 1], 1, 'none', [], '')",
+         ["A prepacked or fused PyTorch operator"]),
+    ],
+    ids=["unused", "fft and sparse", "csr", "int8 weights", "extension", "fused"],
+)  # fmt: skip
+def test_pytorch(shop, work, expected):
+    assert warned_at_once(shop, TORCH, LAYERS, work) == expected
+
+
+@HEAVY
+@pytest.mark.parametrize(
+    "work",
+    [
+        "torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(8, 8)))(x)",
+        "torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.LSTM(8, 8)))(x[0])",
+        "torch.ao.nn.quantized.Conv2d(4, 4, 3)(torch.quantize_per_tensor(x, 0.1, 0, torch.quint8))",
+    ],
+)
+def test_quantized_models(shop, work):
+    prelude = LAYERS.replace(", torchvision", "")
+    assert warned_at_once(shop, DEPS / "torch-conda/bin/python", prelude, work) == [QUANTIZED]
+
+
+@HEAVY
+@pytest.mark.parametrize(
+    ("work", "expected"),
+    [
+        ("import jax.numpy as j; j.ones((9, 9)) @ j.ones(9)", "JAX"),
+        ("import onnxruntime", "ONNX Runtime"),
+        pytest.param("import tensorflow", "TensorFlow", marks=pytest.mark.soak),
+        (f"import ctypes; ctypes.CDLL('{DEPS}/ggml/lib/libggml-base.so')", "ggml"),
+    ],
+)
+def test_frameworks(shop, work, expected):
+    assert expected in warned_at_once(shop, FRAMEWORKS, "", work)
+
+
+# Stand-ins, because the real ones load only where there is a GPU.
+@pytest.mark.parametrize(
+    ("module", "expected"),
+    [
+        ("cuda_utils", "Triton"),
+        ("__triton_launcher", "Triton"),
+        ("flash_attn_2_cuda", "flash-attn"),
+    ],
+)
+def test_gpu_kernel_libraries(shop, module, expected):
+    library = shop.library(f"{module}.cpython-312-x86_64-linux-gnu.so", "")
+    program = shop.main(f'CHECK(dlopen("{library}", RTLD_NOW));', link=())
+    assert blind_spots(shop.spy(program, FLOPSPY_QUIET=1)) == [expected]
+
+
+CLOCKED = """
+    #include <time.h>
+    double now(void) { struct timespec t; clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &t); return t.tv_sec + t.tv_nsec / 1e9; }
+    int main(void) {
+        int n = 1200;
+        double *a = calloc(2 * n * n, sizeof *a), one = 1, start = now();
+        REPEAT(8) dgemm_("N", "N", &n, &n, &n, &one, a, &n, a, &n, &one, a + n * n, &n);
+        double inside = now() - start;
+        if (!fork()) { while (now() < 0.5) continue; _exit(0); }
+        wait(NULL);
+        printf("%f %f", inside, now() + 0.5);
+    }
+"""
+
+
+@pytest.mark.parametrize("run", ["spy", "run"])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_cpu_time_agrees_with_the_programs_own_clock(shop, run, threads):
+    result = getattr(shop, run)(shop.compile(CLOCKED, link=OPENBLAS), OPENBLAS_NUM_THREADS=threads)
+    inside, total = map(float, result.stdout.split())
+    assert result.profile["cpu_seconds_in_calls"] == pytest.approx(inside, rel=0.2)
+    assert result.profile["cpu_seconds"] == pytest.approx(total, rel=0.2)
+    assert "of CPU time lay outside counted calls" in result.stderr
