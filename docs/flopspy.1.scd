@@ -14,9 +14,9 @@ flopspy - count the floating-point operations of an unmodified program
 
 # DESCRIPTION
 
-flopspy catches a program's BLAS and LAPACK calls, and reports how many FLOPs
-they do, on which lines and how fast. It can stop the program at a budget. A
-multiply-add is 2 FLOPs.
+flopspy catches a program's BLAS, LAPACK, oneDNN and PyTorch calls, and reports
+how many FLOPs they do, on which lines and how fast. It can stop the program at
+a budget. A multiply-add is 2 FLOPs.
 
 A run is the program and all its descendants. It has one total, one budget and
 one report. *flopspy run* also reports when the program is killed.

@@ -22,6 +22,7 @@ interpose_sources = files(
   'blas/libraries.c',
   'blas/spelling.c',
   'blind/blind.c',
+  'blind/compiled.c',
   'blind/tripwire.c',
   'dnnl/dnnl.c',
   'dnnl/library.c',

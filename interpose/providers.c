@@ -72,6 +72,7 @@ static void loaded(struct object *object, const struct elf_file *file) {
 
 static void unloaded(const struct object *object) {
     unwind_note_unloaded(object);
+    blas_note_unloaded(object);
     python_note_unloaded(object);
     torch_note_unloaded(object);
     dnnl_note_unloaded(object);

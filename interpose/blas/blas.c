@@ -12,6 +12,7 @@
 
 #define CBLAS_LEFT 141
 #define CBLAS_RIGHT 142
+#define LARGEST_SELF_TEST 16
 #define MISFITS_OF_AN_IMPOSTOR 100
 
 // What a binding's state holds.
@@ -138,11 +139,13 @@ static bool describe(const struct reader *reader, const struct routine *routine,
     return formula->count ? call->flops > 0 : formula_has_work(formula, call->sizes);
 }
 
-// Every import of NumPy makes this one tiny call. Were it counted, a run that has counted nothing
-// else would not be warned of, and a budget of 0 would forbid the import.
-static bool is_numpy_self_test(const struct call *call) {
-    return call->flops == 4 && strcmp(call->routine, "sdot") == 0 &&
-           python_is_in("_sanity_check", "/numpy/__init__.py");
+// NumPy and Julia test their BLAS as they start. Were that counted, a run that has counted nothing
+// else would not be warned of, and a budget of 0 would not let them start.
+static bool is_self_test(const struct call *call, uintptr_t caller) {
+    return call->flops <= LARGEST_SELF_TEST &&
+           (blas_trampoline_contains(caller) ||
+            (call->flops == 4 && strcmp(call->routine, "sdot") == 0 &&
+             python_is_in("_sanity_check", "/numpy/__init__.py")));
 }
 
 static void *on_call(struct binding *binding, struct call_frame *frame) {
@@ -158,7 +161,7 @@ static void *on_call(struct binding *binding, struct call_frame *frame) {
     call.direction = torch_direction(frame->caller);
     call.failure = FAILS_BY_HANDLER;
     call.is_operator = call.direction && torch_contains(frame->caller);
-    if (describe(&reader, routine, raw, &call) && !is_numpy_self_test(&call))
+    if (describe(&reader, routine, raw, &call) && !is_self_test(&call, frame->caller))
         call_run(&call, frame);
     else
         call_run_uncounted(binding, frame);

@@ -5,6 +5,10 @@
 
 claimer blas_claim;
 
+// Whether the address is in Julia's libblastrampoline, once blas_library_name() has seen that.
+bool blas_trampoline_contains(uintptr_t address);
+void blas_note_unloaded(const struct object *object);
+
 // Such as "OpenBLAS".
 const char *blas_library_name(const struct object *object);
 

@@ -5,6 +5,18 @@
 // SciPy's modules hold a private dgemm_ that only jumps to the real one.
 #define LARGEST_FORWARDER 32
 
+static const struct object *_Atomic trampoline;
+
+bool blas_trampoline_contains(uintptr_t address) {
+    const struct object *object = trampoline;
+    return object && object_contains(object, address);
+}
+
+void blas_note_unloaded(const struct object *object) {
+    if (object == trampoline)
+        trampoline = NULL;
+}
+
 const char *blas_library_name(const struct object *object) {
     // Debian installs each implementation as libblas.so.3, in a folder that bears its name.
     static const struct {
@@ -26,6 +38,8 @@ const char *blas_library_name(const struct object *object) {
         {"libblas", "reference BLAS"},
         {"libcblas", "reference CBLAS"},
     };
+    if (starts_with(object->soname, "libblastrampoline."))
+        trampoline = object;
     if (object->is_executable)
         return "BLAS linked into the program";
     const char *folder = base_name(object->path);

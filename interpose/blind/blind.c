@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 
 #include "interpose/bind/redirect.h"
+#include "interpose/blind/compiled.h"
 #include "interpose/blind/tripwire.h"
 #include "interpose/run.h"
-#include "report/ownership.h"
 
 static const struct blind_spot jax = {"JAX", "Its own count is in Compiled.cost_analysis()."};
 static const struct blind_spot tensorflow = {"TensorFlow", LOWER_BOUND};
@@ -18,7 +18,7 @@ static const struct blind_spot flash = {"flash-attn",
 static const struct blind_spot runtime = {"An inference runtime", LOWER_BOUND};
 static const struct blind_spot cuda = {"CUDA", "To count the same work, run it on the CPU."};
 static const struct blind_spot generated = {"A matrix kernel that torch.compile generated",
-                                            "Count the model without max-autotune."};
+                                            "Count the model without torch.compile."};
 
 static const struct watched_name files[] = {
     {"libjax_common.", &jax},
@@ -96,7 +96,7 @@ static const struct watched_name sparse_methods[] = {
 static struct name_filter function_filter = {.table = functions};
 
 bool blind_claim(struct object *object, const char *name, struct hook *hook) {
-    const struct blind_spot *spot = name[0] == '_' ? NULL : filter_find(&function_filter, name);
+    const struct blind_spot *spot = filter_find(&function_filter, name);
     object->has_tripwire |= spot != NULL;
     // The linker takes from a static library only what the program uses.
     if (spot && object->is_executable) {
@@ -140,8 +140,7 @@ static void watch_transforms(struct object *object) {
 bool blind_inspect(struct object *object, const struct elf_file *file) {
     const char *name = base_name(object->path);
     const struct blind_spot *spot = watched_find(files, name);
-    if (is_compiled_graph(object->path) && file->bytes &&
-        memmem(file->bytes, file->size, "micro_gemm", strlen("micro_gemm")))
+    if (is_generated_product(object, file))
         spot = &generated;
     if (spot) {
         run_wake();

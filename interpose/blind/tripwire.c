@@ -2,9 +2,9 @@
 
 #include "interpose/call.h"
 #include "interpose/run.h"
+#include "ledger/hash.h"
 
 #define FILTER_BITS (sizeof((struct name_filter *)0)->bits * 8)
-#define SHORTEST_PREFIX 5
 
 const struct blind_spot unseen_fft = {"An FFT library", LOWER_BOUND};
 const struct blind_spot unseen_sparse = {"A sparse matrix library", LOWER_BOUND};
@@ -51,17 +51,26 @@ const struct blind_spot *watched_find(const struct watched_name *table, const ch
     return NULL;
 }
 
-static size_t bit_of(const char *name) {
-    size_t hash = 0;
-    for (int i = 0; i < SHORTEST_PREFIX && name[i]; i++)
-        hash = hash * 33 + (unsigned char)name[i];
-    return hash % FILTER_BITS;
+static size_t bit_of(const struct name_filter *filter, const char *name) {
+    return hash_bytes(name, strnlen(name, filter->width)) % FILTER_BITS;
+}
+
+static void build(struct name_filter *filter) {
+    filter->width = SIZE_MAX;
+    for (const struct watched_name *row = filter->table; row->prefix; row++)
+        filter->width = strnlen(row->prefix, filter->width);
+    for (const struct watched_name *row = filter->table; row->prefix; row++) {
+        size_t bit = bit_of(filter, row->prefix);
+        filter->bits[bit / 64] |= (uint64_t)1 << bit % 64;
+        filter->initials |= (uint64_t)1 << row->prefix[0] % 64;
+    }
 }
 
 const struct blind_spot *filter_find(struct name_filter *filter, const char *name) {
-    for (const struct watched_name *row = filter->table; !filter->is_built && row->prefix; row++)
-        filter->bits[bit_of(row->prefix) / 64] |= (uint64_t)1 << bit_of(row->prefix) % 64;
-    filter->is_built = true;
-    size_t bit = bit_of(name);
+    if (!filter->width)
+        build(filter);
+    if (!(filter->initials >> (unsigned char)name[0] % 64 & 1))
+        return NULL;
+    size_t bit = bit_of(filter, name);
     return filter->bits[bit / 64] >> bit % 64 & 1 ? watched_find(filter->table, name) : NULL;
 }

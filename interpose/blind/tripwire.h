@@ -34,8 +34,9 @@ const struct blind_spot *watched_find(const struct watched_name *table, const ch
 // Needs the loader's lock.
 struct name_filter {
     const struct watched_name *table;
-    bool is_built;
-    uint64_t bits[16];
+    size_t width; // of the shortest prefix, once the rest is built
+    uint64_t initials;
+    uint64_t bits[128];
 };
 
 const struct blind_spot *filter_find(struct name_filter *filter, const char *name);

@@ -23,12 +23,9 @@ OTHER_PYTHONS = [
 
 
 def work_of(shop, command, prelude, work):
-    """What `work` adds to a program, since runtimes make a few calls of their own at start-up."""
-    before = shop.spy(*command, prelude).by_routine
     result = shop.same(*command, f"{prelude}\n{work}", MKL_CBWR="COMPATIBLE")
     assert result.warnings == []
-    added = {name: flops - before.get(name, 0) for name, flops in result.by_routine.items()}
-    return {name: flops for name, flops in added.items() if flops}
+    return result.by_routine
 
 
 NUMPY = """

@@ -42,6 +42,7 @@ def test_every_primitive_in_every_direction(shop, version):
         assert sites == dict(expected())
         assert (result.warnings, result.stdout) == ([], "refused\n2\n")
     assert "oneDNN: " in result.stderr
+    assert shop.spy(program, "recur").warnings == ["blind_spot"]
     stopped = shop.spy(program, FLOP_BUDGET=2 * 41_472)
     assert (stopped.status, stopped.flops) == (-signal.SIGABRT, 2 * 41_472)
     assert "conv2d backward 2x4x8x8->8x6x6 k=3x3" in stopped.stderr

@@ -98,8 +98,9 @@ QUANTIZED = "A quantized PyTorch operator"
         ("torchvision.ops.deform_conv2d(x, torch.zeros(2, 18, 6, 6), conv.weight)", ["An operator of a PyTorch extension"]),
         ("torch.ops.mkldnn._convolution_transpose_pointwise(x, conv.weight, None, [0, 0], [0, 0], [1, 1], [1, 1], 1, 'none', [], '')",
          ["A prepacked or fused PyTorch operator"]),
+        ("torch.compile(lambda a: a @ a[0])(x[0, 0])", ["A matrix kernel that torch.compile generated"]),
     ],
-    ids=["unused", "fft and sparse", "csr", "int8 weights", "extension", "fused"],
+    ids=["unused", "fft and sparse", "csr", "int8 weights", "extension", "fused", "compiled"],
 )  # fmt: skip
 def test_pytorch(shop, work, expected):
     assert warned_at_once(shop, TORCH, LAYERS, work) == expected

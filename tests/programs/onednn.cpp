@@ -66,7 +66,19 @@ struct operands {
     } while (0)
 
 // clang-format off
-int main() {
+static void recur() {
+    auto any = [](const dims &sizes) { return memory::desc(sizes, type::f32, memory::format_tag::any); };
+    memory::desc none, steps = dense({2, 3, 4}), weights = any({1, 1, 4, 4, 4});
+    auto plan = PLAN(lstm_forward, prop_kind::forward_inference, rnn_direction::unidirectional_left2right,
+                     steps, none, none, weights, weights, none, steps, none, none);
+    primitive(plan).execute(queue, {{DNNL_ARG_SRC_LAYER, zeros(steps)}, {DNNL_ARG_DST_LAYER, zeros(steps)},
+                                    {DNNL_ARG_WEIGHTS_LAYER, zeros(plan.weights_layer_desc())},
+                                    {DNNL_ARG_WEIGHTS_ITER, zeros(plan.weights_iter_desc())}});
+}
+
+int main(int argc, char **) {
+    if (argc > 1)
+        recur();
     CONVOLVE(convolution, ({2, 4, 8, 8}), ({8, 4, 3, 3}), ({2, 8, 6, 6}), ({1, 1}), ({0, 0})); // conv2d 2*2*8*36*4*9, and 2 times that
     CONVOLVE(convolution, ({2, 4, 8, 8}), ({2, 4, 2, 3, 3}), ({2, 8, 4, 4}), ({2, 2}), ({1, 1})); // conv2d 2*2*8*16*2*9, and 2 times that
     CONVOLVE(convolution, ({1, 2, 9}), ({3, 2, 5}), ({1, 3, 5}), (1, 1), (1, 0)); // conv1d 2*3*5*2*5, and 2 times that
