@@ -70,8 +70,9 @@ static void recur() {
     auto any = [](const dims &sizes) { return memory::desc(sizes, type::f32, memory::format_tag::any); };
     memory::desc none, steps = dense({2, 3, 4}), weights = any({1, 1, 4, 4, 4});
     auto plan = PLAN(lstm_forward, prop_kind::forward_inference, rnn_direction::unidirectional_left2right,
-                     steps, none, none, weights, weights, none, steps, none, none);
+                     steps, none, none, weights, weights, dense({1, 1, 4, 4}), steps, none, none);
     primitive(plan).execute(queue, {{DNNL_ARG_SRC_LAYER, zeros(steps)}, {DNNL_ARG_DST_LAYER, zeros(steps)},
+                                    {DNNL_ARG_BIAS, zeros(plan.bias_desc())},
                                     {DNNL_ARG_WEIGHTS_LAYER, zeros(plan.weights_layer_desc())},
                                     {DNNL_ARG_WEIGHTS_ITER, zeros(plan.weights_iter_desc())}});
 }
