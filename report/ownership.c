@@ -78,15 +78,45 @@ static bool is_interpreter(const struct place *place) {
     return starts_with(name, "libpython") || starts_with(name, "python");
 }
 
+// A frame that only starts a library: a worker's `python -c`, or the command of an installed
+// package.
+static bool is_launcher(const struct place *place, const struct place *called) {
+    if (!called || !is_python(place))
+        return false;
+    if (strcmp(place->file, "<string>") == 0)
+        return strstr(called->file, "/multiprocessing/spawn.py") ||
+               strstr(called->file, "/multiprocessing/forkserver.py");
+    const char *name = base_name(place->file);
+    ptrdiff_t prefix = name - place->file - (ptrdiff_t)strlen("bin/");
+    return prefix > 0 && starts_with(place->file + prefix - 1, "/bin/") && !strstr(name, ".py") &&
+           strncmp(place->file, called->file, (size_t)prefix) == 0 &&
+           starts_with(called->file + prefix, "lib");
+}
+
+// The innermost place in the same installed package, or else in any Python code.
+static struct place innermost_beside(struct list places, const struct place *known) {
+    const char *package = known ? strstr(known->file, "-packages/") : NULL;
+    if (package)
+        package += strlen("-packages/") + strcspn(package + strlen("-packages/"), "/") + 1;
+    LIST_FOR_EACH(struct place, place, places) {
+        if (is_python(place) &&
+            (!package || strncmp(place->file, known->file, (size_t)(package - known->file)) == 0))
+            return *place;
+    }
+    return (struct place){0};
+}
+
 // A script's line says more than an offset in a native library, even the user's own.
 static struct place user_place_under_python(struct list places) {
-    const struct place *innermost = NULL;
+    const struct place *called = NULL;
     LIST_FOR_EACH(struct place, place, places) {
+        if (is_launcher(place, called))
+            return innermost_beside(places, called);
         if (place->file && place_is_users(place))
             return *place;
-        innermost = !innermost && is_python(place) ? place : innermost;
+        called = is_python(place) ? place : NULL;
     }
-    return innermost ? *innermost : (struct place){0};
+    return innermost_beside(places, NULL);
 }
 
 struct place user_place(struct list places) {

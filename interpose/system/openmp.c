@@ -29,7 +29,7 @@ static bool open_region(struct region *region, void *body, const struct call_fra
     region->origin = origin;
     origin->in_backward = torch_direction(0) == DIRECTION_BACKWARD;
     origin->python.depth = 0;
-    return (python_object && run.has_math && python_capture(&origin->python, false)) ||
+    return (python_object && run.has_math && python_capture(&origin->python, !run.stacks_from)) ||
            origin->in_backward;
 }
 

@@ -31,6 +31,9 @@ static bool read_convolution(const struct operands *o, struct convolution *c) {
     if (c->dimensions < 1 || c->dimensions > MAX_SPATIAL_DIMENSIONS || o->b.rank < o->a.rank ||
         !o->b.elements || c->groups <= 0 || o->a.sizes[1] < c->groups)
         return false;
+    if (o->b.rank == o->a.rank && (c->transposed ? o->b.sizes[0] != o->a.sizes[1]
+                                                 : o->b.sizes[1] != o->a.sizes[1] / c->groups))
+        return false;
     c->batch = o->a.sizes[0];
     c->in_channels = o->a.sizes[1];
     c->out_channels = o->b.elements / (c->in_channels / c->groups);
@@ -136,6 +139,8 @@ const struct operator_row operator_rows[] = {
 
     {"39_scaled_dot_product_flash_attention_cpu", THREE, "rabc", attention, NULL, 0},
     {"48_scaled_dot_product_flash_attention_cpu_backward", THREE "S3_",
+     "r.abc", attention, NULL, IS_BACKWARD},
+    {"48_scaled_dot_product_flash_attention_backward_cpu", THREE "S3_",
      "r.abc", attention, NULL, IS_BACKWARD},
     {"16mkldnn_rnn_layer", SEVEN, "ra....b", lstm, NULL, 0},
     {"25mkldnn_rnn_layer_backward", SEVEN, "ra....b", lstm, NULL, IS_BACKWARD},

@@ -19,7 +19,7 @@ BUILDS = [
 ]
 
 PRELUDE = """
-    import torch, torch.nn as nn, torch.nn.functional as F
+    import torch, torch._dynamo, torch.nn as nn, torch.nn.functional as F
     def x(*shape, **options): return torch.randn(*shape, **options)
     def g(*shape, **options): return torch.randn(*shape, requires_grad=True, **options)
     def back(y): (y[0] if isinstance(y, tuple) else y).abs().sum().backward()
@@ -216,6 +216,8 @@ def test_budget_stops_an_operator_before_it_runs(shop):
     source = """
         import torch
         out = torch.from_file("out", shared=True, size=200).view(10, 20)
+        try: torch.conv2d(torch.ones(64, 3, 64, 64), torch.ones(64, 4, 3, 3))
+        except RuntimeError: pass
         torch.conv2d(torch.ones(2, 4, 8, 8), torch.ones(8, 4, 3, 3))
         torch.mm(torch.ones(10, 30), torch.ones(30, 20), out=out)  # refused
     """

@@ -84,6 +84,7 @@ def test_fftw_warning_comes_first(shop, library):
 
 
 LAYERS = "import torch, torch.nn as nn, torchvision; x = torch.randn(2, 4, 8, 8); conv = nn.Conv2d(4, 4, 3).eval(); conv(x)"
+GENERATED = "A matrix kernel that torch.compile generated"
 QUANTIZED = "A quantized PyTorch operator"
 
 
@@ -98,9 +99,12 @@ QUANTIZED = "A quantized PyTorch operator"
         ("torchvision.ops.deform_conv2d(x, torch.zeros(2, 18, 6, 6), conv.weight)", ["An operator of a PyTorch extension"]),
         ("torch.ops.mkldnn._convolution_transpose_pointwise(x, conv.weight, None, [0, 0], [0, 0], [1, 1], [1, 1], 1, 'none', [], '')",
          ["A prepacked or fused PyTorch operator"]),
-        ("torch.compile(lambda a: a @ a[0])(x[0, 0])", ["A matrix kernel that torch.compile generated"]),
+        ("torch.compile(lambda a: a @ a[0])(x[0, 0])", [GENERATED]),
+        ("torch.compile(lambda a: a @ a[0], options={'cpp_wrapper': True})(x[0, 0])", [GENERATED]),
+        ("torch.compile(lambda a: a[:, :1] @ a)(x[0])", [GENERATED]),
+        ("torch.hspmm(x[0, 0].to_sparse(), x[0, 0])", ["A sparse matrix library"]),
     ],
-    ids=["unused", "fft and sparse", "csr", "int8 weights", "extension", "fused", "compiled"],
+    ids=["unused", "fft and sparse", "csr", "int8 weights", "extension", "fused", "compiled", "C++ wrapper", "single rows", "hspmm"],
 )  # fmt: skip
 def test_pytorch(shop, work, expected):
     assert warned_at_once(shop, TORCH, LAYERS, work) == expected
@@ -112,6 +116,7 @@ def test_pytorch(shop, work, expected):
     [
         "torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(8, 8)))(x)",
         "torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.LSTM(8, 8)))(x[0])",
+        "torch.backends.quantized.engine = 'onednn'; torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.GRU(8, 8)))(x[0])",
         "torch.ao.nn.quantized.Conv2d(4, 4, 3)(torch.quantize_per_tensor(x, 0.1, 0, torch.quint8))",
     ],
 )

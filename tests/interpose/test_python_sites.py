@@ -174,3 +174,20 @@ def test_layout_is_that_of_the_headers(shop, version):
     checks = re.findall(r"(\S+) (-?\d+) (-?\d+)", output)
     assert len(checks) >= 17
     assert [check for check in checks if check[1] != check[2]] == []
+
+
+def test_installed_command_is_shown_in_its_own_package(shop):
+    packages = shop.write("env/lib/site-packages/algebra.py", LIBRARY).parent
+    tool = shop.write(
+        f"{packages}/tool/cli.py", "from algebra import dot\ndef main():\n    dot(1)\n    dot(2)"
+    )
+    command = shop.write("env/bin/tool", "from tool.cli import main\nmain()")
+    result = shop.spy(sys.executable, command, PYTHONPATH=packages)
+    assert as_counted(result) == {(str(tool), 3, "main"): 2, (str(tool), 4, "main"): 4}
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_start_of_a_worker_is_not_the_users_line(shop, library, method):
+    source = f"import multiprocessing as m, algebra\nwith m.get_context('{method}').Pool(1) as p: p.map(algebra.dot, [1])"
+    result = shop.spy(sys.executable, "-c", source, **library)
+    assert [site["function"] for site in result.sites] == ["dot"]
