@@ -33,6 +33,7 @@ includes = include_directories('.', 'include', processor_folder)
 generator_environment = {'PYTHONPATH': meson.project_source_root(), 'PYTHONDONTWRITEBYTECODE': '1'}
 tables = files(
   'formulas/blas.tbl',
+  'formulas/cuda.tbl',
   'formulas/lapack.tbl',
   'formulas/lapack_inner.tbl',
   'formulas/table.py',
@@ -49,6 +50,14 @@ routines = custom_target(
 blas_wrappers = custom_target(
   input: 'interpose/blas/generate.py',
   output: ['blas_signatures.c', 'blas_wrappers.S'],
+  command: [python, '@INPUT@', '@OUTPUT@'],
+  depend_files: tables,
+  env: generator_environment,
+)
+
+gpu_signatures = custom_target(
+  input: 'interpose/cuda/generate.py',
+  output: 'gpu_signatures.c',
   command: [python, '@INPUT@', '@OUTPUT@'],
   depend_files: tables,
   env: generator_environment,
@@ -81,6 +90,7 @@ library = shared_library(
   'flopspy',
   interpose_sources,
   blas_wrappers,
+  gpu_signatures,
   c_args: host_arguments + [
     '-ftls-model=initial-exec',
     '-fasynchronous-unwind-tables',

@@ -33,6 +33,8 @@ static const char usage[] =
     "  --report WHERE     stderr (default), a path, or none\n"
     "  --stacks FROM      which calls get a stack: all, none, or those of at least\n"
     "                     this many FLOPs (default 500K)\n"
+    "  --gpu-time         measure each site's time on the GPU, through CUPTI\n"
+    "  --gpu-peaks LIST   the GPU's peak FLOPs a second, such as 16-bit=989T,fp32=67T\n"
     "\n"
     "Example: flopspy run --budget 2T -o profile.json -- ./app\n";
 
@@ -44,6 +46,8 @@ static int read_options(int argc, char **argv, struct typed_settings *typed) {
         {"output", required_argument, NULL, 'o'},
         {"report", required_argument, NULL, SETTING_OPTION + SETTING_REPORT},
         {"stacks", required_argument, NULL, SETTING_OPTION + SETTING_STACKS},
+        {"gpu-time", no_argument, NULL, SETTING_OPTION + SETTING_GPU_TIME},
+        {"gpu-peaks", required_argument, NULL, SETTING_OPTION + SETTING_GPU_PEAKS},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -53,7 +57,7 @@ static int read_options(int argc, char **argv, struct typed_settings *typed) {
         if (option != 'o' && option < SETTING_OPTION)
             return complain_of_option(option, argv);
         enum setting setting = option == 'o' ? SETTING_OUTPUT : option - SETTING_OPTION;
-        typed->text[setting] = optarg;
+        typed->text[setting] = setting == SETTING_GPU_TIME ? "1" : optarg;
         typed->from_flag[setting] = true;
     }
     if (optind == argc)

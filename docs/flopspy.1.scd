@@ -14,8 +14,8 @@ flopspy - count the floating-point operations of an unmodified program
 
 # DESCRIPTION
 
-flopspy catches a program's BLAS, LAPACK, oneDNN and PyTorch calls, and reports
-how many FLOPs they do, on which lines and how fast. It can stop the program at
+flopspy catches a program's BLAS, LAPACK, oneDNN, PyTorch and CUDA library calls,
+and reports how many FLOPs they do, on which lines and how fast. It can stop the program at
 a budget. A multiply-add is 2 FLOPs.
 
 A run is the program and all its descendants. It has one total, one budget and
@@ -45,6 +45,12 @@ Each option has a variable, which also works with the bare preload.
 *--stacks* _from_, *FLOPSPY\_STACKS*
 	Which calls get a stack: *all*, *none*, or those of at least this many
 	FLOPs. The default is 500K.
+
+*--gpu-time*, *FLOPSPY\_GPU\_TIME*=1
+	Measure each site's time on the GPU, through CUPTI.
+
+*--gpu-peaks* _list_, *FLOPSPY\_GPU\_PEAKS*
+	The GPU's peak FLOPs a second, such as 16-bit=989T,fp32=67T.
 
 *FLOPSPY\_QUIET*
 	If 1, a process does nothing and says nothing until it loads a math

@@ -65,6 +65,10 @@ struct operations count_dgmm(extent m, extent n) {
     return operations_of(m * n, 0);
 }
 
+struct operations count_geam(extent m, extent n) {
+    return operations_of(0, m * n);
+}
+
 struct operations count_gbmv(extent m, extent n, extent kl, extent ku) {
     return multiply_adds(band(m, n, kl, ku));
 }

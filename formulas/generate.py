@@ -16,7 +16,7 @@ def shape(formula: table.Formula) -> str:
     if formula.batching == "GROUPED":
         return "groups=%d batch=%d"
     words = [f"{p.name}={PLACEHOLDERS[table.kind(p)]}" for p in formula.parameters]
-    if words in (["m=%d", "n=%d"], ["m=%d", "n=%d", "k=%d"]):
+    if words in (["m=%d", "n=%d"], ["n=%d", "n=%d"], ["m=%d", "n=%d", "k=%d"]):
         words = ["x".join("%d" for _ in words)]
     return " ".join(words + (["batch=%d"] if formula.batching == "STRIDED" else []))
 
@@ -68,7 +68,7 @@ def source(routines: list[table.Routine]) -> Iterator[str]:
 def manual(routines: list[table.Routine]) -> Iterator[str]:
     yield "# The routines that flopspy counts\n"
     yield "| Routine | Type | Formula | Count | Interfaces |\n|---|---|---|---|---|"
-    interfaces = {"f": "Fortran", "c": "CBLAS", "l": "LAPACKE"}
+    interfaces = {"f": "Fortran", "c": "CBLAS", "l": "LAPACKE", **dict.fromkeys("gxv", "CUDA")}
     for routine in routines:
         f = routine.formula
         formula = "the calls inside it"

@@ -30,6 +30,10 @@ struct operations count_getri(extent n) {
     return sixths(cubic(n, 4, 3, 5), cubic(n, 4, -9, 5));
 }
 
+struct operations count_matinv(extent n) {
+    return operations_sum(count_getrf(n, n), count_getri(n));
+}
+
 struct operations count_potrf(extent n) {
     return sixths(cubic(n, 1, 3, 2), cubic(n, 1, 0, -1));
 }

@@ -3,5 +3,6 @@ formulas_sources = files(
   'estimates.c',
   'lapack.c',
   'layers.c',
+  'peaks.c',
   'routine.c',
 )

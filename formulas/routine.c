@@ -26,7 +26,10 @@ bool formula_has_work(const struct formula *formula, const int64_t *arguments) {
 }
 
 flops_t routine_price(const struct routine *routine, const int64_t *arguments) {
-    const struct formula *formula = routine_formula(routine);
+    return formula_price(routine_formula(routine), data_types[routine->type].is_complex, arguments);
+}
+
+flops_t formula_price(const struct formula *formula, bool is_complex, const int64_t *arguments) {
     if (!formula->count || !formula_has_work(formula, arguments))
         return 0;
     for (int i = 0; formula->lapack && i < formula->argument_count; i++)
@@ -35,7 +38,7 @@ flops_t routine_price(const struct routine *routine, const int64_t *arguments) {
 
     struct operations count = formula->count(arguments);
     flops_t simple = flops_add(count.adds, count.scalings);
-    if (!data_types[routine->type].is_complex)
+    if (!is_complex)
         return flops_add(count.multiplies, simple);
     return flops_add(flops_multiply(count.multiplies, 6), flops_multiply(simple, 2));
 }

@@ -7,7 +7,7 @@
 #include "formulas/operations.h"
 
 #define FORMULA_MAX_ARGUMENTS 6
-#define ROUTINE_NAME_SIZE 28
+#define ROUTINE_NAME_SIZE 32
 
 enum accuracy { ACCURACY_EXACT, ACCURACY_ESTIMATE, ACCURACY_LOWER_BOUND };
 
@@ -70,3 +70,4 @@ bool formula_has_work(const struct formula *formula, const int64_t *arguments);
 
 // The FLOPs of one call, or of one member of a batch.
 flops_t routine_price(const struct routine *routine, const int64_t *arguments);
+flops_t formula_price(const struct formula *formula, bool is_complex, const int64_t *arguments);

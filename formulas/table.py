@@ -1,8 +1,9 @@
 """Reads the routine tables. Each row has five columns:
 
 name       The operation. `?` stands for each letter of the next column.
-types      Letters out of `sdcz`, or the name of one data type.
-forms      Which interfaces have it: `f` Fortran, `c` CBLAS, `l` LAPACKE.
+types      Letters out of `sdczh`, the name of one data type, or `given` by an argument.
+forms      Which interfaces have it: `f` Fortran, `c` CBLAS, `l` LAPACKE. `g` and `x` add its twins
+           in cuBLAS and cuBLASXt, and `v` marks a row that is NVIDIA's alone.
 formula    A function of formulas.h without `count_`, applied to arguments by name. `~` before it
            marks an estimate. `inner(...)` has no formula, and only names the sizes to show.
 arguments  All of them in order, then `-> real` or `-> complex` for a function.
@@ -25,8 +26,14 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-TABLES = ("blas.tbl", "lapack.tbl", "lapack_inner.tbl")
-TYPE_OF_LETTER = {"s": "float32", "d": "float64", "c": "complex64", "z": "complex128"}
+TABLES = ("blas.tbl", "lapack.tbl", "lapack_inner.tbl", "cuda.tbl")
+TYPE_OF_LETTER = {
+    "s": "float32",
+    "d": "float64",
+    "c": "complex64",
+    "z": "complex128",
+    "h": "float16",
+}
 BAND_WIDTHS = {"kl", "ku", "kd", "l"}
 EIGENVALUE_INDICES = {"il", "iu"}
 
@@ -55,6 +62,10 @@ class Routine(NamedTuple):
     @property
     def is_complex(self) -> bool:
         return self.type.startswith("complex")
+
+    @property
+    def is_on_gpu(self) -> bool:
+        return self.name.startswith("cu") and self.forms in ("g", "x", "v")
 
 
 def kind(argument: Argument) -> str:
@@ -85,6 +96,19 @@ def parse_formula(text: str, arguments: tuple[Argument, ...], lapack: bool) -> F
     )
 
 
+def twin(routine: Routine, form: str) -> Routine:
+    """cuBLAS passes scalars and results by pointer, and its trmm is out of place."""
+    more = ["result"] * bool(routine.result) + ["c", "ldc"] * routine.name.endswith("trmm")
+    arguments = [
+        Argument(a.mark * (a.mark == "'"), a.name) for a in routine.arguments if a.name != "layout"
+    ]
+    return routine._replace(
+        name=("cublasXt" if form == "x" else "cublas") + routine.name.capitalize(),
+        forms=form,
+        arguments=(*arguments, *(Argument("", name) for name in more)),
+    )
+
+
 def parse_row(row: str, lapack: bool) -> list[Routine]:
     name, types, forms, formula_text, signature = (column.strip() for column in row.split("|"))
     words, _, result = signature.partition(" -> ")
@@ -92,8 +116,15 @@ def parse_row(row: str, lapack: bool) -> list[Routine]:
     formula = parse_formula(formula_text, arguments, lapack)
     typed = [(name, types)]
     if "?" in name:
-        typed = [(name.replace("?", letter), TYPE_OF_LETTER[letter]) for letter in types]
-    return [Routine(n, t, forms, formula, arguments, result or None) for n, t in typed]
+        case = str.upper if forms == "v" else str.lower
+        typed = [(name.replace("?", case(letter)), TYPE_OF_LETTER[letter]) for letter in types]
+    own_forms = forms.replace("g", "").replace("x", "")
+    routines = [Routine(n, t, own_forms, formula, arguments, result or None) for n, t in typed]
+    return routines + [twin(r, form) for r in routines for form in "gx" if form in forms]
+
+
+def is_solver(row: str) -> bool:
+    return bool(re.match(r"cusolver|cublas\?(get|geqrf|gels|matinv)", row))
 
 
 def load() -> list[Routine]:
@@ -104,9 +135,9 @@ def load() -> list[Routine]:
             if not row or row.startswith("#"):
                 continue
             try:
-                for routine in parse_row(row, lapack=table.startswith("lapack")):
+                for routine in parse_row(row, lapack=table.startswith("lapack") or is_solver(row)):
                     if routines.setdefault(routine.name, routine) is not routine:
                         raise ValueError(f"{routine.name} has a row already")
             except (ValueError, KeyError) as error:
                 raise SystemExit(f"{table}:{number}: {error}") from error
-    return list(routines.values())
+    return sorted(routines.values(), key=lambda routine: routine.is_on_gpu)

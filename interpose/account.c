@@ -52,14 +52,20 @@ struct site *account_site(struct account *account, struct ledger *ledger, const 
     // Bindings are aligned, and names are constants, so their addresses can stand for them.
     uint64_t key = hash_word(call->stack.hash,
                              (uintptr_t)call->binding + 2 * (uintptr_t)call->direction + small);
-    key = hash_word(key, (uintptr_t)call->routine ^ (uintptr_t)call->type << 32) | 1;
+    key = hash_word(key, (uintptr_t)call->routine ^ (uintptr_t)call->type << 32);
+    if (call->device)
+        key = hash_word(hash_word(key, (uintptr_t)call->shape),
+                        (uintptr_t)call->device + call->precision);
+    key |= 1;
     struct known_site *ways =
         &account->known[(key >> 32) % (KNOWN_SITES / KNOWN_WAYS) * KNOWN_WAYS];
     for (int i = 0; i < KNOWN_WAYS; i++)
         if (ways[i].key == key)
             return ways[i].site;
+    struct site_key named = intern_site_key(ledger, call, small ? SITE_SAMPLED : SITE_TIMED);
+    named.thread = ledger_ref_of(ledger, account->seat);
     struct site *site =
-        intern_call_site(ledger, account->seat, call, small) ?: &account->seat->other;
+        (named.routine ? intern_site(ledger, &named) : NULL) ?: &account->seat->other;
     memmove(ways + 1, ways, (KNOWN_WAYS - 1) * sizeof *ways);
     ways[0] = (struct known_site){key, site};
     return site;

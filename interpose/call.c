@@ -84,11 +84,11 @@ static struct row *find_row(int index, const struct call *call) {
                     call->flops);
 }
 
-static void record_without_seat(int index, flops_t flops, int calls) {
+void record_without_site(int index, flops_t flops, uint64_t calls) {
     struct ledger *ledger = run.chain.ledgers[index];
     struct ledger_hold hold;
     struct thread_seat *spare = spare_seat_borrow(ledger, &hold);
-    spare->other.other.calls += (uint64_t)calls;
+    spare->other.other.calls += calls;
     row_add_flops(&spare->other.other, flops);
     ledger->detail_lost = true;
     spare_seat_return(spare, &hold);
@@ -103,7 +103,7 @@ static void record(struct call *call) {
                               : find_row(i, enclosing ?: call);
         call->rows[i] = row;
         if (!row) {
-            record_without_seat(i, call->flops, !enclosing);
+            record_without_site(i, call->flops, !enclosing);
             continue;
         }
         if (row->unit != call->flops)
@@ -128,7 +128,7 @@ static void remember_for_wrapper(const struct call *call, uintptr_t caller) {
 // Decides whether to time the call, and whether the next one like it may take the hot path.
 static bool plan_timing(const struct call *call, uintptr_t caller) {
     const struct row *row = call->rows[0];
-    if (!row)
+    if (!row || call->device)
         return false;
     if (call->bulk >= BIG_CALL_FLOPS || call->bulk >= run.stacks_from || !call->flops ||
         row->calls <= CALLS_ALWAYS_TIMED)
@@ -186,6 +186,21 @@ void call_run(struct call *call, struct call_frame *frame) {
     end(call, enclosing);
 }
 
+void call_reserve(struct call *call, uintptr_t caller) {
+    int error = errno;
+    thread.nesting.running = CALL_OF_ANOTHER;
+    bool past_budget = reserve(call, caller);
+    thread.nesting.running = NULL;
+    if (past_budget)
+        enforce_signals();
+    errno = error;
+}
+
+void call_release(const struct call *call) {
+    for (int i = 0; i < run.chain.depth; i++)
+        budget_refund(run.chain.ledgers[i], call->flops);
+}
+
 void call_run_uncounted(const struct binding *binding, struct call_frame *frame) {
     ABANDON_CALL_ON_UNWIND();
     thread.nesting.running = CALL_OF_ANOTHER;
@@ -202,6 +217,11 @@ static void take_back(int index, struct row *row, flops_t flops, int calls) {
 
 static bool is_quick(const struct quick_entry *running) {
     return running >= thread.quick && running < thread.quick + (1 << QUICK_BITS);
+}
+
+const struct call *call_running(void) {
+    const void *running = thread.nesting.running;
+    return running == CALL_OF_ANOTHER || is_quick(running) ? NULL : running;
 }
 
 void call_refund(void) {
@@ -239,9 +259,7 @@ __attribute__((used)) int call_personality(int version, int actions) {
     (void)version;
     if (!(actions & UNWIND_CLEANUP_PHASE))
         return UNWIND_CONTINUE;
-    const void *running = thread.nesting.running;
-    if (running && running != CALL_OF_ANOTHER && !is_quick(running) &&
-        ((const struct call *)running)->failure == FAILS_BY_EXCEPTION)
+    if (call_running() && call_running()->failure == FAILS_BY_EXCEPTION)
         call_refund();
     call_abandon();
     return UNWIND_CONTINUE;

@@ -2,6 +2,7 @@
 // record, call, and refund if the routine rejects its arguments.
 #pragma once
 
+#include "formulas/peaks.h"
 #include "formulas/routine.h"
 #include "interpose/bind/binding.h"
 #include "interpose/site/stack.h"
@@ -24,9 +25,11 @@ struct call {
     enum accuracy accuracy;
     enum direction direction;
     enum failure failure;
-    bool is_operator; // of a framework, whose dispatcher is its direct caller
-    flops_t flops;    // zero for a lower bound, which is charged the calls inside it
-    flops_t bulk;     // the FLOPs that it looks like, which decide whether to time and unwind it
+    const char *device; // a GPU's name. The host then only starts the work, so it is not timed.
+    enum precision precision; // on that device
+    bool is_operator;         // of a framework, whose dispatcher is its direct caller
+    flops_t flops;            // zero for a lower bound, which is charged the calls inside it
+    flops_t bulk; // the FLOPs that it looks like, which decide whether to time and unwind it
     const int64_t *quick_key; // by which its wrapper will know the next call like it, or NULL
 
     // The rest is call.c's.
@@ -35,6 +38,21 @@ struct call {
     uint64_t started; // zero if it is not timed
     struct stack stack;
 };
+
+// Leaves the stack alone, which is most of a call.
+static inline void call_init(struct call *call, const struct binding *binding,
+                             enum failure failure) {
+    call->binding = binding;
+    call->shape = "";
+    call->size_count = 0;
+    call->accuracy = ACCURACY_EXACT;
+    call->direction = DIRECTION_NONE;
+    call->failure = failure;
+    call->device = NULL;
+    call->is_operator = false;
+    call->flops = 0;
+    call->quick_key = NULL;
+}
 
 // What a thread is in the middle of. OpenMP workers take it over from the thread they work for.
 struct nesting {
@@ -63,6 +81,14 @@ void nesting_set(struct nesting nesting);
 
 // Charges the call and makes it. Does not return if the budget refuses it.
 void call_run(struct call *call, struct call_frame *frame);
+
+// For work that is recorded apart: takes its FLOPs from the budget, or gives them back.
+void call_reserve(struct call *call, uintptr_t caller);
+void call_release(const struct call *call);
+void record_without_site(int index, flops_t flops, uint64_t calls);
+
+// The counted call that this thread is making, unless it took the hot path; or NULL.
+const struct call *call_running(void);
 
 // Makes a call that is not counted, and inside which nothing is.
 void call_run_uncounted(const struct binding *binding, struct call_frame *frame);

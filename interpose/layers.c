@@ -48,13 +48,10 @@ void describe_lstm(struct call *call, struct lstm l) {
     set_shape(call, "%dx%dx%d hidden=%d", (int64_t[]){l.steps, l.batch, l.input, l.hidden}, 4);
 }
 
-void layer_run(struct call *call, const struct binding *binding, struct call_frame *frame) {
-    call->binding = binding;
-    call->accuracy = ACCURACY_EXACT;
+void layer_run(struct call *call, struct call_frame *frame) {
     call->bulk = call->flops;
-    call->quick_key = NULL;
     if (call->flops)
         call_run(call, frame);
     else
-        call_run_uncounted(binding, frame);
+        call_run_uncounted(call->binding, frame);
 }

@@ -12,4 +12,4 @@ void describe_attention(struct call *call, struct attention attention);
 void describe_lstm(struct call *call, struct lstm lstm);
 
 // Makes a call so described, which counts unless it has no work.
-void layer_run(struct call *call, const struct binding *binding, struct call_frame *frame);
+void layer_run(struct call *call, struct call_frame *frame);

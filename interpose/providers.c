@@ -7,6 +7,7 @@
 #include "interpose/bind/bind.h"
 #include "interpose/blas/blas.h"
 #include "interpose/blind/blind.h"
+#include "interpose/cuda/cuda.h"
 #include "interpose/dnnl/dnnl.h"
 #include "interpose/run.h"
 #include "interpose/site/intern.h"
@@ -18,9 +19,9 @@ static bool claim(struct object *object, const char *name, struct hook *hook) {
     if (name[0] == '_' && name[1] == 'Z')
         return torch_claim(object, name, hook);
     python_notice(object, name);
-    return blas_claim(object, name, hook) || system_claim(object, name, hook) ||
-           dnnl_claim(object, name, hook) || blind_claim(object, name, hook) ||
-           torch_claim(object, name, hook);
+    return cuda_claim(object, name, hook) || blas_claim(object, name, hook) ||
+           system_claim(object, name, hook) || dnnl_claim(object, name, hook) ||
+           blind_claim(object, name, hook) || torch_claim(object, name, hook);
 }
 
 static void refuse_if_budgeted(const struct object *object, const char *cause) {
@@ -49,16 +50,14 @@ static void report_trouble(const struct object *object) {
 
 static void loaded(struct object *object, const struct elf_file *file) {
     unwind_note_loaded(object);
-    bool is_torch = object == torch_object;
-    const char *hidden = is_torch ? NULL : blas_hidden_in(object, file);
-    if (blind_inspect(object, file) || object->has_math || hidden || is_torch)
+    // The other back ends have named their libraries by now.
+    const char *hidden = object->library_name ? NULL : blas_hidden_in(object, file);
+    if (blind_inspect(object, file) || object->has_math || hidden || object == torch_object)
         run_wake();
     torch_note_loaded(object);
     if (object->has_math) {
         run.has_math = true;
-        object->library_name = is_torch             ? "PyTorch"
-                               : dnnl_is_in(object) ? "oneDNN"
-                                                    : blas_library_name(object);
+        object->library_name = object->library_name ?: blas_library_name(object);
         for (int i = 0; i < run.chain.depth; i++)
             intern_library(run.chain.ledgers[i], object);
     }
@@ -73,6 +72,7 @@ static void loaded(struct object *object, const struct elf_file *file) {
 static void unloaded(const struct object *object) {
     unwind_note_unloaded(object);
     blas_note_unloaded(object);
+    cuda_note_unloaded(object);
     python_note_unloaded(object);
     torch_note_unloaded(object);
     dnnl_note_unloaded(object);

@@ -31,6 +31,7 @@ enum ledger_list {
     LIST_STACKS,
     LIST_SITES,
     LIST_WARNINGS,
+    LIST_KERNELS,
     LIST_COUNT
 };
 
@@ -60,6 +61,8 @@ struct ledger {
     uint64_t cpu_before; // the CPU time that the first process had used when the run opened
     _Atomic uint64_t long_calls_cpu;
     _Atomic uint64_t long_calls_elapsed;
+    _Atomic uint64_t kernel_time; // on GPUs, if that is measured
+    _Atomic uint64_t kernel_time_in_graphs;
 
     _Alignas(CACHE_LINE) pthread_mutex_t lock; // guards the rest of this block
     flops_t taken;                             // FLOPs spent or out on lease

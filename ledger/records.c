@@ -170,3 +170,21 @@ uint64_t row_nanoseconds(const struct row *row) {
     uint64_t typical = mean < row->last_sample ? mean : row->last_sample;
     return row->nanoseconds + (calls > timed ? (calls - timed) * typical : 0);
 }
+
+void row_add_device_time(struct row *row, uint64_t call, uint64_t nanoseconds) {
+    row->nanoseconds += nanoseconds;
+    row->timed_calls += call != row->last_sample;
+    row->last_sample = call;
+}
+
+_Atomic uint64_t *kernel_time_of(const struct entry *entry) {
+    return entry ? (_Atomic uint64_t *)((char *)entry + CACHE_LINE) : NULL;
+}
+
+_Atomic uint64_t *intern_kernel(struct ledger *ledger, const char *name) {
+    ledger_ref key = intern_text(ledger, name);
+    ledger_ref ref = key ? intern_sized(ledger, LIST_KERNELS, &key, sizeof key,
+                                        CACHE_LINE + sizeof(uint64_t), NEED_SITE)
+                         : 0;
+    return kernel_time_of(ledger_at(ledger, ref));
+}

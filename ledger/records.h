@@ -34,9 +34,11 @@ struct library_key {
 struct routine_key {
     ledger_ref name;
     ledger_ref type;
-    ledger_ref shape; // how its sizes read: %d a size, %c an option, %o left out when zero
-    uint16_t accuracy;
-    uint16_t direction;
+    ledger_ref shape;  // how its sizes read: %d a size, %c an option, %o left out when zero
+    ledger_ref device; // a GPU's name, or none
+    uint8_t accuracy;
+    uint8_t direction;
+    uint16_t precision;
 };
 
 // A stack is an array of these, innermost first. A Python frame has a function, its file's name
@@ -52,13 +54,19 @@ struct warning_key {
     ledger_ref message;
 };
 
+enum site_timing {
+    SITE_TIMED,
+    SITE_SAMPLED,  // its calls are too small to time them all
+    SITE_REPLAYED, // by launches of a graph, in which they cannot be told apart
+};
+
 // Each thread's seat has sites of its own, so that counting needs no atomic operation.
 struct site_key {
     ledger_ref thread;
     ledger_ref routine;
     ledger_ref library;
     ledger_ref stack;
-    uint32_t small; // its calls are too small to time them all
+    uint32_t timing; // enum site_timing
     uint32_t size_count;
 };
 
@@ -119,3 +127,12 @@ flops_t row_flops(const struct row *row);
 // Accounts for the row's untimed calls, the latest of which took `nanoseconds`.
 void row_add_sample(struct row *row, uint64_t nanoseconds);
 uint64_t row_nanoseconds(const struct row *row);
+
+// For a GPU's row: one kernel of its call of that number. `timed_calls` then counts those that had
+// any.
+void row_add_device_time(struct row *row, uint64_t call, uint64_t nanoseconds);
+
+// The nanoseconds of the kernels of that name that no counted call explains. NULL if there is no
+// room.
+_Atomic uint64_t *intern_kernel(struct ledger *ledger, const char *name);
+_Atomic uint64_t *kernel_time_of(const struct entry *entry);

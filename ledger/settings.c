@@ -126,15 +126,46 @@ static const char *parse_stacks(const char *text, struct settings *settings) {
     return NULL;
 }
 
-static const char *parse_quiet(const char *text, struct settings *settings) {
+static const char *parse_truth(const char *text, bool *truth) {
     static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
     for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
         if (is_word(text, words[i])) {
-            settings->quiet = i % 2;
+            *truth = i % 2;
             return NULL;
         }
     }
     return "is not understood. Use 1 or 0";
+}
+
+static const char *parse_quiet(const char *text, struct settings *settings) {
+    return parse_truth(text, &settings->quiet);
+}
+
+static const char *parse_gpu_time(const char *text, struct settings *settings) {
+    return parse_truth(text, &settings->gpu_time);
+}
+
+static const char *parse_gpu_peaks(const char *text, struct settings *settings) {
+    static const char *const names[PEAK_COUNT] = {"fp64", "fp32", "tf32", "16-bit", "fp8", "int8"};
+    static const char problem[] =
+        "is not a list of peaks in FLOPs a second. Write it like 16-bit=989T,fp32=67T. "
+        "The precisions are fp64, fp32, tf32, 16-bit, fp8 and int8";
+    char copy[256];
+    if (snprintf(copy, sizeof copy, "%s", text) >= (int)sizeof copy)
+        return problem;
+    for (char *rest = copy, *value; (value = strsep(&rest, ","));) {
+        char *name = strsep(&value, "=");
+        name += strspn(name, " ");
+        name[strcspn(name, " ")] = '\0';
+        int i = 0;
+        while (i < PEAK_COUNT && !is_word(name, names[i]))
+            i++;
+        flops_t peak;
+        if (i == PEAK_COUNT || !value || amount_parse(value, &peak) || !peak || peak > UINT64_MAX)
+            return problem;
+        settings->gpu_peaks[i] = (uint64_t)peak;
+    }
+    return NULL;
 }
 
 static const struct {
@@ -149,6 +180,8 @@ static const struct {
     [SETTING_REPORT] = {"FLOPSPY_REPORT", "--report", parse_report},
     [SETTING_STACKS] = {"FLOPSPY_STACKS", "--stacks", parse_stacks},
     [SETTING_QUIET] = {"FLOPSPY_QUIET", NULL, parse_quiet},
+    [SETTING_GPU_TIME] = {"FLOPSPY_GPU_TIME", "--gpu-time", parse_gpu_time},
+    [SETTING_GPU_PEAKS] = {"FLOPSPY_GPU_PEAKS", "--gpu-peaks", parse_gpu_peaks},
 };
 
 const char *setting_variable(enum setting setting) {

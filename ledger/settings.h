@@ -14,6 +14,9 @@
 // From this many FLOPs, reading the clock and the stack is a small share of a call's time.
 #define BIG_CALL_FLOPS 500000
 
+// FP64, FP32, TF32, 16-bit, FP8 and INT8.
+#define PEAK_COUNT 6
+
 enum setting {
     SETTING_BUDGET,
     SETTING_ACTION,
@@ -22,6 +25,8 @@ enum setting {
     SETTING_REPORT,
     SETTING_STACKS,
     SETTING_QUIET,
+    SETTING_GPU_TIME,
+    SETTING_GPU_PEAKS,
     SETTING_COUNT
 };
 
@@ -35,6 +40,8 @@ struct settings {
     bool has_budget;
     bool has_grace;
     bool quiet;
+    bool gpu_time;
+    uint64_t gpu_peaks[PEAK_COUNT]; // FLOPs a second, or zero
     enum action action;
     int exit_code;
     int signal;

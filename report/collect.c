@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "formulas/peaks.h"
 #include "ledger/members.h"
 #include "ledger/threads.h"
 #include "report/stacks.h"
@@ -49,19 +50,34 @@ static bool has_counts(const struct ledger *ledger, const struct site *site) {
 static void add_row(struct profile *profile, struct profile_site *site, const char *shape_text,
                     const struct row *row, struct tally *sum) {
     struct tally tally = tally_of(row);
+    if (site->device) {
+        flops_t timed = row->timed_calls < tally.calls ? row->timed_calls : tally.calls;
+        tally.nanoseconds = 0;
+        if (timed)
+            tally_add(&site->on_device,
+                      (struct tally){timed == tally.calls ? tally.flops
+                                                          : tally.flops / tally.calls * timed,
+                                     timed, row->nanoseconds});
+    }
     struct profile_shape *shape = is_empty(tally) ? NULL : profile_shape(profile, site, shape_text);
     if (!shape)
         return;
     tally_add(&shape->tally, tally);
     tally_add(&site->tally, tally);
     tally_add(sum, tally);
-    site->time_sampled |= row->was_sampled || row->timed_calls + 1 < row->calls;
+    site->time_sampled |= !site->device && (row->was_sampled || row->timed_calls + 1 < row->calls);
 }
 
 static struct profile_library *library_of(struct profile *profile, const struct ledger *ledger,
                                           const struct library_key *key) {
     const char *path = key ? module_path(ledger, key->module) : NULL;
     return path ? profile_library(profile, entry_key(ledger, key->name), path) : NULL;
+}
+
+static uint64_t peak_of(const struct ledger *ledger, const char *device, enum precision precision) {
+    _Static_assert(PEAK_COUNT == PRECISION_COUNT, "the setting lists each precision");
+    return (precision < PRECISION_COUNT ? ledger->settings.gpu_peaks[precision] : 0)
+               ?: device_peak(device, precision);
 }
 
 static void add_site(struct profile *profile, struct stack_resolver *stacks,
@@ -72,11 +88,17 @@ static void add_site(struct profile *profile, struct stack_resolver *stacks,
     const struct site *counts = site_of_entry(entry);
     struct list places = stacks_places(stacks, key->stack);
     struct place place = user_place(places);
-    if (!routine || routine->direction > DIRECTION_BACKWARD)
+    if (!routine || routine->direction > DIRECTION_BACKWARD || routine->precision > PRECISION_OTHER)
         return;
-    struct profile_site *site =
-        profile_site(profile, entry_key(ledger, routine->name) ?: "other",
-                     entry_key(ledger, routine->type), routine->direction, &place);
+    const char *device = entry_key(ledger, routine->device);
+    struct profile_site like = {.routine = entry_key(ledger, routine->name) ?: "other",
+                                .type = entry_key(ledger, routine->type),
+                                .direction = routine->direction,
+                                .place = place,
+                                .device = device,
+                                .precision = device ? precision_name(routine->precision) : NULL,
+                                .peak = device ? peak_of(ledger, device, routine->precision) : 0};
+    struct profile_site *site = profile_site(profile, &like);
     if (!site)
         return;
     site->accuracy = routine->accuracy <= ACCURACY_LOWER_BOUND ? routine->accuracy : 0;
@@ -120,7 +142,7 @@ static void add_sites(struct profile *profile, const struct ledger *ledger, reso
         struct tally sum = {0};
         struct profile_site *site =
             has_counts(ledger, &seat->other)
-                ? profile_site(profile, "other", NULL, DIRECTION_NONE, &(struct place){0})
+                ? profile_site(profile, &(struct profile_site){.routine = "other"})
                 : NULL;
         if (site) {
             // It may hold estimates.
@@ -192,6 +214,17 @@ static uint64_t cpu_time_in_calls(const struct profile *profile, const struct le
     return time < profile->cpu_nanoseconds ? time : profile->cpu_nanoseconds;
 }
 
+static void add_kernels(struct profile *profile, const struct ledger *ledger) {
+    profile->kernel_nanoseconds = ledger->kernel_time;
+    profile->kernel_nanoseconds_in_graphs = ledger->kernel_time_in_graphs;
+    LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_KERNELS) {
+        struct profile_kernel *kernel = profile_kernel(
+            profile, entry_key(ledger, *(const ledger_ref *)entry->key) ?: "unnamed");
+        if (kernel)
+            kernel->nanoseconds += *kernel_time_of(entry);
+    }
+}
+
 void profile_collect(struct profile *profile, struct ledger *ledger, resolver *resolve) {
     const struct settings *settings = &ledger->settings;
     char host[80];
@@ -211,6 +244,7 @@ void profile_collect(struct profile *profile, struct ledger *ledger, resolver *r
     }
     profile->cpu_nanoseconds = members_cpu_time(ledger);
     add_sites(profile, ledger, resolve);
+    add_kernels(profile, ledger);
     profile_finish(profile);
     profile->cpu_nanoseconds_in_calls = cpu_time_in_calls(profile, ledger);
     add_warnings(profile, ledger);

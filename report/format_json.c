@@ -96,6 +96,13 @@ static void put_site(struct text *out, const void *item) {
     put_text(out, ", ", "accuracy", accuracy_name(site->accuracy));
     put_text(out, ", ", "type", site->type);
     put_text(out, ", ", "direction", direction_name(site->direction));
+    if (site->device) {
+        put_text(out, ",\n     \"gpu\": {", "device", site->device);
+        put_text(out, ", ", "precision", site->precision);
+        put_count(out, ", ", "peak", site->peak, site->peak);
+        put_tally(out, ", ", site->on_device);
+        text_add(out, "}");
+    }
     put_list(out, 5, "shapes", site->shapes, put_shape);
     put_list(out, 5, "stacks", site->stacks, put_stack);
 }
@@ -109,6 +116,12 @@ static void put_library(struct text *out, const void *item) {
     put_text(out, "", "name", library->name);
     put_text(out, ", ", "path", library->path);
     put_tally(out, ", ", library->tally);
+}
+
+static void put_kernel(struct text *out, const void *item) {
+    const struct profile_kernel *kernel = item;
+    put_text(out, "", "name", kernel->name);
+    put_seconds(out, ", ", "seconds", kernel->nanoseconds);
 }
 
 static void put_warning(struct text *out, const void *item) {
@@ -143,6 +156,11 @@ void format_json(struct text *out, const struct profile *profile,
         put_text(out, ", ", "message", budget->message);
     text_add(out, "}");
     put_list(out, 2, "warnings", profile->warnings, put_warning);
+    if (profile->kernel_nanoseconds) {
+        put_seconds(out, ",\n  ", "kernel_seconds", profile->kernel_nanoseconds);
+        put_seconds(out, ", ", "kernel_seconds_in_graphs", profile->kernel_nanoseconds_in_graphs);
+        put_list(out, 2, "unexplained_kernels", profile->kernels, put_kernel);
+    }
     put_list(out, 2, "libraries", profile->libraries, put_library);
     put_list(out, 2, "sites", profile->sites, put_site);
     put_list(out, 2, "frames", profile->frames, put_frame);

@@ -6,12 +6,27 @@
 #include "report/stacks.h"
 
 #define WRAP_WIDTH 100
+#define KERNELS_SHOWN 5
 #define LONGEST_COMMAND_SHOWN 160
 
-enum column { FLOPS, SHARE, CALLS, TIME, RATE, ROUTINE, PASS, TYPE, SHAPE, SITE, COLUMN_COUNT };
+enum column {
+    FLOPS,
+    SHARE,
+    CALLS,
+    TIME,
+    RATE,
+    OF_PEAK,
+    ROUTINE,
+    PASS,
+    TYPE,
+    SHAPE,
+    SITE,
+    COLUMN_COUNT
+};
 
-static const char *const headings[COLUMN_COUNT] = {"FLOPs",   "share", "calls", "time",  "GFLOP/s",
-                                                   "routine", "pass",  "type",  "shape", "site"};
+static const char *const headings[COLUMN_COUNT] = {"FLOPs",   "share",   "calls",   "time",
+                                                   "GFLOP/s", "of peak", "routine", "pass",
+                                                   "type",    "shape",   "site"};
 static const char *const accuracy_marks[] = {"", "~", ">"};
 
 struct line {
@@ -81,7 +96,7 @@ static void add_summary(struct text *out, const struct profile *profile,
         text_format(out, " (%s)", as_grouped(total.flops).text);
     text_format(out, " in %s call%s, %s of %s", as_grouped(total.calls).text,
                 total.calls == 1 ? "" : "s",
-                total.calls ? as_duration(total.nanoseconds).text : "0 s",
+                total.nanoseconds ? as_duration(total.nanoseconds).text : "0 s",
                 as_duration(profile->nanoseconds).text);
     flops_t limit = profile->budget.limit;
     if (profile->budget.has_limit && limit)
@@ -132,6 +147,22 @@ static void fill_figures(struct line *line, struct tally tally, enum accuracy ac
                                      : "-");
 }
 
+// Only the device's own time gives a rate.
+static void fill_device_figures(struct line *line, const struct profile_site *site) {
+    struct tally timed = site->on_device;
+    if (!timed.nanoseconds)
+        return;
+    line->cells[TIME].length = line->cells[RATE].length = 0;
+    text_format(&line->cells[TIME], "%s%s", timed.calls < site->tally.calls ? ">" : "",
+                as_duration(timed.nanoseconds).text);
+    text_add(&line->cells[RATE], as_gigaflop_rate(timed.flops, timed.nanoseconds).text);
+    if (site->peak)
+        text_format(
+            &line->cells[OF_PEAK], "%s%%",
+            as_percent(flops_multiply(timed.flops, SECOND), (flops_t)site->peak * timed.nanoseconds)
+                .text);
+}
+
 static void fill_shape(struct text *cell, const struct profile_site *site) {
     const char *main_shape = NULL;
     size_t named = 0;
@@ -153,6 +184,8 @@ static struct list table_lines(struct arena *arena, const struct profile *profil
         text_add(&line->cells[i], headings[i]);
 
     bool has_passes = false;
+    bool has_devices = false;
+    bool has_peaks = false;
     size_t count = profile->sites.count;
     size_t shown = most && count > most + 1 ? most : count;
     struct profile_site rest = {0};
@@ -167,8 +200,13 @@ static struct list table_lines(struct arena *arena, const struct profile *profil
                          profile->total.flops);
             text_add_printable(&line->cells[ROUTINE], site->routine);
             text_add(&line->cells[PASS], direction_name(site->direction) ?: "");
-            text_add_printable(&line->cells[TYPE], site->type ?: "");
+            bool is_narrowed = site->device && site->type && strcmp(site->type, "float32") == 0 &&
+                               site->precision && strcmp(site->precision, "FP32") != 0;
+            text_add_printable(&line->cells[TYPE], is_narrowed ? site->precision : site->type ?: "");
+            fill_device_figures(line, site);
             has_passes |= site->direction != DIRECTION_NONE;
+            has_devices |= site->device != NULL;
+            has_peaks |= line->cells[OF_PEAK].length > 0;
             fill_shape(&line->cells[SHAPE], site);
             place_describe(&line->cells[SITE], &site->place);
         }
@@ -180,7 +218,11 @@ static struct list table_lines(struct arena *arena, const struct profile *profil
     // A BLAS routine has no pass, and its name tells its type.
     LIST_FOR_EACH(struct line, each, lines) {
         if (!has_passes)
-            each->cells[PASS] = each->cells[TYPE] = (struct text){0};
+            each->cells[PASS] = (struct text){0};
+        if (!has_passes && !has_devices)
+            each->cells[TYPE] = (struct text){0};
+        if (!has_peaks)
+            each->cells[OF_PEAK] = (struct text){0};
     }
     return lines;
 }
@@ -208,6 +250,43 @@ static void add_table(struct text *out, struct list lines, const struct style *s
     }
 }
 
+static void add_kernels(struct text *out, const struct profile *profile) {
+    uint64_t all = profile->kernel_nanoseconds;
+    uint64_t unexplained = 0;
+    LIST_FOR_EACH(struct profile_kernel, kernel, profile->kernels) {
+        unexplained += kernel->nanoseconds;
+    }
+    text_format(out, "\n  Of %s in GPU kernels, ", as_duration(all).text);
+    if (profile->kernel_nanoseconds_in_graphs)
+        text_format(out, "%s%% was in graphs, and ",
+                    as_percent(profile->kernel_nanoseconds_in_graphs, all).text);
+    text_format(out, "no counted call explains %s%%\n", as_percent(unexplained, all).text);
+    for (size_t i = 0; i < profile->kernels.count && i < KERNELS_SHOWN; i++) {
+        const struct profile_kernel *kernel = profile->kernels.items[i];
+        text_format(out, "  %6s%%  ", as_percent(kernel->nanoseconds, all).text);
+        function_describe(out, kernel->name +
+                                   (starts_with(kernel->name, "void ") ? strlen("void ") : 0));
+        text_add(out, "\n");
+    }
+}
+
+static void add_devices(struct text *out, const struct profile *profile) {
+    struct map seen = {0};
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        bool is_new = false;
+        if (site->device)
+            map_get(out->arena, &seen, site->device, strlen(site->device), 1, &is_new);
+        if (!is_new)
+            continue;
+        text_add(out, "  ");
+        text_add_printable(out, site->device);
+        text_add(out, !profile->kernel_nanoseconds
+                          ? ": for its time and rates, set FLOPSPY_GPU_TIME=1.\n"
+                      : !site->peak ? ": its peak is not known. Give it in FLOPSPY_GPU_PEAKS.\n"
+                                    : ": times are the device's own.\n");
+    }
+}
+
 static void add_notes(struct text *out, const struct profile *profile) {
     bool estimates = false;
     bool bounds = false;
@@ -229,7 +308,12 @@ static void add_notes(struct text *out, const struct profile *profile) {
     if (lacks_stacks)
         text_add(out, "  Small calls are shown at their direct caller. For your own lines, set "
                       "FLOPSPY_STACKS=all.\n");
+    add_devices(out, profile);
     LIST_FOR_EACH(struct profile_library, library, profile->libraries) {
+        // PyTorch loads many of these, GPU or not.
+        if (!library->tally.calls && library->name &&
+            (starts_with(library->name, "cu") || strstr(library->path ?: "", "libtorch_cuda")))
+            continue;
         text_add(out, "  ");
         text_add_printable(out, library->name ?: "BLAS");
         text_add(out, ": ");
@@ -251,6 +335,8 @@ void format_text(struct text *out, const struct profile *profile,
         text_add(out, "\n");
         add_table(out, table_lines(out->arena, profile, options->most_sites), style);
     }
+    if (profile->kernel_nanoseconds)
+        add_kernels(out, profile);
     if (profile->sites.count || profile->libraries.count) {
         text_format(out, "\n%s", style->faint);
         add_notes(out, profile);

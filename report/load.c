@@ -100,13 +100,21 @@ static void load_stack(struct loader *loader, struct profile_site *site, const s
 
 static void load_site(struct loader *loader, const struct json *saved, struct tally *total) {
     const struct json *routine = required(loader, saved, "routine", JSON_STRING);
-    struct place place = place_of(loader, saved);
-    struct profile_site *site =
-        routine ? profile_site(loader->profile, routine->text, text_of(loader, saved, "type"),
-                               direction_of(loader, saved), &place)
-                : NULL;
+    const struct json *gpu = optional(loader, saved, "gpu", JSON_OBJECT);
+    struct profile_site like = {
+        .routine = routine ? routine->text : NULL,
+        .type = text_of(loader, saved, "type"),
+        .direction = direction_of(loader, saved),
+        .place = place_of(loader, saved),
+        .device = text_of(loader, gpu, "device"),
+        .precision = text_of(loader, gpu, "precision"),
+        .peak = (uint64_t)count_of(loader, optional(loader, gpu, "peak", JSON_NUMBER)),
+    };
+    struct profile_site *site = routine ? profile_site(loader->profile, &like) : NULL;
     if (!site)
         return;
+    if (gpu)
+        tally_add(&site->on_device, tally_of(loader, gpu));
     struct tally tally = tally_of(loader, saved);
     tally_add(&site->tally, tally);
     tally_add(total, tally);
@@ -143,6 +151,16 @@ static struct tally load_lists(struct loader *loader, const struct json *root) {
             profile_library(profile, text_of(loader, each, "name"), text_of(loader, each, "path"));
         if (library)
             tally_add(&library->tally, tally_of(loader, each));
+    }
+    profile->kernel_nanoseconds += nanoseconds_of(loader, root, "kernel_seconds");
+    profile->kernel_nanoseconds_in_graphs +=
+        nanoseconds_of(loader, root, "kernel_seconds_in_graphs");
+    const struct json *kernels = optional(loader, root, "unexplained_kernels", JSON_ARRAY);
+    JSON_FOR_EACH(each, kernels) {
+        struct profile_kernel *kernel =
+            profile_kernel(profile, text_of(loader, each, "name") ?: "unnamed");
+        if (kernel)
+            kernel->nanoseconds += nanoseconds_of(loader, each, "seconds");
     }
     const struct json *warnings = required(loader, root, "warnings", JSON_ARRAY);
     JSON_FOR_EACH(each, warnings) {

@@ -14,11 +14,12 @@ static const char *const library_namespaces[] = {
     "Eigen::", "arma::",  "std::",  "_ZN5Eigen", "_ZN4arma", "_ZNSt",     "at::",
     "c10::",   "torch::", "dnnl::", "_ZN2at",    "_ZN3c10",  "_ZN5torch", "_ZN4dnnl"};
 static const char *const library_modules[] = {
-    "libarmadillo", "libblas",           "libblis",     "libc.so",  "libcblas",
-    "libflexiblas", "libflopspy",        "libgfortran", "libgomp",  "libgsl",
-    "libiomp",      "liblapack",         "libmkl_",     "libomp",   "libopenblas",
-    "libscalapack", "libscipy_openblas", "libstdc++",   "libtorch", "libc10",
-    "libdnnl"};
+    "libarmadillo", "libblas",           "libblis",     "libc.so",     "libcblas",
+    "libflexiblas", "libflopspy",        "libgfortran", "libgomp",     "libgsl",
+    "libiomp",      "liblapack",         "libmkl_",     "libomp",      "libopenblas",
+    "libscalapack", "libscipy_openblas", "libstdc++",   "libtorch",    "libc10",
+    "libdnnl",      "libcublas",         "libcudnn",    "libcusolver", "libcudart",
+    "libcuda."};
 
 // The standard library, and code that libraries make up as they run.
 static const char *const python_folders[] = {"/lib/python3.", "/lib64/python3."};

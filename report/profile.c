@@ -52,21 +52,28 @@ static void *find_or_add(struct profile *profile, struct list *list, size_t size
     return item && (!created || list_push(profile->arena, list, item)) ? item : NULL;
 }
 
-struct profile_site *profile_site(struct profile *profile, const char *routine, const char *type,
-                                  enum direction direction, const struct place *place) {
+struct profile_site *profile_site(struct profile *profile, const struct profile_site *like) {
     key_begin(profile, &profile->sites);
-    key_add_text(profile, routine);
-    key_add_text(profile, type);
-    key_add_text(profile, direction_name(direction));
-    key_add_place(profile, place);
+    const char *texts[] = {like->routine, like->type, direction_name(like->direction), like->device,
+                           like->precision};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        key_add_text(profile, texts[i]);
+    key_add_place(profile, &like->place);
     struct profile_site *site = find_or_add(profile, &profile->sites, sizeof *site);
-    if (site && (!site->routine || place->offset < site->place.offset)) {
-        site->routine = routine;
-        site->type = type;
-        site->direction = direction;
-        site->place = *place;
-    }
+    if (site && !site->routine)
+        *site = *like;
+    if (site && like->place.offset < site->place.offset)
+        site->place = like->place;
     return site;
+}
+
+struct profile_kernel *profile_kernel(struct profile *profile, const char *name) {
+    key_begin(profile, &profile->kernels);
+    key_add_text(profile, name);
+    struct profile_kernel *kernel = find_or_add(profile, &profile->kernels, sizeof *kernel);
+    if (kernel)
+        kernel->name = name;
+    return kernel;
 }
 
 struct profile_shape *profile_shape(struct profile *profile, struct profile_site *site,
@@ -145,6 +152,11 @@ static bool site_precedes(const void *first, const void *second) {
     return order ? order < 0 : a->place.offset < b->place.offset;
 }
 
+static bool took_longer(const void *a, const void *b) {
+    return ((const struct profile_kernel *)a)->nanoseconds >
+           ((const struct profile_kernel *)b)->nanoseconds;
+}
+
 void profile_finish(struct profile *profile) {
     profile->total = (struct tally){0};
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
@@ -154,10 +166,11 @@ void profile_finish(struct profile *profile) {
     }
     list_sort(profile->arena, &profile->sites, site_precedes);
     list_sort(profile->arena, &profile->libraries, is_larger);
+    list_sort(profile->arena, &profile->kernels, took_longer);
 }
 
 // C++ names run to hundreds of characters, so template and function arguments are left out.
-static void describe_function(struct text *text, const char *function) {
+void function_describe(struct text *text, const char *function) {
     struct text brief = {.arena = text->arena};
     int depth = 0;
     for (const char *c = function; *c && brief.length < LONGEST_FUNCTION_SHOWN; c++) {
@@ -192,7 +205,7 @@ void place_describe(struct text *text, const struct place *place) {
         text_add(text, place->function ? " " : "");
     }
     if (place->function)
-        describe_function(text, place->function);
+        function_describe(text, place->function);
     if (place->file)
         return;
     text_add(text, place->function ? " (" : "");

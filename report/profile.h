@@ -45,6 +45,10 @@ struct profile_site {
     const char *routine;
     const char *type;
     enum direction direction;
+    const char *device;    // a GPU, or NULL
+    const char *precision; // on that
+    uint64_t peak;         // of that device in that precision, in FLOPs a second; zero if not known
+    struct tally on_device; // the calls whose kernels were timed, and their time
     enum accuracy accuracy;
     bool time_sampled;
     struct list shapes;
@@ -55,6 +59,12 @@ struct profile_library {
     struct tally tally;
     const char *name;
     const char *path;
+};
+
+// Of a GPU, and explained by no counted call.
+struct profile_kernel {
+    uint64_t nanoseconds;
+    const char *name;
 };
 
 struct profile_warning {
@@ -85,6 +95,9 @@ struct profile {
     struct list frames;
     struct list libraries;
     struct list warnings;
+    uint64_t kernel_nanoseconds; // zero unless it was measured
+    uint64_t kernel_nanoseconds_in_graphs;
+    struct list kernels;
     const char *why_no_lines; // if flopspy itself lacked the means; not saved
 
     struct map index; // of all that the functions below find
@@ -99,8 +112,8 @@ const char *direction_name(enum direction direction); // NULL for none
 
 // Each finds what the profile has under that key, or adds it. NULL if memory has run out. Text is
 // not copied.
-struct profile_site *profile_site(struct profile *profile, const char *routine, const char *type,
-                                  enum direction direction, const struct place *place);
+struct profile_site *profile_site(struct profile *profile, const struct profile_site *like);
+struct profile_kernel *profile_kernel(struct profile *profile, const char *name);
 struct profile_shape *profile_shape(struct profile *profile, struct profile_site *site,
                                     const char *text);
 struct profile_frame *profile_frame(struct profile *profile, const struct place *place);
@@ -112,6 +125,9 @@ void profile_warn(struct profile *profile, const char *code, const char *message
 
 // Adds the sites up and puts the largest of everything first.
 void profile_finish(struct profile *profile);
+
+// A C++ name without its template and function arguments.
+void function_describe(struct text *text, const char *function);
 
 // As people read it: "fit.c:88 newton_step", or "newton_step (app+0x11d4)".
 void place_describe(struct text *text, const struct place *place);

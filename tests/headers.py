@@ -16,7 +16,7 @@ class Parameter(NamedTuple):
     @property
     def is_floating(self):
         return not self.is_pointer and bool(
-            re.search(r"\b(float|double|MKL_Complex\d+)\b", self.type)
+            re.search(r"\b(float|double|MKL_Complex\d+|cu\w*Complex)\b", self.type)
         )
 
 
@@ -25,8 +25,8 @@ class Prototype(NamedTuple):
     parameters: list
 
 
-def prototypes(header):
-    command = ["gcc", "-E", "-P", "-x", "c", f"-I{header.parent}", header]
+def prototypes(header, *flags):
+    command = ["gcc", "-E", "-P", "-x", "c", f"-I{header.parent}", *flags, header]
     text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     found = {}
     for result, name, inside in re.findall(r"(\w+)\s+(\w+)\s*\(([^()]*)\)\s*;", text):

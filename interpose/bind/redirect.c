@@ -16,7 +16,7 @@ void redirect_linked_functions(struct object *object, const struct elf_file *fil
         void *address = (void *)(object->base + symbol->st_value);
         struct hook hook;
         // A name without decoration may be any function of the program's own.
-        if (!name || !strchr(name, '_') || !claim(object, name, &hook) || !hook.is_math ||
+        if (!name || !claim(object, name, &hook) || !hook.is_math || !strchr(name, '_') ||
             binding_of_function(address))
             continue;
         object->has_math = true;

@@ -157,10 +157,8 @@ static void *on_call(struct binding *binding, struct call_frame *frame) {
         return binding->real;
     struct call call;
     int64_t raw[FORMULA_MAX_ARGUMENTS];
-    call.binding = binding;
-    call.direction = torch_direction(frame->caller);
-    call.failure = FAILS_BY_HANDLER;
-    call.is_operator = call.direction && torch_contains(frame->caller);
+    call_init(&call, binding, FAILS_BY_HANDLER);
+    torch_describe_caller(&call, frame->caller);
     if (describe(&reader, routine, raw, &call) && !is_self_test(&call, frame->caller))
         call_run(&call, frame);
     else

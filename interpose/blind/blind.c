@@ -5,7 +5,6 @@
 #include "interpose/bind/redirect.h"
 #include "interpose/blind/compiled.h"
 #include "interpose/blind/tripwire.h"
-#include "interpose/run.h"
 
 static const struct blind_spot jax = {"JAX", "Its own count is in Compiled.cost_analysis()."};
 static const struct blind_spot tensorflow = {"TensorFlow", LOWER_BOUND};
@@ -16,7 +15,7 @@ static const struct blind_spot triton = {
 static const struct blind_spot flash = {"flash-attn",
                                         "Use scaled_dot_product_attention to have it counted."};
 static const struct blind_spot runtime = {"An inference runtime", LOWER_BOUND};
-static const struct blind_spot cuda = {"CUDA", "To count the same work, run it on the CPU."};
+static const struct blind_spot cuda = {"cuTENSOR or a multi-GPU solver", LOWER_BOUND};
 static const struct blind_spot generated = {"A matrix kernel that torch.compile generated",
                                             "Count the model without torch.compile."};
 
@@ -78,10 +77,13 @@ static const struct watched_name functions[] = {
     {"cusparseSpM", &unseen_sparse},
     {"cusparseSpGEMM", &unseen_sparse},
     {"ggml_graph_compute", &ggml},
-    {"cublasCreate", &cuda},
-    {"cublasLtMatmul", &cuda},
-    {"cudnnBackendExecute", &cuda},
-    {"cudnnConvolution", &cuda},
+    {"cusparseLtMatmul", &unseen_sparse},
+    {"cusolverSpCreate", &unseen_sparse},
+    {"cudssExecute", &unseen_sparse},
+    {"cusolverMgCreate", &cuda},
+    {"cusolverMpCreate", &cuda},
+    {"cublasMpCreate", &cuda},
+    {"cutensorContract", &cuda},
     {0},
 };
 
@@ -100,8 +102,7 @@ bool blind_claim(struct object *object, const char *name, struct hook *hook) {
     object->has_tripwire |= spot != NULL;
     // The linker takes from a static library only what the program uses.
     if (spot && object->is_executable) {
-        run_wake();
-        blind_spot_warn(spot);
+        blind_spot_warn_at_load(spot);
         return false;
     }
     return tripwire_hook(spot, hook);
@@ -142,10 +143,8 @@ bool blind_inspect(struct object *object, const struct elf_file *file) {
     const struct blind_spot *spot = watched_find(files, name);
     if (is_generated_product(object, file))
         spot = &generated;
-    if (spot) {
-        run_wake();
-        blind_spot_warn(spot);
-    }
+    if (spot)
+        blind_spot_warn_at_load(spot);
     if (starts_with(name, "_sparsetools.") || starts_with(name, "_superlu."))
         watch_methods(object);
     if (strstr(name, "pocketfft") || strstr(name, "duccfft"))

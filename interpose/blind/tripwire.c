@@ -15,6 +15,11 @@ void blind_spot_warn(const struct blind_spot *spot) {
              spot->what, spot->remedy);
 }
 
+void blind_spot_warn_at_load(const struct blind_spot *spot) {
+    run_wake();
+    blind_spot_warn(spot);
+}
+
 static void *on_tripped(struct binding *binding, struct call_frame *frame) {
     (void)frame;
     // Inside a counted call, the work is paid for.

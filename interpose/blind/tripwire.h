@@ -17,6 +17,9 @@ extern const struct blind_spot unseen_sparse;
 
 void blind_spot_warn(const struct blind_spot *spot);
 
+// The same while an object is being loaded, when the process may still be quiet.
+void blind_spot_warn_at_load(const struct blind_spot *spot);
+
 // For a claimer. Returns false if `spot` is NULL.
 bool tripwire_hook(const struct blind_spot *spot, struct hook *hook);
 

@@ -113,7 +113,7 @@ static void *on_execute(struct binding *binding, struct call_frame *frame) {
         return binding->real;
 
     struct call call;
-    call.flops = 0;
+    call_init(&call, binding, FAILS_BY_STATUS);
     call.direction = torch_direction(frame->caller) ?: DIRECTION_FORWARD;
     struct execution e = {library,
                           frame_pointer(frame, 3),
@@ -132,9 +132,7 @@ static void *on_execute(struct binding *binding, struct call_frame *frame) {
     else
         convolution(&e, kind == PRIMITIVE_DECONVOLUTION, &call);
     call.type = e.source.type;
-    call.failure = FAILS_BY_STATUS;
-    call.is_operator = false;
-    layer_run(&call, binding, frame);
+    layer_run(&call, frame);
     return NULL;
 }
 
@@ -155,15 +153,14 @@ static void *on_gemm(struct binding *binding, struct call_frame *frame) {
     if (thread.nesting.running || !run.chain.depth)
         return binding->real;
     struct call call;
+    call_init(&call, binding, FAILS_BY_STATUS);
     describe_product(&call, gemm->routine,
                      (struct product){1, (int64_t)frame_word(frame, gemm->first_size),
                                       (int64_t)frame_word(frame, gemm->first_size + 1),
                                       (int64_t)frame_word(frame, gemm->first_size + 2)});
     call.type = gemm->type;
     call.direction = torch_direction(frame->caller);
-    call.failure = FAILS_BY_STATUS;
-    call.is_operator = false;
-    layer_run(&call, binding, frame);
+    layer_run(&call, frame);
     return NULL;
 }
 
@@ -179,6 +176,7 @@ static bool claim_execute(struct object *object, struct hook *hook) {
     if (!library)
         return tripwire_hook(&unknown, hook);
     library->object = object;
+    object->library_name = "oneDNN";
     *hook = (struct hook){.handle = on_execute, .data = library, .words = 4, .is_math = true};
     return true;
 }
@@ -208,8 +206,4 @@ void dnnl_note_unloaded(const struct object *object) {
     struct dnnl_library *library = library_of(object);
     if (library)
         memset(library, 0, sizeof *library);
-}
-
-bool dnnl_is_in(const struct object *object) {
-    return library_of(object);
 }

@@ -5,6 +5,3 @@
 
 claimer dnnl_claim;
 void dnnl_note_unloaded(const struct object *object);
-
-// Whether the object is a oneDNN.
-bool dnnl_is_in(const struct object *object);

@@ -161,6 +161,7 @@ bool python_capture(struct python_stack *stack, bool whole) {
     }
     stack->hash = hash;
     stack->depth = depth;
+    stack->has_user = found_user;
     return depth;
 }
 

@@ -17,6 +17,7 @@ struct python_frame {
 struct python_stack {
     uint64_t hash;
     int depth;
+    bool has_user;
     struct python_frame frames[MAX_PYTHON_DEPTH]; // innermost first
 };
 

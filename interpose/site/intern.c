@@ -61,20 +61,24 @@ ledger_ref intern_stack(struct ledger *ledger, const struct stack *stack) {
                ?: intern(ledger, LIST_STACKS, frames, sizeof *frames);
 }
 
-struct site *intern_call_site(struct ledger *ledger, const struct thread_seat *seat,
-                              const struct call *call, bool small) {
-    struct routine_key routine = {intern_text(ledger, call->routine),
-                                  intern_text(ledger, call->type), intern_text(ledger, call->shape),
-                                  call->accuracy, call->direction};
-    if (!routine.name || !routine.type || !routine.shape)
-        return NULL;
-    struct site_key key = {
-        .thread = ledger_ref_of(ledger, seat),
+struct site_key intern_site_key(struct ledger *ledger, const struct call *call,
+                                enum site_timing timing) {
+    struct routine_key routine = {
+        .name = intern_text(ledger, call->routine),
+        .type = intern_text(ledger, call->type),
+        .shape = intern_text(ledger, call->shape),
+        .device = call->device ? intern_text(ledger, call->device) : 0,
+        .accuracy = call->accuracy,
+        .direction = call->direction,
+        .precision = call->device ? call->precision : 0,
+    };
+    if (!routine.name || !routine.type || !routine.shape || (call->device && !routine.device))
+        return (struct site_key){0};
+    return (struct site_key){
         .routine = intern(ledger, LIST_ROUTINES, &routine, sizeof routine),
         .library = intern_library(ledger, call->binding->object),
         .stack = intern_stack(ledger, &call->stack),
-        .small = small,
+        .timing = timing,
         .size_count = (uint32_t)call->size_count,
     };
-    return key.routine ? intern_site(ledger, &key) : NULL;
 }

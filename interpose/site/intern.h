@@ -7,5 +7,7 @@
 
 ledger_ref intern_library(struct ledger *ledger, const struct object *object);
 ledger_ref intern_stack(struct ledger *ledger, const struct stack *stack);
-struct site *intern_call_site(struct ledger *ledger, const struct thread_seat *seat,
-                              const struct call *call, bool small);
+
+// All but its thread.
+struct site_key intern_site_key(struct ledger *ledger, const struct call *call,
+                                enum site_timing timing);

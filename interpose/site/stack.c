@@ -4,18 +4,27 @@
 #include "interpose/run.h"
 #include "interpose/site/unwind.h"
 
-static bool inherit_python(struct python_stack *stack) {
-    const struct python_stack *opener = thread.origin ? &thread.origin->python : NULL;
-    if (opener)
-        memcpy(stack, opener,
-               (size_t)((const char *)(opener->frames + opener->depth) - (const char *)opener));
-    return opener && opener->depth;
+// A worker's own frames, if it has any, lie under those of the thread that it works for.
+static void inherit_python(struct python_stack *stack, const struct python_stack *opener) {
+    int room = MAX_PYTHON_DEPTH - opener->depth;
+    stack->depth = stack->depth < room ? stack->depth : room;
+    memcpy(stack->frames + stack->depth, opener->frames,
+           (size_t)opener->depth * sizeof *opener->frames);
+    stack->depth += opener->depth;
+    stack->hash = hash_word(stack->hash, opener->hash);
+    stack->has_user = opener->has_user;
+}
+
+static bool capture_python(struct python_stack *stack, bool whole) {
+    python_capture(stack, whole);
+    if (!stack->has_user && thread.origin && thread.origin->python.depth)
+        inherit_python(stack, &thread.origin->python);
+    return stack->depth;
 }
 
 void stack_capture(struct stack *stack, uintptr_t caller, flops_t bulk, bool is_operator) {
     bool whole = bulk >= run.stacks_from && run.stacks_from != AMOUNT_MAX;
-    stack->has_python =
-        python_object && (python_capture(&stack->python, whole) || inherit_python(&stack->python));
+    stack->has_python = python_object && capture_python(&stack->python, whole);
     if (stack->has_python) {
         stack->depth = !is_operator;
         stack->direct_caller = caller;

@@ -21,7 +21,7 @@ struct stack {
     };
 };
 
-// On whose behalf a thread works, inside an OpenMP region that another one opened.
+// On whose behalf a thread works, in an OpenMP region or a backward pass that another one began.
 struct origin {
     bool in_backward;
     struct python_stack python;

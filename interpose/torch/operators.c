@@ -75,6 +75,12 @@ static void convolution_gradients(const struct operands *o, struct call *call) {
     describe_convolution(call, &c, !!(o->gradients & 0xff) + !!(o->gradients & 0xff00));
 }
 
+static void depthwise(const struct operands *o, struct call *call) {
+    struct operands grouped = *o;
+    grouped.groups = size_from_end(&o->a, o->a.rank > 1 ? o->a.rank - 1 : 1);
+    (call->direction == DIRECTION_BACKWARD ? convolution_gradients : convolution)(&grouped, call);
+}
+
 static void attention(const struct operands *o, struct call *call) {
     describe_attention(call, (struct attention){size_from_end(&o->a, 4), size_from_end(&o->a, 3),
                                                 size_from_end(&o->a, 2), size_from_end(&o->b, 2),
@@ -92,6 +98,8 @@ static void lstm(const struct operands *o, struct call *call) {
 #define SEVEN THREE "S3_S3_S3_S3_"
 #define METHOD_TWO "RKNS_6TensorES4_"
 #define METHOD_THREE METHOD_TWO "S4_"
+#define DEPTHWISE TWO "N3c108ArrayRefIlEERKSt8optionalIS1_ES6_S6_S6_"
+#define DEPTHWISE_BACKWARD THREE "N3c108ArrayRefIlEES6_S6_S6_St5arrayIb"
 #define BIAS_AND_GEOMETRY "RKSt8optionalIS1_EN3c108ArrayRefIlEESA_SA_"
 
 // clang-format off
@@ -144,6 +152,27 @@ const struct operator_row operator_rows[] = {
      "r.abc", attention, NULL, IS_BACKWARD},
     {"16mkldnn_rnn_layer", SEVEN, "ra....b", lstm, NULL, 0},
     {"25mkldnn_rnn_layer_backward", SEVEN, "ra....b", lstm, NULL, IS_BACKWARD},
+
+    {"21conv_depthwise2d_cuda", DEPTHWISE, "rab-.spd", depthwise, NULL, IS_CUDA_KERNEL},
+    {"21conv_depthwise3d_cuda", DEPTHWISE, "rab-.spd", depthwise, NULL, IS_CUDA_KERNEL},
+    {"30conv_depthwise2d_backward_cuda", DEPTHWISE_BACKWARD,
+     "rcab----m", depthwise, NULL, IS_CUDA_KERNEL | IS_BACKWARD},
+    {"30conv_depthwise3d_backward_cuda", DEPTHWISE_BACKWARD,
+     "rcab----m", depthwise, NULL, IS_CUDA_KERNEL | IS_BACKWARD},
+    {"40_scaled_dot_product_flash_attention_cuda", THREE, "rabc", attention, NULL, IS_CUDA_KERNEL},
+    {"40_scaled_dot_product_cudnn_attention_cuda", THREE, "rabc", attention, NULL, IS_CUDA_KERNEL},
+    {"44_scaled_dot_product_efficient_attention_cuda", THREE,
+     "rabc", attention, NULL, IS_CUDA_KERNEL},
+    {"49_scaled_dot_product_flash_attention_backward_cuda", THREE "S3_",
+     "r.abc", attention, NULL, IS_CUDA_KERNEL | IS_BACKWARD},
+    {"49_scaled_dot_product_cudnn_attention_backward_cuda", THREE "S3_",
+     "r.abc", attention, NULL, IS_CUDA_KERNEL | IS_BACKWARD},
+    {"53_scaled_dot_product_efficient_attention_backward_cuda", THREE "S3_",
+     "r.abc", attention, NULL, IS_CUDA_KERNEL | IS_BACKWARD},
+    {"15_scaled_mm_cuda", TWO, "rab", matrices, "scaled_mm", IS_CUDA_KERNEL},
+    {"19_scaled_mm_out_cuda", TWO, "ab", matrices, "scaled_mm", IS_CUDA_KERNEL},
+    {"33structured__scaled_mm_cuda_v2_out4impl", METHOD_TWO,
+     ".ab", matrices, "scaled_mm", IS_CUDA_KERNEL},
     {0},
 };
 // clang-format on

@@ -28,7 +28,8 @@ struct operands {
 enum operator_flags {
     IS_CORE = 1, // without it, this is not a PyTorch that flopspy knows
     IS_BACKWARD = 2,
-    IS_FUSED = 4, // older versions do not export it
+    IS_FUSED = 4,       // older versions do not export it
+    IS_CUDA_KERNEL = 8, // one of PyTorch's own, which may use neither cuBLAS nor cuDNN
 };
 
 struct operator_row {

@@ -7,7 +7,7 @@
 enum device { DEVICE_NONE = -1, DEVICE_CPU = 0, DEVICE_CUDA = 1, DEVICE_META = 9 };
 
 struct tensor {
-    enum device device; // the rest is filled in only for the CPU
+    enum device device;
     int rank;
     const int64_t *sizes;
     int64_t elements;

@@ -1,7 +1,10 @@
 #include "interpose/torch/torch.h"
 
 #include "interpose/blind/tripwire.h"
+#include "interpose/cuda/cuda.h"
+#include "interpose/cuda/types.h"
 #include "interpose/run.h"
+#include "interpose/torch/autograd.h"
 #include "interpose/torch/operators.h"
 #include "interpose/torch/unseen.h"
 
@@ -14,6 +17,9 @@
 
 struct object *_Atomic torch_object;
 
+enum { CUDA_KERNELS, CUDA_LINALG, CUDA_CORE, CUDA_PART_COUNT };
+static const struct object *_Atomic cuda_parts[CUDA_PART_COUNT];
+
 static int (*current_graph_task)(void);
 static uint64_t rows_found;
 static _Atomic bool is_recognised;
@@ -21,12 +27,37 @@ static _Atomic bool is_recognised;
 static const struct blind_spot changed_operator = {
     "A PyTorch operator whose arguments flopspy does not recognise",
     "Upgrade flopspy, or use an older PyTorch."};
-static const struct blind_spot other_device = {"PyTorch on an accelerator",
+static const struct blind_spot other_device = {"PyTorch on an accelerator other than CUDA",
                                                "To count the same work, run it on the CPU."};
 
 bool torch_in_backward(void) {
     return (thread.origin && thread.origin->in_backward) ||
            (current_graph_task && current_graph_task() >= 0);
+}
+
+bool torch_contains(uintptr_t address) {
+    const struct object *parts[] = {torch_object, cuda_parts[CUDA_KERNELS],
+                                    cuda_parts[CUDA_LINALG]};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        if (parts[i] && object_contains(parts[i], address))
+            return true;
+    return false;
+}
+
+// c10::cuda::CUDAStream: a device and a number.
+struct torch_stream {
+    uint64_t words[2];
+};
+
+static struct torch_stream (*get_stream)(int8_t device);
+static void *(*unwrap_stream)(const struct torch_stream *stream);
+
+// On a CUDA device, the operator that is about to run asks the same.
+static void *current_stream(void) {
+    if (!get_stream || !unwrap_stream)
+        return NULL;
+    struct torch_stream stream = get_stream(-1);
+    return unwrap_stream(&stream);
 }
 
 static void fall_back(void) {
@@ -95,26 +126,30 @@ static void *on_operator(struct binding *binding, struct call_frame *frame) {
         fall_back();
         return binding->real;
     }
-    // CUDA's work is a matter for its own libraries' hooks. Meta tensors have none.
+    // Other work on CUDA is left to cuBLAS and cuDNN, which know its precision. Meta tensors have
+    // none.
     enum device device = operands.a.device;
     if (device > DEVICE_CUDA && device != DEVICE_META)
         blind_spot_warn(&other_device);
-    if (device != DEVICE_CPU || operands.b.device != DEVICE_CPU)
+    if (!(row->flags & IS_CUDA_KERNEL) && (device != DEVICE_CPU || operands.b.device != DEVICE_CPU))
         return binding->real;
 
     struct call call;
+    call_init(&call, binding, FAILS_BY_EXCEPTION);
     call.routine = row->routine;
     call.type = operands.a.type;
-    call.flops = 0;
+    call.is_operator = true;
     call.direction = (row->flags & IS_BACKWARD) ? DIRECTION_BACKWARD : DIRECTION_FORWARD;
     row->describe(&operands, &call);
     // A checkpointed layer runs forward again during the backward pass, at its forward price.
     if (torch_in_backward())
         call.direction = DIRECTION_BACKWARD;
     call.flops = operands.a.is_complex ? flops_multiply(call.flops, 4) : call.flops;
-    call.failure = FAILS_BY_EXCEPTION;
-    call.is_operator = true;
-    layer_run(&call, binding, frame);
+    if (row->flags & IS_CUDA_KERNEL)
+        gpu_run(&call, gpu_type_named(call.type).precision,
+                device == DEVICE_CUDA ? current_stream() : NULL, frame);
+    else
+        layer_run(&call, frame);
     return NULL;
 }
 
@@ -147,8 +182,21 @@ static bool claim_operator(const char *name, struct hook *hook) {
 }
 
 void torch_notice(struct object *object) {
-    if (!torch_object && starts_with(object->soname, "libtorch_cpu."))
+    static const char *const names[] = {"libtorch_cuda.", "libtorch_cuda_linalg.", "libc10_cuda."};
+    if (!torch_object && starts_with(object->soname, "libtorch_cpu.")) {
         torch_object = object;
+        object->library_name = "PyTorch";
+    }
+    for (int i = 0; i < CUDA_PART_COUNT; i++) {
+        if (!cuda_parts[i] && starts_with(object->soname, names[i])) {
+            cuda_parts[i] = object;
+            object->library_name = "PyTorch";
+        }
+    }
+    if (object == cuda_parts[CUDA_CORE]) {
+        get_stream = object_function(object, "_ZN3c104cuda20getCurrentCUDAStreamEa");
+        unwrap_stream = object_function(object, "_ZNK3c104cuda10CUDAStream6streamEv");
+    }
 }
 
 bool torch_claim(struct object *object, const char *name, struct hook *hook) {
@@ -156,8 +204,10 @@ bool torch_claim(struct object *object, const char *name, struct hook *hook) {
         return object == torch_object && (name[0] == 't' || name[0] == 'a') &&
                unseen_claim(name, hook);
     tensor_notice(object, name);
-    if (object != torch_object)
+    if (object != torch_object && object != cuda_parts[CUDA_KERNELS])
         return false;
+    if (name[3] == '5' && autograd_claim(name, hook))
+        return true;
     if (name[3] == '5' && strcmp(name, GRAPH_TASK) == 0)
         current_graph_task = object_function(object, GRAPH_TASK);
     return (name[3] == '2' && starts_with(name, NATIVE) &&
@@ -186,6 +236,11 @@ void torch_note_loaded(struct object *object) {
 
 void torch_note_unloaded(const struct object *object) {
     tensor_note_unloaded(object);
+    if (object == cuda_parts[CUDA_CORE])
+        get_stream = NULL;
+    for (int i = 0; i < CUDA_PART_COUNT; i++)
+        if (cuda_parts[i] == object)
+            cuda_parts[i] = NULL;
     if (object == torch_object) {
         torch_object = NULL;
         current_graph_task = NULL;

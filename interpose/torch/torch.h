@@ -1,9 +1,10 @@
-// PyTorch's operators on the CPU. Its convolutions go to a private copy of oneDNN, so they are
+// PyTorch's operators. Its convolutions on the CPU go to a private copy of oneDNN, so they are
 // caught above that, by the C++ names that libtorch_cpu.so exports.
 #pragma once
 
 #include "formulas/routine.h"
 #include "interpose/bind/bind.h"
+#include "interpose/call.h"
 
 extern struct object *_Atomic torch_object;
 
@@ -16,10 +17,8 @@ void torch_note_unloaded(const struct object *object);
 // Whether autograd is running a backward pass on this thread, or on the one that it works for.
 bool torch_in_backward(void);
 
-static inline bool torch_contains(uintptr_t address) {
-    const struct object *object = torch_object;
-    return object && object_contains(object, address);
-}
+// Whether the address is in one of PyTorch's libraries.
+bool torch_contains(uintptr_t address);
 
 // Of a call into another library, such as linalg's into LAPACK.
 static inline enum direction torch_direction(uintptr_t caller) {
@@ -27,4 +26,9 @@ static inline enum direction torch_direction(uintptr_t caller) {
            : torch_in_backward()    ? DIRECTION_BACKWARD
            : torch_contains(caller) ? DIRECTION_FORWARD
                                     : DIRECTION_NONE;
+}
+
+static inline void torch_describe_caller(struct call *call, uintptr_t caller) {
+    call->direction = torch_direction(caller);
+    call->is_operator = call->direction && torch_contains(caller);
 }

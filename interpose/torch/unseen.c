@@ -9,6 +9,8 @@ static const struct blind_spot quantized = {"A quantized PyTorch operator",
                                             "Count the model before it is quantized."};
 static const struct blind_spot fused = {"A prepacked or fused PyTorch operator",
                                         "Count the model without freezing or fusing it."};
+static const struct blind_spot ragged = {
+    "Attention or a grouped product whose sizes lie on the GPU", LOWER_BOUND};
 static const struct blind_spot extension = {"An operator of a PyTorch extension", LOWER_BOUND};
 
 static const struct watched_name functions[] = {
@@ -24,6 +26,19 @@ static const struct watched_name functions[] = {
     {"_ZN18PackedLinearWeight13apply_dynamic", &quantized},
     {"_ZN22PackedLinearWeightFp1613apply_dynamic", &quantized},
     {"_ZN7qnnpack20qnnpackLinearDynamic", &quantized},
+    {"_ZN2at6native24_weight_int4pack_mm_cuda", &quantized},
+    {"_ZN2at6native24_weight_int8pack_mm_cuda", &quantized},
+    {"_ZN2at6native20_mixed_dtypes_linear", &quantized},
+    {"_ZN2at6native34_flash_attention_forward_quantized", &quantized},
+    {"_ZN2at6native24_flash_attention_forward", &ragged},
+    {"_ZN2at6native28_efficient_attention_forward", &ragged},
+    {"_ZN2at6native43_flash_attention_forward_no_dropout", &ragged},
+    {"_ZN2at6native16_grouped_mm_cuda", &ragged},
+    {"_ZN2at6native23_scaled_grouped_mm_cuda", &ragged},
+    {"_ZN2at6native41structured__scaled_grouped_mm_cuda", &ragged},
+    {"_ZN2at6native26_sparse_semi_structured_mm", &unseen_sparse},
+    {"_ZN2at6native29_sparse_semi_structured_addmm", &unseen_sparse},
+    {"_ZN2at6native30_sparse_semi_structured_linear", &unseen_sparse},
     {"_ZN2at6native12_fft_c2c_mkl", &unseen_fft},
     {"_ZN2at6native12_fft_c2r_mkl", &unseen_fft},
     {"_ZN2at6native12_fft_r2c_mkl", &unseen_fft},

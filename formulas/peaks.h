@@ -1,0 +1,24 @@
+// The dense peak rates of GPUs. docs/gpu.md says where they come from.
+#pragma once
+
+#include <stdint.h>
+
+enum precision {
+    PRECISION_FP64,
+    PRECISION_FP32,
+    PRECISION_TF32,
+    PRECISION_16_BIT,
+    PRECISION_FP8,
+    PRECISION_INT8,
+    PRECISION_COUNT, // of those that have a peak
+    PRECISION_EMULATED = PRECISION_COUNT,
+    PRECISION_OTHER,
+};
+
+const char *precision_name(enum precision precision);
+
+// What runs when `asked` is only permitted: a listed device without TF32 computes in FP32.
+enum precision precision_on(const char *device, enum precision asked);
+
+// FLOPs a second, or zero if that is not known. The name must be exactly the driver's.
+uint64_t device_peak(const char *device, enum precision precision);

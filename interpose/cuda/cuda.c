@@ -1,0 +1,150 @@
+#include <errno.h>
+
+#include "interpose/blind/tripwire.h"
+#include "interpose/cuda/cupti.h"
+#include "interpose/cuda/graph.h"
+#include "interpose/cuda/libraries.h"
+#include "ledger/settings.h"
+
+#define MAX_LIBRARIES 64
+#define MAX_DEVICES 64
+
+static const struct object *libraries[MAX_LIBRARIES];
+static const struct object *_Atomic driver;
+static _Atomic unsigned generation = 1; // changes whenever one of them comes or goes
+
+static const struct blind_spot linked_statically = {"A statically linked cuBLAS, cuSOLVER or cuDNN",
+                                                    "Link it dynamically."};
+
+static void add_library(struct object *object, const char *name) {
+    for (int i = 0; !object->library_name && i < MAX_LIBRARIES; i++) {
+        if (!libraries[i]) {
+            libraries[i] = object;
+            object->library_name = name;
+            generation++;
+        }
+    }
+}
+
+void cuda_note_unloaded(const struct object *object) {
+    for (int i = 0; object->library_name && i < MAX_LIBRARIES; i++) {
+        if (libraries[i] == object) {
+            libraries[i] = NULL;
+            generation++;
+        }
+    }
+    if (driver == object)
+        driver = NULL;
+}
+
+bool cuda_claim(struct object *object, const char *name, struct hook *hook) {
+    if (name[0] != 'c' || name[1] != 'u')
+        return false;
+    if (name[2] >= 'A' && name[2] <= 'Z') {
+        if (object->is_executable || !driver_claim(object, name, hook))
+            return false;
+        add_library(object, "CUDA driver");
+        driver = object;
+        return true;
+    }
+    const char *library = starts_with(name, "cublasLt")     ? "cuBLASLt"
+                          : starts_with(name, "cublas")     ? "cuBLAS"
+                          : starts_with(name, "cusolverDn") ? "cuSOLVER"
+                          : starts_with(name, "cudnn")      ? "cuDNN"
+                                                            : NULL;
+    if (!library)
+        return false;
+    bool claimed =
+        name[2] == 'd' ? cudnn_claim(object, name, hook) : cublas_claim(object, name, hook);
+    // The functions that tell a handle's stream are then not exported.
+    if (object->is_executable) {
+        if (claimed && hook->is_math)
+            blind_spot_warn_at_load(&linked_statically);
+        return false;
+    }
+    add_library(object, library);
+    return claimed;
+}
+
+struct search {
+    struct function_cache *cache;
+    const struct object *asker;
+    const char *name;
+    void *function;
+};
+
+static void search_libraries(void *argument) {
+    struct search *search = argument;
+    search->function = search->asker ? object_function(search->asker, search->name) : NULL;
+    for (int i = 0; !search->function && i < MAX_LIBRARIES; i++)
+        search->function = libraries[i] ? object_function(libraries[i], search->name) : NULL;
+    for (int i = 0; i < CACHED_LIBRARIES; i++) {
+        struct cached_function *entry = &search->cache->entries[i];
+        if (entry->generation != generation) {
+            entry->asker = search->asker;
+            entry->function = search->function;
+            entry->generation = generation;
+            break;
+        }
+    }
+}
+
+void *cuda_function(struct function_cache *cache, const struct object *asker, const char *name) {
+    for (int i = 0; i < CACHED_LIBRARIES; i++) {
+        const struct cached_function *entry = &cache->entries[i];
+        if (entry->generation == generation && entry->asker == asker)
+            return entry->function;
+    }
+    struct search search = {cache, asker, name, NULL};
+    bind_with_objects(search_libraries, &search);
+    return search.function;
+}
+
+bool cuda_has_driver(void) {
+    return driver;
+}
+
+const char *current_device(void) {
+    static char names[MAX_DEVICES][64];
+    static _Atomic bool is_known[MAX_DEVICES];
+    int device = -1;
+    if (!driver || !CUDA_ASK(driver, cuCtxGetDevice, &device) || device < 0 ||
+        device >= MAX_DEVICES)
+        return "GPU";
+    // Two threads may write the same name at once.
+    if (!is_known[device] &&
+        CUDA_ASK(driver, cuDeviceGetName, names[device], sizeof *names - 1, device))
+        is_known[device] = true;
+    return is_known[device] ? names[device] : "GPU";
+}
+
+void gpu_describe(struct call *call, enum precision precision) {
+    call->device = current_device();
+    if (precision == PRECISION_TF32) {
+        const char *override = environment_find(environ, "NVIDIA_TF32_OVERRIDE");
+        precision =
+            override && *override == '0' ? PRECISION_FP32 : precision_on(call->device, precision);
+    }
+    call->precision = precision;
+    call->bulk = call->flops;
+}
+
+void gpu_run(struct call *call, enum precision precision, void *stream, struct call_frame *frame) {
+    if (!call->flops) {
+        call_run_uncounted(call->binding, frame);
+        return;
+    }
+    int error = errno;
+    gpu_describe(call, precision);
+    void *graph = graph_being_captured(stream);
+    if (!graph)
+        device_timing_start(call->binding->object);
+    errno = error;
+    if (!graph) {
+        call_run(call, frame);
+        return;
+    }
+    call_run_uncounted(call->binding, frame);
+    if (call->failure != FAILS_BY_STATUS || !(int)frame->result[0])
+        graph_add_call(graph, call, frame->caller);
+}

@@ -1,0 +1,23 @@
+// A call's data type, and the precision that it runs in.
+#pragma once
+
+#include <stdbool.h>
+
+#include "formulas/peaks.h"
+
+struct gpu_type {
+    const char *name;
+    enum precision precision;
+};
+
+#define NO_COMPUTE_TYPE (-1)
+
+struct gpu_type cuda_type(int cuda_data_type);
+struct gpu_type gpu_type_named(const char *name);
+
+static inline bool is_complex(struct gpu_type type) {
+    return type.name[0] == 'c';
+}
+
+// Of a matrix product. These only permit a faster path; cuBLAS does not say whether it took it.
+enum precision product_precision(struct gpu_type type, int compute_type, int math_mode);

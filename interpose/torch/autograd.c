@@ -1,0 +1,97 @@
+#include "interpose/torch/autograd.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "interpose/bind/fork_gate.h"
+#include "interpose/call.h"
+
+// Both take a std::shared_ptr<GraphTask> first.
+#define ENGINE "_ZN5torch8autograd6Engine"
+#define START_TASK "23execute_with_graph_taskERKSt10shared_ptrINS0_9GraphTaskEE"
+#define RUN_NODE "17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEE"
+
+#define RECENT_TASKS 32
+
+static struct task {
+    const void *address;
+    const struct thread *starter;
+    uint64_t number;
+    struct python_stack python;
+} tasks[RECENT_TASKS];
+
+static uint64_t task_count;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+// Autograd's threads are few, and live as long as the process.
+static __thread struct worker {
+    struct origin origin;
+    uint64_t task_number;
+} *worker;
+static __thread const void *own_task;
+
+static const void *task_of(const struct call_frame *frame, bool returns_future) {
+    struct argument_cursor cursor = {.frame = frame};
+    if (returns_future)
+        arch_skip_result(&cursor);
+    arch_next_argument(&cursor, 1);
+    return *(void **)*arch_next_argument(&cursor, 1);
+}
+
+static void *on_start_task(struct binding *binding, struct call_frame *frame) {
+    struct stack stack;
+    int error = errno;
+    own_task = task_of(frame, true);
+    stack_capture(&stack, frame->caller, 0, true);
+    fork_gate_enter();
+    pthread_mutex_lock(&lock);
+    struct task *task = &tasks[task_count % RECENT_TASKS];
+    *task = (struct task){.address = own_task, .starter = &thread, .number = ++task_count};
+    if (stack.has_python)
+        task->python = stack.python;
+    pthread_mutex_unlock(&lock);
+    fork_gate_leave();
+    errno = error;
+    return binding->real;
+}
+
+static void work_for(const struct task *task) {
+    if (!worker) {
+        void *room =
+            mmap(NULL, sizeof *worker, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        worker = room == MAP_FAILED ? NULL : room;
+    }
+    if (worker && worker->task_number != task->number) {
+        worker->task_number = task->number;
+        worker->origin.python = task->python;
+    }
+    thread.origin = worker ? &worker->origin : NULL;
+}
+
+static void *on_run_node(struct binding *binding, struct call_frame *frame) {
+    const void *address = task_of(frame, false);
+    if (address == own_task && !worker)
+        return binding->real;
+    fork_gate_enter();
+    pthread_mutex_lock(&lock);
+    // Newest first, because addresses are used again.
+    const struct task *task = NULL;
+    for (uint64_t age = 1; !task && age <= RECENT_TASKS && age <= task_count; age++)
+        if (tasks[(task_count - age) % RECENT_TASKS].address == address)
+            task = &tasks[(task_count - age) % RECENT_TASKS];
+    if (task && (worker || task->starter != &thread))
+        work_for(task);
+    else if (worker)
+        thread.origin = NULL;
+    pthread_mutex_unlock(&lock);
+    fork_gate_leave();
+    return binding->real;
+}
+
+bool autograd_claim(const char *name, struct hook *hook) {
+    if (!python_object || !starts_with(name, ENGINE))
+        return false;
+    name += strlen(ENGINE);
+    *hook = (struct hook){.handle = starts_with(name, START_TASK) ? on_start_task : on_run_node};
+    return starts_with(name, START_TASK) || starts_with(name, RUN_NODE);
+}

@@ -1,0 +1,156 @@
+// Makes real cuDNN plans for a described H100, and executes each twice: plans DEVICE.json
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "gpu.h"
+
+typedef cudnnBackendDescriptor_t descriptor;
+
+static descriptor device;
+static cudnnDataType_t type = CUDNN_DATA_HALF;
+
+static void check(int status, int line) {
+    if (status) {
+        fprintf(stderr, "line %d: status %d\n", line, status);
+        exit(1);
+    }
+}
+
+static descriptor create(cudnnBackendDescriptorType_t kind) {
+    descriptor made;
+    check(cudnnBackendCreateDescriptor(kind, &made), __LINE__);
+    return made;
+}
+
+#define NEW(kind) create(CUDNN_BACKEND_##kind##_DESCRIPTOR)
+#define SET(d, what, as, count, values) \
+    check(cudnnBackendSetAttribute(d, CUDNN_ATTR_##what, CUDNN_TYPE_##as, count, values), __LINE__)
+#define PART(d, what, part) SET(d, what, BACKEND_DESCRIPTOR, 1, &(descriptor){part})
+#define DONE(d) (check(cudnnBackendFinalize(d), __LINE__), (d))
+#define TENSOR(id, channels_last, ...) \
+    tensor(id, channels_last, sizeof((int64_t[]){__VA_ARGS__}) / 8, (int64_t[]){__VA_ARGS__})
+
+static descriptor tensor(int64_t id, int channels_last, int rank, int64_t *sizes) {
+    int64_t strides[4];
+    int64_t stride = channels_last ? sizes[1] : 1;
+    for (int i = rank - 1; i >= 0; i--) {
+        strides[i] = channels_last && i == 1 ? 1 : stride;
+        stride *= channels_last && i == 1 ? 1 : sizes[i];
+    }
+    descriptor t = NEW(TENSOR);
+    SET(t, TENSOR_BYTE_ALIGNMENT, INT64, 1, &(int64_t){16});
+    SET(t, TENSOR_DATA_TYPE, DATA_TYPE, 1, &type);
+    SET(t, TENSOR_DIMENSIONS, INT64, rank, sizes);
+    SET(t, TENSOR_STRIDES, INT64, rank, strides);
+    SET(t, TENSOR_UNIQUE_ID, INT64, 1, &id);
+    return DONE(t);
+}
+
+static descriptor plan_for(descriptor operation) {
+    descriptor graph = NEW(OPERATIONGRAPH);
+    PART(graph, OPERATIONGRAPH_OPS, DONE(operation));
+    descriptor search = NEW(ENGINEHEUR);
+    PART(search, ENGINEHEUR_OPERATION_GRAPH, DONE(graph));
+    PART(search, ENGINEHEUR_DEVICEPROP, device);
+    SET(search, ENGINEHEUR_MODE, HEUR_MODE, 1, &(cudnnBackendHeurMode_t){CUDNN_HEUR_MODE_A});
+    descriptor found[16];
+    int64_t count = 0;
+    for (int i = 0; i < 16; i++)
+        found[i] = NEW(ENGINECFG);
+    cudnnBackendGetAttribute(DONE(search), CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                             CUDNN_TYPE_BACKEND_DESCRIPTOR, 16, &count, (void *)found);
+    for (int i = 0; i < count; i++) {
+        descriptor plan = NEW(EXECUTION_PLAN);
+        PART(plan, EXECUTION_PLAN_ENGINE_CONFIG, found[i]);
+        PART(plan, EXECUTION_PLAN_DEVICEPROP, device);
+        if (cudnnBackendFinalize(plan) == 0)
+            return plan;
+    }
+    check(-1, __LINE__);
+    return NULL;
+}
+
+// 8×64×56×56 to 8×128×28×28, with a 3×3 kernel.
+#define CONVOLUTION(kind, role, x, w, y, groups) \
+    ({ \
+        descriptor o = NEW(OPERATION_CONVOLUTION_##kind); \
+        SET(o, OPERATION_CONVOLUTION_##role##_ALPHA, FLOAT, 1, &(float){1}); \
+        SET(o, OPERATION_CONVOLUTION_##role##_BETA, FLOAT, 1, &(float){0}); \
+        PART(o, OPERATION_CONVOLUTION_##role##_CONV_DESC, geometry()); \
+        PART(o, OPERATION_CONVOLUTION_##role##_##x, TENSOR(1, 1, 8, 64, 56, 56)); \
+        PART(o, OPERATION_CONVOLUTION_##role##_##w, TENSOR(2, 1, 128, 64 / (groups), 3, 3)); \
+        PART(o, OPERATION_CONVOLUTION_##role##_##y, TENSOR(3, 1, 8, 128, 28, 28)); \
+        plan_for(o); \
+    })
+
+static descriptor geometry(void) {
+    int64_t ones[] = {1, 1};
+    int64_t twos[] = {2, 2};
+    descriptor c = NEW(CONVOLUTION);
+    SET(c, CONVOLUTION_COMP_TYPE, DATA_TYPE, 1, &(cudnnDataType_t){CUDNN_DATA_FLOAT});
+    SET(c, CONVOLUTION_CONV_MODE, CONVOLUTION_MODE, 1,
+        &(cudnnConvolutionMode_t){CUDNN_CROSS_CORRELATION});
+    SET(c, CONVOLUTION_SPATIAL_DIMS, INT64, 1, twos);
+    SET(c, CONVOLUTION_DILATIONS, INT64, 2, ones);
+    SET(c, CONVOLUTION_FILTER_STRIDES, INT64, 2, twos);
+    SET(c, CONVOLUTION_PRE_PADDINGS, INT64, 2, ones);
+    SET(c, CONVOLUTION_POST_PADDINGS, INT64, 2, ones);
+    return DONE(c);
+}
+
+static descriptor matmul(void) {
+    descriptor m = NEW(MATMUL);
+    SET(m, MATMUL_COMP_TYPE, DATA_TYPE, 1, &(cudnnDataType_t){CUDNN_DATA_FLOAT});
+    descriptor o = NEW(OPERATION_MATMUL);
+    PART(o, OPERATION_MATMUL_DESC, DONE(m));
+    PART(o, OPERATION_MATMUL_ADESC, TENSOR(1, 0, 3, 32, 64));
+    PART(o, OPERATION_MATMUL_BDESC, TENSOR(2, 0, 3, 64, 128));
+    PART(o, OPERATION_MATMUL_CDESC, TENSOR(3, 0, 3, 32, 128));
+    return plan_for(o);
+}
+
+static descriptor attention(void) {
+    descriptor o = NEW(OPERATION_SDPA_FWD);
+    PART(o, OPERATION_SDPA_FWD_QDESC, TENSOR(1, 0, 2, 4, 128, 64));
+    PART(o, OPERATION_SDPA_FWD_KDESC, TENSOR(2, 0, 2, 4, 256, 64));
+    PART(o, OPERATION_SDPA_FWD_VDESC, TENSOR(3, 0, 2, 4, 256, 64));
+    PART(o, OPERATION_SDPA_FWD_ODESC, TENSOR(4, 0, 2, 4, 128, 64));
+    return plan_for(o);
+}
+
+#define TWICE(made) \
+    do { \
+        descriptor plan = made; \
+        cudnnBackendExecute(HANDLE(STREAM), plan, NULL); \
+        cudnnBackendExecute(HANDLE(STREAM), plan, NULL); \
+        cudnnBackendDestroyDescriptor(plan); \
+    } while (0)
+
+int main(int argc, char **argv) {
+    static char text[4096];
+    FILE *file = argc > 1 ? fopen(argv[1], "r") : NULL;
+    if (!file)
+        return 2;
+    device = NEW(DEVICEPROP);
+    SET(device, DEVICEPROP_JSON_REPRESENTATION, CHAR, (int64_t)fread(text, 1, sizeof text, file),
+        text);
+    fclose(file);
+    (void)DONE(device);
+
+    TWICE(CONVOLUTION(FORWARD, FORWARD, X, W, Y, 4));
+    TWICE(CONVOLUTION(BACKWARD_DATA, BWD_DATA, DX, W, DY, 1));
+    TWICE(CONVOLUTION(BACKWARD_FILTER, BWD_FILTER, X, DW, DY, 2));
+    TWICE(matmul());
+    TWICE(attention());
+    type = CUDNN_DATA_FLOAT;
+    descriptor last = CONVOLUTION(FORWARD, FORWARD, X, W, Y, 1);
+
+    CUgraph graph;
+    CUgraphExec executable;
+    cuGraphCreate(&graph, 0);
+    cudnnBackendPopulateCudaGraph(HANDLE(STREAM), last, NULL, graph);
+    cuGraphInstantiateWithFlags(&executable, graph, 0);
+    cuGraphLaunch(executable, STREAM);
+    cuGraphLaunch(executable, STREAM);
+    return 0;
+}
