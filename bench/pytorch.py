@@ -1,4 +1,4 @@
-"""What flopspy costs PyTorch, as ratios to a bare run: pytorch.py BUILD_FOLDER PYTHON [ROUNDS]"""
+"""What flopspy costs PyTorch and NumPy, as ratios to a bare run: pytorch.py BUILD_FOLDER PYTHON [ROUNDS]"""
 
 from __future__ import annotations
 
@@ -15,6 +15,11 @@ from typing import Callable
 TARGET = 1.03
 TRAIN = str(Path(__file__).with_name("train.py"))
 IMPORT = ("-c", "import torch")
+TINY_DOT = (
+    "-c",
+    "import numpy, timeit; dot = numpy.ones(4).dot; x = numpy.ones(4)\n"
+    "print(min(timeit.repeat(lambda: dot(x), number=50_000, repeat=10)) / 50_000)",
+)
 CALLGRIND = (
     "valgrind",
     "--tool=callgrind",
@@ -54,8 +59,8 @@ class Bench:
     def show(self, name: str, bare: Callable[[], float], other: Callable[[], float]) -> None:
         pairs = [(bare(), other()) for _ in range(self.rounds)]
         low, ratio, high = statistics.quantiles([b / a for a, b in pairs], n=4)
-        milliseconds = 1000 * statistics.median(a for a, _ in pairs)
-        print(f"  {name:16} {ratio:.3f} ({low:.3f} to {high:.3f}) times {milliseconds:,.2f} ms")
+        microseconds = 1e6 * statistics.median(a for a, _ in pairs)
+        print(f"  {name:16} {ratio:.3f} ({low:.3f} to {high:.3f}) times {microseconds:,.2f} µs")
 
     def judge(self, bare: float, spied: float) -> bool:
         met = spied <= TARGET * bare
@@ -74,6 +79,14 @@ class Bench:
         short, long = self.instructions(TRAIN, "50"), self.instructions(TRAIN, "550")
         return self.judge(*((b - a) / 500 for a, b in zip(short, long)))
 
+    def tiny_call(self) -> None:
+        print("\nNumPy's dot, n=4", flush=True)
+        self.show(
+            "flopspy",
+            lambda: float(self.run(*self.bare, *TINY_DOT).stdout),
+            lambda: float(self.run(*self.flopspy, *TINY_DOT).stdout),
+        )
+
     def importing(self) -> bool:
         print("\nimport torch", flush=True)
         self.show(
@@ -87,6 +100,7 @@ class Bench:
 def main() -> int:
     bench = Bench(sys.argv[1], sys.argv[2], int(sys.argv[3]) if sys.argv[3:] else 15)
     print(f"Times are the median of {bench.rounds} interleaved pairs, and quartiles.")
+    bench.tiny_call()
     return 0 if all([bench.training(), bench.importing()]) else 1
 
 

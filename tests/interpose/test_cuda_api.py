@@ -148,7 +148,7 @@ def expected_flops(routine):
 def argument(routine, parameter):
     name = re.sub("_array$", "", parameter.name)
     value = {
-        **(dict(m=10, n=10, k=10, nrhs=1) if routine.formula.lapack else SIZES),
+        **({"m": 10, "n": 10, "k": 10, "nrhs": 1} if routine.formula.lapack else SIZES),
         **dict.fromkeys(["batchcount", "batchsize"], BATCH),
         "group_size": BATCH // 2,
         "group_count": 2,

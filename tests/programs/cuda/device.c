@@ -99,7 +99,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
     return device_status;
 }
 
-// NOLINTNEXTLINE(misc-use-internal-linkage): the driver exports it, though the header no longer has
+// The driver exports this, though its header no longer declares it.
 // it
 CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
                                    CUgraph *graph, const CUgraphNode **after, size_t *count) {
