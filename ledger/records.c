@@ -171,12 +171,6 @@ uint64_t row_nanoseconds(const struct row *row) {
     return row->nanoseconds + (calls > timed ? (calls - timed) * typical : 0);
 }
 
-void row_add_device_time(struct row *row, uint64_t call, uint64_t nanoseconds) {
-    row->nanoseconds += nanoseconds;
-    row->timed_calls += call != row->last_sample;
-    row->last_sample = call;
-}
-
 _Atomic uint64_t *kernel_time_of(const struct entry *entry) {
     return entry ? (_Atomic uint64_t *)((char *)entry + CACHE_LINE) : NULL;
 }

@@ -128,10 +128,6 @@ flops_t row_flops(const struct row *row);
 void row_add_sample(struct row *row, uint64_t nanoseconds);
 uint64_t row_nanoseconds(const struct row *row);
 
-// For a GPU's row: one kernel of its call of that number. `timed_calls` then counts those that had
-// any.
-void row_add_device_time(struct row *row, uint64_t call, uint64_t nanoseconds);
-
 // The nanoseconds of the kernels of that name that no counted call explains. NULL if there is no
 // room.
 _Atomic uint64_t *intern_kernel(struct ledger *ledger, const char *name);

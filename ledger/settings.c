@@ -145,6 +145,9 @@ static const char *parse_gpu_time(const char *text, struct settings *settings) {
     return parse_truth(text, &settings->gpu_time);
 }
 
+// Anything slower was meant to have a prefix.
+#define SLOWEST_PEAK 1000000000
+
 static const char *parse_gpu_peaks(const char *text, struct settings *settings) {
     static const char *const names[PEAK_COUNT] = {"fp64", "fp32", "tf32", "16-bit", "fp8", "int8"};
     static const char problem[] =
@@ -161,7 +164,8 @@ static const char *parse_gpu_peaks(const char *text, struct settings *settings) 
         while (i < PEAK_COUNT && !is_word(name, names[i]))
             i++;
         flops_t peak;
-        if (i == PEAK_COUNT || !value || amount_parse(value, &peak) || !peak || peak > UINT64_MAX)
+        if (i == PEAK_COUNT || !value || amount_parse(value, &peak) || peak < SLOWEST_PEAK ||
+            peak > UINT64_MAX)
             return problem;
         settings->gpu_peaks[i] = (uint64_t)peak;
     }

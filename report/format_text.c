@@ -270,6 +270,14 @@ static void add_kernels(struct text *out, const struct profile *profile) {
     }
 }
 
+static bool was_refused_timing(const struct profile *profile) {
+    LIST_FOR_EACH(struct profile_warning, warning, profile->warnings) {
+        if (strcmp(warning->code, "no_gpu_time") == 0)
+            return true;
+    }
+    return false;
+}
+
 static void add_devices(struct text *out, const struct profile *profile) {
     struct map seen = {0};
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
@@ -280,7 +288,8 @@ static void add_devices(struct text *out, const struct profile *profile) {
             continue;
         text_add(out, "  ");
         text_add_printable(out, site->device);
-        text_add(out, !profile->kernel_nanoseconds
+        text_add(out, was_refused_timing(profile) ? "\n"
+                      : !profile->kernel_nanoseconds
                           ? ": for its time and rates, set FLOPSPY_GPU_TIME=1.\n"
                       : !site->peak ? ": its peak is not known. Give it in FLOPSPY_GPU_PEAKS.\n"
                                     : ": times are the device's own.\n");

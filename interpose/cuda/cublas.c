@@ -140,14 +140,17 @@ static bool strip_suffix(const char *name, size_t *length, const char *suffix) {
     return found;
 }
 
-// Mixed-precision refinement, randomised SVD, reflectors, and what has no documentation.
+// Of the routines without a row. cuSOLVER gains new ones often, so there all are suspect but these.
 static bool is_unpriced(const char *name, size_t length) {
-    static const char *const endings[] = {"gesv", "gels",  "gesvdr", "gbr",   "mtr",
-                                          "gst",  "larft", "bdmm",   "Matmul"};
-    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
-        if (strip_suffix(name, &length, endings[i]))
-            return true;
-    return false;
+    static const char *const harmless[] = {
+        "Create",    "Destroy",  "Get",   "Set",   "ufferSize", "Logger", "Host",
+        "IRSParams", "IRSInfos", "laswp", "lange", "lansy",     "eye",    "fillRand"};
+    if (!starts_with(name, "cusolver"))
+        return strip_suffix(name, &length, "bdmm") || strip_suffix(name, &length, "Matmul");
+    for (size_t i = 0; i < sizeof harmless / sizeof *harmless; i++)
+        if (strstr(name, harmless[i]))
+            return false;
+    return true;
 }
 
 bool cublas_claim(struct object *object, const char *name, struct hook *hook) {

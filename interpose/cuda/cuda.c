@@ -4,7 +4,7 @@
 #include "interpose/cuda/cupti.h"
 #include "interpose/cuda/graph.h"
 #include "interpose/cuda/libraries.h"
-#include "ledger/settings.h"
+#include "interpose/cuda/types.h"
 
 #define MAX_LIBRARIES 64
 #define MAX_DEVICES 64
@@ -21,6 +21,7 @@ static void add_library(struct object *object, const char *name) {
         if (!libraries[i]) {
             libraries[i] = object;
             object->library_name = name;
+            precision_read_environment();
             generation++;
         }
     }
@@ -120,12 +121,7 @@ const char *current_device(void) {
 
 void gpu_describe(struct call *call, enum precision precision) {
     call->device = current_device();
-    if (precision == PRECISION_TF32) {
-        const char *override = environment_find(environ, "NVIDIA_TF32_OVERRIDE");
-        precision =
-            override && *override == '0' ? PRECISION_FP32 : precision_on(call->device, precision);
-    }
-    call->precision = precision;
+    call->precision = precision_allowed(call->device, precision);
     call->bulk = call->flops;
 }
 
@@ -137,8 +133,9 @@ void gpu_run(struct call *call, enum precision precision, void *stream, struct c
     int error = errno;
     gpu_describe(call, precision);
     void *graph = graph_being_captured(stream);
+    device_timing_prepare(call->binding->object);
     if (!graph)
-        device_timing_start(call->binding->object);
+        device_timing_start();
     errno = error;
     if (!graph) {
         call_run(call, frame);

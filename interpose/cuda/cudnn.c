@@ -7,7 +7,7 @@
 #include "interpose/torch/torch.h"
 
 static const struct blind_spot unpriced = {
-    "A recurrent, attention or fused-ops call of cuDNN's classic API", LOWER_BOUND};
+    "A cuDNN call that has no formula, such as a recurrent layer,", LOWER_BOUND};
 static const struct blind_spot reshaped = {
     "A cuDNN plan that is run with other shapes than it was made for",
     "Its count is that of the original shapes."};
@@ -137,11 +137,10 @@ static const struct cudnn_function functions[] = {
 };
 
 static const struct watched_name unpriced_functions[] = {
-    {"cudnnRNNForward", &unpriced},
-    {"cudnnRNNBackward", &unpriced},
-    {"cudnnMultiHeadAttn", &unpriced},
-    {"cudnnFusedOpsExecute", &unpriced},
-    {0},
+    {"cudnnRNNForward", &unpriced},    {"cudnnRNNBackward", &unpriced},
+    {"cudnnMultiHeadAttn", &unpriced}, {"cudnnFusedOpsExecute", &unpriced},
+    {"cudnnCausalConv", &unpriced},    {"cudnnB2BCausalConv", &unpriced},
+    {"cudnnGnn", &unpriced},           {0},
 };
 
 bool cudnn_claim(struct object *object, const char *name, struct hook *hook) {

@@ -22,13 +22,15 @@
 static struct launch {
     _Atomic uint32_t correlation;
     ledger_ref row;
-    uint64_t call; // its number in the row
+    uint32_t first; // the correlation number with which its counted call began
+    bool is_timed;  // in that first one: a kernel of the call has been seen
 } *launches;
 
 static NV_cuptiActivityGetNextRecord *next_record;
 static NV_cuptiActivityFlushAll *flush_all;
 static char *(*demangle)(const char *name, char *buffer, size_t *size, int *status);
 static pid_t timed_process;
+static const char *_Atomic first_library;
 
 static struct ledger *own_ledger(void) {
     return run.chain.ledgers[run.chain.depth - 1];
@@ -42,12 +44,21 @@ static void on_cuda_call(void *unused, int domain, uint32_t function, const void
         return;
     uint32_t correlation = NV_MEMBER(uint32_t, data, NV_CUpti_CallbackData__correlationId);
     struct launch *launch = &launches[correlation % LAUNCHES];
+    static __thread struct {
+        const struct row *row;
+        uint64_t number;
+        uint32_t first;
+    } latest;
+    if (launch->correlation == correlation)
+        return;
+    if (latest.row != row || latest.number != row->calls)
+        latest = (typeof(latest)){row, row->calls, correlation};
     launch->row = ledger_ref_of(own_ledger(), row);
-    launch->call = row->calls;
+    launch->first = latest.first;
+    launch->is_timed = false;
     launch->correlation = correlation;
 }
 
-// CUPTI gives all of a kernel's records the same string.
 static _Atomic uint64_t *time_of_kernel(const char *name) {
     static struct known_name {
         uint64_t hash;
@@ -75,7 +86,11 @@ static void add_kernel(const void *record) {
     struct row *row = launch->correlation == correlation ? ledger_at(ledger, launch->row) : NULL;
     ledger->kernel_time += end - start;
     if (row) {
-        row_add_device_time(row, launch->call, end - start);
+        // The records of different calls may come in any order.
+        struct launch *first = &launches[launch->first % LAUNCHES];
+        row->nanoseconds += end - start;
+        row->timed_calls += !first->is_timed;
+        first->is_timed = true;
     } else if (NV_MEMBER(uint32_t, record, NV_CUpti_ActivityKernel10__graphId)) {
         ledger->kernel_time_in_graphs += end - start;
     } else {
@@ -111,7 +126,7 @@ static void flush(void) {
 }
 
 // The copy that the program has loaded comes first: PyTorch brings its own.
-static void *open_cupti(const struct object *library) {
+static void *open_cupti(const char *library) {
     static const char *const names[] = {"libcupti.so.13", "libcupti.so.12", "libcupti.so"};
     static const char *const folders[] = {"", "../extras/CUPTI/lib64/",
                                           "../../../extras/CUPTI/lib64/", "../../cuda_cupti/lib/"};
@@ -121,8 +136,8 @@ static void *open_cupti(const struct object *library) {
     for (size_t i = 0; !cupti && i < count; i++)
         cupti = dlopen(names[i], RTLD_NOW | RTLD_NOLOAD);
     for (size_t i = 0; !cupti && i < count * sizeof folders / sizeof *folders; i++) {
-        snprintf(path, sizeof path, "%.*s%s%s", (int)(base_name(library->path) - library->path),
-                 library->path, folders[i / count], names[i % count]);
+        snprintf(path, sizeof path, "%.*s%s%s", (int)(base_name(library) - library), library,
+                 folders[i / count], names[i % count]);
         cupti = dlopen(path, RTLD_NOW);
     }
     for (size_t i = 0; !cupti && i < count; i++)
@@ -162,11 +177,16 @@ static const char *subscribe(void *cupti) {
     return atexit(flush) ? "there is no memory for it" : NULL;
 }
 
-void device_timing_start(const struct object *library) {
+void device_timing_prepare(const struct object *library) {
+    if (!first_library)
+        first_library = library->path;
+}
+
+void device_timing_start(void) {
     static _Atomic bool tried;
     if (tried || !own_ledger()->settings.gpu_time || atomic_exchange(&tried, true))
         return;
-    void *cupti = open_cupti(library);
+    void *cupti = open_cupti(first_library ?: "/");
     const char *obstacle =
         cupti ? subscribe(cupti) : "libcupti was not found. Add its folder to LD_LIBRARY_PATH";
     dlerror();

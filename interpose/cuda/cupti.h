@@ -4,5 +4,8 @@
 
 #include "interpose/bind/object.h"
 
-// Does nothing unless that was asked for, or after the first time. CUPTI may lie beside `library`.
-void device_timing_start(const struct object *library);
+// CUPTI may lie beside the first library that is called.
+void device_timing_prepare(const struct object *library);
+
+// Does nothing unless that was asked for, or after the first time. Not for during a capture.
+void device_timing_start(void);

@@ -1,6 +1,9 @@
 // Follows graphs through the driver's API. The runtime does not use the driver's exports: it asks
 // cuGetProcAddress() for each function, so the answers are redirected too.
+#include <errno.h>
+
 #include "interpose/blind/tripwire.h"
+#include "interpose/cuda/cupti.h"
 #include "interpose/cuda/graph.h"
 #include "interpose/cuda/libraries.h"
 #include "interpose/run.h"
@@ -11,7 +14,7 @@
 enum { STATE_HAS_EDGES };
 
 static const struct blind_spot changed = {
-    "A CUDA graph with a conditional, disabled or replaced node",
+    "A CUDA graph with a conditional, disabled, removed or replaced node",
     "Each of its captured calls is counted once at each launch, or not at all."};
 
 static bool succeeds(struct binding *binding, struct call_frame *frame) {
@@ -87,6 +90,9 @@ static void *on_launch(struct binding *binding, struct call_frame *frame) {
             graph_add_graph(outer, graph);
         return NULL;
     }
+    int error = errno;
+    device_timing_start();
+    errno = error;
     call_reserve(&call, frame->caller);
     if (succeeds(binding, frame))
         graph_record(graph);
@@ -116,6 +122,9 @@ static const struct driver_function {
     {"cuGraphExecDestroy", on_destroy},
     {"cuGraphConditionalHandleCreate", NULL},
     {"cuGraphNodeSetEnabled", NULL},
+    {"cuGraphDestroyNode", NULL},
+    {"cuGraphNodeSetParams", NULL},
+    {"cuGraphExecNodeSetParams", NULL},
     {"cuGraphExecChildGraphNodeSetParams", NULL},
 };
 

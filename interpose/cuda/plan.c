@@ -6,6 +6,7 @@
 #include "interpose/cuda/handles.h"
 #include "interpose/cuda/types.h"
 #include "interpose/layers.h"
+#include "interpose/run.h"
 #include "report/json.h"
 
 #define LONGEST_JSON ((int64_t)64 << 20)
@@ -134,6 +135,25 @@ static bool is_element_wise(const char *operation) {
     return false;
 }
 
+static bool is_set(const struct json *member) {
+    return member->type != JSON_NULL && member->type != JSON_BOOLEAN &&
+           (!member->text || *member->text);
+}
+
+static bool has_member_like(const struct json *object, const char *part) {
+    for (const struct json *member = object ? object->first : NULL; member; member = member->next)
+        if (member->name && strcasestr(member->name, part) && is_set(member))
+            return true;
+    return false;
+}
+
+static bool has_sizes_on_device(const struct json *graph, const struct json *node,
+                                const struct operation *operation) {
+    return has_member_like(node, "seqLenQ") || has_member_like(node, "seqLenKV") ||
+           has_member_like(node, "override") ||
+           has_member_like(operand(graph, node, operation->roles[0]), "raggedOffset");
+}
+
 // Returns false if the node may do work that is not counted.
 static bool add_node(struct plan *plan, const struct json *graph, const struct json *node) {
     const char *name = text_of(node, "operation");
@@ -147,6 +167,9 @@ static bool add_node(struct plan *plan, const struct json *graph, const struct j
         struct call call = {.direction = o->is_backward ? DIRECTION_BACKWARD : DIRECTION_FORWARD};
         if (!o->describe(&call, &tensors[0], &tensors[1], &tensors[2]))
             return false;
+        if (has_sizes_on_device(graph, node, o))
+            run_warn("upper_bound", "A cuDNN plan has lengths that lie on the GPU, so it is "
+                                    "counted at its greatest lengths.");
         if (!plan->flops) {
             *plan = (struct plan){.shape = call.shape,
                                   .size_count = call.size_count,

@@ -39,23 +39,35 @@ struct gpu_type gpu_type_named(const char *name) {
     return (struct gpu_type){name, PRECISION_OTHER};
 }
 
-// cuBLAS reads these once, too.
-static bool environment_emulates(enum precision precision) {
-    static const char *const variables[] = {[PRECISION_FP64] = "CUBLAS_EMULATE_DOUBLE_PRECISION",
-                                            [PRECISION_FP32] = "CUBLAS_EMULATE_SINGLE_PRECISION"};
-    static _Atomic char known[2];
-    if (!known[precision]) {
-        const char *value = environment_find(environ, variables[precision]);
-        known[precision] = value && *value == '1' ? 'y' : 'n';
-    }
-    return known[precision] == 'y';
+static bool emulates[2]; // FP64 and FP32
+static bool forbids_tf32;
+
+static bool variable_begins(const char *name, char first) {
+    const char *value = environment_find(environ, name);
+    return value && *value == first;
+}
+
+void precision_read_environment(void) {
+    emulates[PRECISION_FP64] = variable_begins("CUBLAS_EMULATE_DOUBLE_PRECISION", '1');
+    emulates[PRECISION_FP32] = variable_begins("CUBLAS_EMULATE_SINGLE_PRECISION", '1');
+    forbids_tf32 = variable_begins("NVIDIA_TF32_OVERRIDE", '0');
+}
+
+enum precision precision_allowed(const char *device, enum precision asked) {
+    static const char *_Atomic known_to_have_tf32;
+    if (asked != PRECISION_TF32 || (device == known_to_have_tf32 && !forbids_tf32))
+        return asked;
+    if (forbids_tf32 || precision_on(device, asked) != asked)
+        return PRECISION_FP32;
+    known_to_have_tf32 = device;
+    return asked;
 }
 
 enum precision product_precision(struct gpu_type type, int compute_type, int math_mode) {
     if (type.precision == PRECISION_FP64)
         return compute_type == NV_CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT ||
                        (math_mode & NV_CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH) ||
-                       environment_emulates(PRECISION_FP64)
+                       emulates[PRECISION_FP64]
                    ? PRECISION_EMULATED
                    : PRECISION_FP64;
     if (type.precision != PRECISION_FP32 || compute_type == NV_CUBLAS_COMPUTE_32F_PEDANTIC)
@@ -68,8 +80,7 @@ enum precision product_precision(struct gpu_type type, int compute_type, int mat
         basic_mode == NV_CUBLAS_TF32_TENSOR_OP_MATH)
         return PRECISION_TF32;
     return compute_type == NV_CUBLAS_COMPUTE_32F_EMULATED_16BFX9 ||
-                   (math_mode & NV_CUBLAS_FP32_EMULATED_BF16X9_MATH) ||
-                   environment_emulates(PRECISION_FP32)
+                   (math_mode & NV_CUBLAS_FP32_EMULATED_BF16X9_MATH) || emulates[PRECISION_FP32]
                ? PRECISION_EMULATED
                : PRECISION_FP32;
 }

@@ -17,10 +17,11 @@ static struct task {
     const void *address;
     const struct thread *starter;
     uint64_t number;
+    uint64_t last_use;
     struct python_stack python;
 } tasks[RECENT_TASKS];
 
-static uint64_t task_count;
+static uint64_t events;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 // Autograd's threads are few, and live as long as the process.
@@ -38,6 +39,17 @@ static const void *task_of(const struct call_frame *frame, bool returns_future) 
     return *(void **)*arch_next_argument(&cursor, 1);
 }
 
+// That of the address, or else the least recently used: checkpointing starts many tasks inside one.
+static struct task *slot_for(const void *address) {
+    struct task *oldest = tasks;
+    for (struct task *task = tasks; task < tasks + RECENT_TASKS; task++) {
+        if (task->address == address)
+            return task;
+        oldest = task->last_use < oldest->last_use ? task : oldest;
+    }
+    return oldest;
+}
+
 static void *on_start_task(struct binding *binding, struct call_frame *frame) {
     struct stack stack;
     int error = errno;
@@ -45,8 +57,10 @@ static void *on_start_task(struct binding *binding, struct call_frame *frame) {
     stack_capture(&stack, frame->caller, 0, true);
     fork_gate_enter();
     pthread_mutex_lock(&lock);
-    struct task *task = &tasks[task_count % RECENT_TASKS];
-    *task = (struct task){.address = own_task, .starter = &thread, .number = ++task_count};
+    struct task *task = slot_for(own_task);
+    events++;
+    *task = (struct task){
+        .address = own_task, .starter = &thread, .number = events, .last_use = events};
     if (stack.has_python)
         task->python = stack.python;
     pthread_mutex_unlock(&lock);
@@ -74,12 +88,11 @@ static void *on_run_node(struct binding *binding, struct call_frame *frame) {
         return binding->real;
     fork_gate_enter();
     pthread_mutex_lock(&lock);
-    // Newest first, because addresses are used again.
-    const struct task *task = NULL;
-    for (uint64_t age = 1; !task && age <= RECENT_TASKS && age <= task_count; age++)
-        if (tasks[(task_count - age) % RECENT_TASKS].address == address)
-            task = &tasks[(task_count - age) % RECENT_TASKS];
-    if (task && (worker || task->starter != &thread))
+    struct task *task = slot_for(address);
+    bool is_known = task->address == address;
+    if (is_known)
+        task->last_use = ++events;
+    if (is_known && (worker || task->starter != &thread))
         work_for(task);
     else if (worker)
         thread.origin = NULL;

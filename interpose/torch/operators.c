@@ -9,7 +9,8 @@ static int64_t batch_of(const struct tensor *tensor) {
 static void matrices(const struct operands *o, struct call *call) {
     describe_product(call, call->routine,
                      (struct product){batch_of(&o->a), size_from_end(&o->a, 2),
-                                      size_from_end(&o->b, 1), size_from_end(&o->a, 1)});
+                                      size_from_end(&o->b, 1),
+                                      size_from_end(&o->a, 1) * o->a.values_per_element});
 }
 
 // Rows times weights in any layout, or a matrix or a vector times a vector.

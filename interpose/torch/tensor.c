@@ -4,6 +4,7 @@
 
 #define SIZES_CUSTOM "_ZNK3c1010TensorImpl12sizes_customEv"
 #define UNDEFINED_TENSOR "_ZN3c1019UndefinedTensorImpl10_singletonE"
+#define PACKED_FLOAT4 45
 #define INLINE_RANK 5
 #define LARGEST_RANK 4096
 #define LARGEST_OFFSET 256
@@ -42,7 +43,8 @@ static const char *const type_names[] = {"uint8",
                                          [23] = "float8_e5m2",
                                          "float8_e4m3",
                                          "float8_e5m2fnuz",
-                                         "float8_e4m3fnuz"};
+                                         "float8_e4m3fnuz",
+                                         [PACKED_FLOAT4] = "float4_e2m1"};
 
 void tensor_notice(struct object *object, const char *name) {
     if (!c10 && name[3] == 'K' && name[4] == '3' && strcmp(name, SIZES_CUSTOM) == 0)
@@ -89,6 +91,7 @@ bool tensor_read(const void *handle, struct tensor *tensor) {
     tensor->elements = fields->elements;
     bool is_named = fields->type < sizeof type_names / sizeof *type_names;
     tensor->type = (is_named ? type_names[fields->type] : NULL) ?: "other";
+    tensor->values_per_element = fields->type == PACKED_FLOAT4 ? 2 : 1;
     tensor->is_complex = tensor->type[0] == 'c';
     // This agreement is what shows that the layout is the right one.
     return tensor->device == DEVICE_NONE || tensor->device == DEVICE_META ||

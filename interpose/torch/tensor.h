@@ -12,6 +12,7 @@ struct tensor {
     const int64_t *sizes;
     int64_t elements;
     const char *type;
+    int values_per_element;
     bool is_complex;
 };
 

@@ -63,7 +63,7 @@ def test_peak_is_that_of_the_precision_that_ran(shop):
     assert [peak for _, peak in by_line(unknown, "peak") if peak] == [15 * 10**11] * 2 + [
         2 * 10**15
     ]
-    refused = shop.spy(program, FLOPSPY_GPU_PEAKS="989")
+    refused = shop.spy(program, FLOPSPY_GPU_PEAKS="16-bit=989")
     assert (refused.status, "16-bit=989T" in refused.stderr) == (2, True)
 
 
@@ -139,6 +139,8 @@ def test_real_cudnn_plans(shop, how):
         (2 * convolution, "forward", "TF32"),
     ]
     assert result.warnings == []
+    ragged = shop.spy(program, CUDA / "h100-device-profile.json", "lengths", LD_LIBRARY_PATH=LIB)
+    assert ragged.warnings == ["upper_bound"]
 
 
 CAPTURE = """
@@ -223,6 +225,27 @@ def test_device_time(shop):
     held = shop.same(program, FLOPSPY_GPU_TIME=1, OTHER_PROFILER=1)
     assert (held.flops, held.warnings) == (4 * G, ["no_gpu_time"])
     assert "another profiler" in held.stderr
+
+
+def test_device_time_starts_with_a_launch(shop):
+    program = main(shop, CAPTURE + INSTANTIATE + LAUNCH)
+    (shop.folder / "libcupti.so.13").symlink_to("libcuda.so.1")
+    assert shop.same(program, FLOPSPY_GPU_TIME=1).profile["kernel_seconds_in_graphs"] == 40e-9
+
+
+def test_environment_may_change_during_calls(shop):
+    source = """
+        void *change(void *unused) {
+            char name[20];
+            for (int i = 0; i < 20000; i++) { sprintf(name, "V%d", i); setenv(name, "1", 1); free(malloc(i)); }
+            exit(0);
+        }
+        int main(void) {
+            pthread_create(&(pthread_t){0}, NULL, change, NULL);
+            for (;;) GPU_G(((void *)&(struct handle){0, CUBLAS_TF32_TENSOR_OP_MATH}));
+        }
+    """
+    assert shop.same(build(shop, source)).sites[0]["gpu"]["precision"] == "TF32"
 
 
 def test_real_libraries_without_a_device(shop):

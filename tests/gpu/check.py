@@ -47,7 +47,8 @@ def same_as_without_flopspy():
 
 
 def cuda_c_counts():
-    _, profile = spy(PROGRAM)
+    done, profile = spy(PROGRAM)
+    expect(done.stdout, "launched\n" * 10)
     expect(
         (profile["total_flops"], profile["total_calls"], profile["warnings"]),
         (11 * G + 385, 12, []),
@@ -107,7 +108,9 @@ def cupy():
 
 
 def main():
-    has_gpu = bare(PROGRAM).returncode == 0
+    probe = bare(PROGRAM, "probe")
+    has_gpu = probe.returncode == 0
+    print(f"Looking for a GPU: {probe.stdout}")
     on_gpu = [
         cuda_c_counts,
         budget_stops_a_launch,

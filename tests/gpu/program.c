@@ -1,4 +1,4 @@
-// A CUDA program for a real device: program count|time|overhead
+// A CUDA program for a real device: program probe|count|time|overhead
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
 #include <cusolverDn.h>
@@ -87,6 +87,9 @@ static void overhead(void) {
 }
 
 int main(int argc, char **argv) {
+    int devices = 0;
+    if (argc > 1 && strcmp(argv[1], "probe") == 0)
+        return printf("%s\n", cudaGetErrorString(cudaGetDeviceCount(&devices))) < 0 || !devices;
     const size_t size = 2 * sizeof(float) * BIG * BIG;
     MUST(cudaMalloc((void **)&data, size));
     MUST(cudaMemset(data, 0, size));

@@ -211,3 +211,16 @@ def test_solvers_are_priced_like_their_lapack_twins():
             )
             compared += 1
     assert compared > 90
+
+
+def test_solver_without_a_row_is_warned_of(shop):
+    library = shop.library(
+        "new.so", "int cusolverDnXpolar() {} int cusolverDnXpolar_bufferSize() {}"
+    )
+    program = shop.main(
+        "cusolverDnXpolar_bufferSize(); if (argc > 1) cusolverDnXpolar();", link=[library]
+    )
+    assert ["blind_spot" in shop.spy(program, *more).warnings for more in ([], [1])] == [
+        False,
+        True,
+    ]

@@ -109,12 +109,17 @@ static descriptor matmul(void) {
     return plan_for(o);
 }
 
-static descriptor attention(void) {
+static descriptor attention(int has_lengths) {
     descriptor o = NEW(OPERATION_SDPA_FWD);
     PART(o, OPERATION_SDPA_FWD_QDESC, TENSOR(1, 0, 2, 4, 128, 64));
     PART(o, OPERATION_SDPA_FWD_KDESC, TENSOR(2, 0, 2, 4, 256, 64));
     PART(o, OPERATION_SDPA_FWD_VDESC, TENSOR(3, 0, 2, 4, 256, 64));
     PART(o, OPERATION_SDPA_FWD_ODESC, TENSOR(4, 0, 2, 4, 128, 64));
+    if (has_lengths) {
+        type = CUDNN_DATA_INT32;
+        PART(o, OPERATION_SDPA_FWD_SEQ_LEN_QDESC, TENSOR(5, 0, 2, 1, 1, 1));
+        PART(o, OPERATION_SDPA_FWD_SEQ_LEN_KVDESC, TENSOR(6, 0, 2, 1, 1, 1));
+    }
     return plan_for(o);
 }
 
@@ -141,7 +146,7 @@ int main(int argc, char **argv) {
     TWICE(CONVOLUTION(BACKWARD_DATA, BWD_DATA, DX, W, DY, 1));
     TWICE(CONVOLUTION(BACKWARD_FILTER, BWD_FILTER, X, DW, DY, 2));
     TWICE(matmul());
-    TWICE(attention());
+    TWICE(attention(argc > 2));
     type = CUDNN_DATA_FLOAT;
     descriptor last = CONVOLUTION(FORWARD, FORWARD, X, W, Y, 1);
 
