@@ -1,4 +1,4 @@
-"""What flopspy costs PyTorch and NumPy, as ratios to a bare run: pytorch.py BUILD_FOLDER PYTHON [ROUNDS]"""
+"""What flopspy costs PyTorch and NumPy, against bare runs: pytorch.py BUILD PYTHON [ROUNDS]"""
 
 from __future__ import annotations
 
