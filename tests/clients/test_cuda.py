@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import headers
-from harness import COMMAND, ROOT, TORCH, G, line_of
+from harness import COMMAND, DEPS, ROOT, TORCH, G, line_of
 from toolkit import CUDA, CUDNN, FLAGS, INCLUDE, LIB, NVIDIA, build, device
 
 pytestmark = pytest.mark.heavy
@@ -262,6 +262,24 @@ def test_real_libraries_without_a_device(shop):
     link = [LIB / f"lib{name}" for name in ("cudart.so.13", "cublas.so.13", "cusolver.so.12")]
     result = shop.same(shop.compile(source, *FLAGS, link=[*link, LT, CUDNN]), FLOPSPY_GPU_TIME=1)
     assert (result.flops, result.warnings) == (0, ["no_calls"])
+
+
+def test_real_driver_without_a_device(shop):
+    """Each function that is followed or watched is taken from the driver's own resolver."""
+    names = re.findall(
+        r'{"(cu(?:Graph|Stream)\w+)"', (ROOT / "interpose/cuda/driver.c").read_text()
+    )
+    body = """
+        int (*get)() = dlsym(RTLD_DEFAULT, "cuGetProcAddress_v2"), (*function)(), found;
+        CHECK(dlsym(RTLD_DEFAULT, "cuStreamGetCaptureInfo_v2") && !get("cuGetProcAddress", &get, 13000, 0L, &found));
+        for (int i = 1; i < argc; i++) {
+            CHECK(!get(argv[i], &function, 13000, 0L, &found) && function);
+            printf("%d ", function(0L, 0L, 0L, 0L, 0L, 0L));
+        }
+    """
+    program = shop.main(body, link=[DEPS / "cuda-driver/cuda-compat/libcuda.so.1"])
+    assert len(names) > 15
+    assert shop.same(program, *names).warnings == ["blind_spot", "no_calls"]
 
 
 def test_cuda_build_of_pytorch_without_a_device(shop):
