@@ -8,16 +8,10 @@ static __thread bool has_entered;
 static _Atomic int calls_in_flight;
 static _Atomic uint64_t counted_until;
 
-static uint64_t process_clock(void) {
-    struct timespec now = {0};
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
-}
-
 void cpu_time_enter(void) {
     has_entered = true;
     if (calls_in_flight == 0)
-        counted_until = process_clock();
+        counted_until = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     calls_in_flight++;
 }
 
@@ -25,7 +19,7 @@ void cpu_time_leave(uint64_t elapsed) {
     if (!has_entered)
         return;
     has_entered = false;
-    uint64_t now = process_clock();
+    uint64_t now = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     uint64_t since = counted_until;
     while (since < now && !atomic_compare_exchange_weak(&counted_until, &since, now))
         continue;

@@ -23,14 +23,26 @@ struct file_id {
     uint64_t inode;
 };
 
-static inline uint64_t clock_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+static inline uint64_t clock_read(clockid_t clock) {
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t clock_now(void) {
+    return clock_read(CLOCK_MONOTONIC);
 }
 
 static inline bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+// Shortens `length` if that much of the text ends in the suffix, and has more before it.
+static inline bool strip_suffix(const char *text, size_t *length, const char *suffix) {
+    size_t size = strlen(suffix);
+    bool found = *length > size && memcmp(text + *length - size, suffix, size) == 0;
+    *length -= found ? size : 0;
+    return found;
 }
 
 static inline const char *base_name(const char *path) {

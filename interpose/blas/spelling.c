@@ -1,6 +1,6 @@
 #include "interpose/blas/spelling.h"
 
-#include <string.h>
+#include "ledger/system.h"
 
 #define LONGEST_NAME 48
 
@@ -16,14 +16,6 @@ static inline bool strip_prefix(const char **name, const char *prefix) {
         i++;
     *name += prefix[i] ? 0 : i;
     return !prefix[i];
-}
-
-static inline bool strip_suffix(struct stem *stem, const char *suffix) {
-    size_t length = strlen(suffix);
-    bool found =
-        stem->length > length && memcmp(stem->text + stem->length - length, suffix, length) == 0;
-    stem->length -= found ? length : 0;
-    return found;
 }
 
 // This runs for every function of every library, so it gives up on a name as early as it can.
@@ -50,13 +42,14 @@ static bool find_stem(const char *name, struct stem *stem) {
         stem->text[length] = (char)(upper && c >= 'A' && c <= 'Z' ? c | 0x20 : c);
     }
     stem->length = length;
-    while (strip_suffix(stem, "_"))
+    while (strip_suffix(stem->text, &stem->length, "_"))
         continue;
     spelling->undecorated = name == whole && stem->length == length;
-    spelling->says_64 = strip_suffix(stem, "_64") || strip_suffix(stem, "64");
-    if (spelling->form == FORM_CBLAS && strip_suffix(stem, "_sub"))
+    spelling->says_64 = strip_suffix(stem->text, &stem->length, "_64") ||
+                        strip_suffix(stem->text, &stem->length, "64");
+    if (spelling->form == FORM_CBLAS && strip_suffix(stem->text, &stem->length, "_sub"))
         spelling->form = FORM_CBLAS_SUB;
-    if (spelling->form == FORM_LAPACKE && strip_suffix(stem, "_work"))
+    if (spelling->form == FORM_LAPACKE && strip_suffix(stem->text, &stem->length, "_work"))
         spelling->form = FORM_LAPACKE_WORK;
     return true;
 }

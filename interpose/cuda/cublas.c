@@ -133,13 +133,6 @@ static void *on_call(struct binding *binding, struct call_frame *frame) {
     return NULL;
 }
 
-static bool strip_suffix(const char *name, size_t *length, const char *suffix) {
-    bool found = *length > strlen(suffix) &&
-                 strncmp(name + *length - strlen(suffix), suffix, strlen(suffix)) == 0;
-    *length -= found ? strlen(suffix) : 0;
-    return found;
-}
-
 // Of the routines without a row. cuSOLVER gains new ones often, so there all are suspect but these.
 static bool is_unpriced(const char *name, size_t length) {
     static const char *const harmless[] = {
