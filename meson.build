@@ -1,7 +1,7 @@
 project(
   'flopspy',
   'c',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'MIT',
   meson_version: '>=0.61',
   default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],
@@ -17,7 +17,10 @@ endif
 
 # The library and the command find each other wherever the prefix is moved.
 prefix = get_option('prefix')
-bindir = prefix / get_option('bindir')
+# A wheel keeps them side by side, whatever Python it is installed for.
+for_wheel = get_option('python')
+command_folder = get_option(for_wheel ? 'libdir' : 'bindir')
+bindir = prefix / command_folder
 libdir = prefix / get_option('libdir')
 relative = [python, '-c', 'import os, sys; print(os.path.relpath(*sys.argv[1:]), end="")']
 add_project_arguments(
@@ -118,10 +121,15 @@ command = executable(
   link_with: core,
   link_args: glibc_parts,
   install: true,
+  install_dir: command_folder,
 )
 
-install_headers('include/flopspy.h')
-import('pkgconfig').generate(library, description: 'Counts the FLOPs of an unmodified program')
+install_headers('include/flopspy.h', 'include/flopspy.f90')
+if for_wheel
+  subdir('python')
+else
+  import('pkgconfig').generate(library, description: 'Counts the FLOPs of an unmodified program')
+endif
 
 subdir('docs')
 subdir('tests')

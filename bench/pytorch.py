@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Callable
 
 TARGET = 1.03
+BUDGET_TARGET = 1.05
 TRAIN = str(Path(__file__).with_name("train.py"))
 IMPORT = ("-c", "import torch")
 TINY_DOT = (
@@ -32,21 +33,22 @@ class Bench:
     def __init__(self, build: str, python: str, rounds: int) -> None:
         self.bare = ("env", python)
         self.flopspy = ("env", f"LD_PRELOAD={build}/libflopspy.so", "FLOP_BUDGET=1P", python)
+        self.package = ("env", f"PYTHONPATH={build}/site-packages", python)
         self.rounds = rounds
 
     def run(self, *command: str) -> subprocess.CompletedProcess[str]:
         environment = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
         return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
 
-    def instructions(self, *arguments: str) -> list[int]:
-        """Bare and under flopspy, with the report and whatever process that starts."""
+    def instructions(self, *commands: tuple[str, ...]) -> list[int]:
+        """Of each, with the report and whatever process that starts."""
 
-        def count(tool: tuple[str, ...]) -> int:
-            log = self.run(*CALLGRIND, *tool, *arguments).stderr
+        def count(command: tuple[str, ...]) -> int:
+            log = self.run(*CALLGRIND, *command).stderr
             return sum(map(int, re.findall(r"Collected : (\d+)", log)))
 
-        with ThreadPoolExecutor() as pool:
-            return list(pool.map(count, (self.bare, self.flopspy)))
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(count, commands))
 
     def step_seconds(self, tool: tuple[str, ...], *arguments: str) -> float:
         return float(self.run(*tool, TRAIN, *arguments).stdout)
@@ -62,10 +64,10 @@ class Bench:
         microseconds = 1e6 * statistics.median(a for a, _ in pairs)
         print(f"  {name:16} {ratio:.3f} ({low:.3f} to {high:.3f}) times {microseconds:,.2f} µs")
 
-    def judge(self, bare: float, spied: float) -> bool:
-        met = spied <= TARGET * bare
-        figures = f"{spied / bare:.4f} times {bare:,.0f}"
-        print(f"  {'met' if met else 'MISSED'}: at most {TARGET} times the instructions: {figures}")
+    def judge(self, name: str, bare: float, spied: float, target: float = TARGET) -> bool:
+        met = spied <= target * bare
+        figures = f"{spied / bare:.4f} times {bare:,.0f} instructions"
+        print(f"  {name:16} {figures}: at most {target} is {'met' if met else 'MISSED'}")
         return met
 
     def training(self) -> bool:
@@ -75,9 +77,15 @@ class Bench:
             return self.step_seconds(self.bare, "1000")
 
         self.show("flopspy", bare, lambda: self.step_seconds(self.flopspy, "1000"))
+        self.show("flop_budget", bare, lambda: self.step_seconds(self.package, "1000", "budget"))
         self.show("FlopCounterMode", bare, lambda: self.step_seconds(self.bare, "200", "counter"))
-        short, long = self.instructions(TRAIN, "50"), self.instructions(TRAIN, "550")
-        return self.judge(*((b - a) / 500 for a, b in zip(short, long)))
+        tools = ((self.bare, ""), (self.flopspy, ""), (self.package, "budget"))
+        counts = self.instructions(
+            *((*start, TRAIN, steps, tool) for start, tool in tools for steps in ("50", "550"))
+        )
+        step, spied, budgeted = ((b - a) / 500 for a, b in zip(counts[::2], counts[1::2]))
+        is_met = self.judge("flopspy", step, spied)
+        return self.judge("flop_budget", step, budgeted, BUDGET_TARGET) and is_met
 
     def tiny_call(self) -> None:
         print("\nNumPy's dot, n=4", flush=True)
@@ -94,7 +102,8 @@ class Bench:
             lambda: self.import_seconds(self.bare),
             lambda: self.import_seconds(self.flopspy),
         )
-        return self.judge(*self.instructions(*IMPORT))
+        bare, spied = self.instructions((*self.bare, *IMPORT), (*self.flopspy, *IMPORT))
+        return self.judge("flopspy", bare, spied)
 
 
 def main() -> int:

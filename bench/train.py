@@ -1,4 +1,6 @@
-"""Trains a small MLP: train.py STEPS [counter]. Prints one step's seconds in the fastest round."""
+"""Trains a small MLP: train.py STEPS [counter|budget]. Prints the fastest round's step time."""
+
+from __future__ import annotations
 
 import contextlib
 import gc
@@ -12,7 +14,15 @@ from torch.utils.flop_counter import FlopCounterMode
 ROUNDS = 10
 
 
-def main(steps: int, with_counter: bool) -> None:
+def around_training(tool: str) -> contextlib.AbstractContextManager[object]:
+    if tool == "budget":
+        import flopspy
+
+        return flopspy.flop_budget(1e15)
+    return FlopCounterMode(display=False) if tool == "counter" else contextlib.nullcontext()
+
+
+def main(steps: int, tool: str) -> None:
     torch.manual_seed(0)
     layers = [nn.Linear(64, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, 10)]
     model = nn.Sequential(*layers)
@@ -20,7 +30,7 @@ def main(steps: int, with_counter: bool) -> None:
     inputs, labels = torch.randn(32, 64), torch.randint(10, (32,))
     gc.freeze()  # or one more full collection would swamp a difference in instructions
     times = []
-    with FlopCounterMode(display=False) if with_counter else contextlib.nullcontext():
+    with around_training(tool):
         for _ in range(ROUNDS):
             start = time.perf_counter()
             for _ in range(steps // ROUNDS):
@@ -32,4 +42,4 @@ def main(steps: int, with_counter: bool) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), "counter" in sys.argv[2:])
+    main(int(sys.argv[1]), "".join(sys.argv[2:]))

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
@@ -21,21 +20,6 @@ static const char usage[] = "Usage: flopspy report [options] PROFILE...\n"
                             "  -o, --output FILE  write there, and not to standard output\n"
                             "\n"
                             "Example: flopspy report profile.json\n";
-
-static const struct {
-    const char *name;
-    formatter *write;
-} formats[] = {
-    {"text", format_text},
-    {"json", format_json},
-};
-
-static formatter *find_format(const char *name) {
-    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
-        if (strcasecmp(name, formats[i].name) == 0)
-            return formats[i].write;
-    return NULL;
-}
 
 static int read_file(struct text *text, const char *path) {
     int file = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
@@ -87,7 +71,7 @@ int command_report(int argc, char **argv) {
             style.most_sites = 0;
         else if (option != 'f')
             return complain_of_option(option, argv);
-        else if (!(write = find_format(optarg)))
+        else if (!(write = format_named(optarg)))
             return complain("--format '%s' is not a format. Use text or json.", optarg);
     }
     if (optind == argc)

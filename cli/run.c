@@ -33,6 +33,7 @@ static const char usage[] =
     "  --report WHERE     stderr (default), a path, or none\n"
     "  --stacks FROM      which calls get a stack: all, none, or those of at least\n"
     "                     this many FLOPs (default 500K)\n"
+    "  --trace            keep the first 100,000 calls one by one, for report --format trace\n"
     "  --gpu-time         measure each site's time on the GPU, through CUPTI\n"
     "  --gpu-peaks LIST   the GPU's peak FLOPs a second, such as 16-bit=989T,fp32=67T\n"
     "\n"
@@ -48,6 +49,7 @@ static int read_options(int argc, char **argv, struct typed_settings *typed) {
         {"stacks", required_argument, NULL, SETTING_OPTION + SETTING_STACKS},
         {"gpu-time", no_argument, NULL, SETTING_OPTION + SETTING_GPU_TIME},
         {"gpu-peaks", required_argument, NULL, SETTING_OPTION + SETTING_GPU_PEAKS},
+        {"trace", no_argument, NULL, SETTING_OPTION + SETTING_TRACE},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -57,7 +59,7 @@ static int read_options(int argc, char **argv, struct typed_settings *typed) {
         if (option != 'o' && option < SETTING_OPTION)
             return complain_of_option(option, argv);
         enum setting setting = option == 'o' ? SETTING_OUTPUT : option - SETTING_OPTION;
-        typed->text[setting] = setting == SETTING_GPU_TIME ? "1" : optarg;
+        typed->text[setting] = optarg ?: "1";
         typed->from_flag[setting] = true;
     }
     if (optind == argc)
@@ -65,7 +67,6 @@ static int read_options(int argc, char **argv, struct typed_settings *typed) {
     return GO_ON;
 }
 
-// The loader splits LD_PRELOAD at spaces and colons, so a path with one goes by descriptor.
 static bool find_library(char library[PATH_MAX]) {
     static const char *const folders[] = {".", FLOPSPY_LIBDIR_FROM_BINDIR};
     char self[PATH_MAX];
@@ -77,11 +78,7 @@ static bool find_library(char library[PATH_MAX]) {
                  self, folders[i]);
         if (!realpath(candidate, library))
             continue;
-        if (strpbrk(library, " :")) {
-            *strrchr(library, '/') = '\0';
-            int folder = open(library, O_PATH | O_CLOEXEC);
-            snprintf(library, PATH_MAX, "/proc/%d/fd/%d/libflopspy.so", getpid(), folder);
-        }
+        make_preloadable(library);
         return true;
     }
     return false;

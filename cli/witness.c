@@ -13,6 +13,7 @@
 
 _Noreturn static void answer_questions(int socket) {
     prctl(PR_SET_NAME, "signal-witness"); // `pkill flopspy` is meant for the command alone
+    send(socket, "", 1, MSG_NOSIGNAL);
     for (int number; recv(socket, &number, sizeof number, 0) == sizeof number;) {
         sigset_t only;
         sigemptyset(&only);
@@ -31,6 +32,9 @@ struct witness witness_start(void) {
     close(ends[pid == 0 ? 0 : 1]);
     if (pid == 0)
         answer_questions(ends[1]);
+    // If it were killed before it has joined an enclosing run, that run would wait for it.
+    if (pid > 0)
+        recv(ends[0], &(char){0}, 1, 0);
     return (struct witness){pid, ends[0]};
 }
 

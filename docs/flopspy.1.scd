@@ -46,6 +46,9 @@ Each option has a variable, which also works with the bare preload.
 	Which calls get a stack: *all*, *none*, or those of at least this many
 	FLOPs. The default is 500K.
 
+*--trace*, *FLOPSPY\_TRACE*=1
+	Keep the first 100,000 calls one by one, for a trace.
+
 *--gpu-time*, *FLOPSPY\_GPU\_TIME*=1
 	Measure each site's time on the GPU, through CUPTI.
 

@@ -7,5 +7,5 @@ custom_target(
   feed: true,
   capture: true,
   install: true,
-  install_dir: get_option('mandir') / 'man1',
+  install_dir: (for_wheel ? get_option('datadir') / 'man' : get_option('mandir')) / 'man1',
 )

@@ -45,6 +45,13 @@ static const struct device {
     {"Tesla V100-PCIE-16GB",          { 7000, 14000,       0,  112000,       0,       0}},
     {"Tesla V100-PCIE-32GB",          { 7000, 14000,       0,  112000,       0,       0}},
     {"Tesla V100S-PCIE-32GB",         { 8200, 16400,       0,  130000,       0,       0}},
+    // For one chip. By default a TPU multiplies FP32 as bfloat16.
+    {"TPU v2",                        {    0,  45000,      0,   45000,       0,       0}},
+    {"TPU v3",                        {    0, 123000,      0,  123000,       0,       0}},
+    {"TPU v4",                        {    0, 275000,      0,  275000,       0,       0}},
+    {"TPU v5e",                       {    0, 197000,      0,  197000,       0,       0}},
+    {"TPU v5p",                       {    0, 459000,      0,  459000,       0,       0}},
+    {"TPU v6e",                       {    0, 918000,      0,  918000,       0,       0}},
 };
 // clang-format on
 
@@ -66,4 +73,18 @@ enum precision precision_on(const char *device, enum precision asked) {
                    !device_peak(device, asked)
                ? PRECISION_FP32
                : asked;
+}
+
+// AMX does 16×16×32 multiply-adds in 16 cycles.
+#define TILE_FLOPS_IN_CYCLE 1024
+
+uint64_t processor_peak(struct processor p, enum precision precision) {
+    uint64_t in_cycle = (uint64_t)p.vector_bits / 64 * (p.has_fma ? 4 : 2);
+    if (precision == PRECISION_16_BIT && p.has_tiles)
+        in_cycle = TILE_FLOPS_IN_CYCLE;
+    else if (precision == PRECISION_16_BIT && p.has_bfloat16)
+        in_cycle *= 4;
+    else if (precision != PRECISION_FP64)
+        in_cycle *= precision <= PRECISION_16_BIT ? 2 : 0;
+    return p.cores * p.hertz * in_cycle;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "interpose/measure.h"
 #include "interpose/run.h"
 #include "interpose/site/intern.h"
 #include "ledger/hash.h"
@@ -17,11 +18,31 @@ static _Atomic uint32_t seats_used;
 // For threads that found no seat, so that they do not look for one at every call.
 static struct account seatless;
 
+static unsigned table_count(const struct account *account) {
+    unsigned used = account->tables_used;
+    return used < QUICK_TABLES ? used : QUICK_TABLES;
+}
+
+// Other threads may be using their tables. Only keys change, so they see a hit or a miss.
+static void clear_table(struct quick_entry *table) {
+    for (size_t i = 0; i < 1 << QUICK_BITS; i++)
+        if (table[i].caller)
+            __atomic_store_n(&table[i].caller, 0, __ATOMIC_RELAXED);
+}
+
+static void forget_sites(struct account *account) {
+    for (unsigned i = 0; i < table_count(account); i++)
+        clear_table(account->quick[i]);
+    for (size_t i = 0; i < KNOWN_SITES; i++)
+        if (account->known[i].key)
+            __atomic_store_n(&account->known[i].key, 0, __ATOMIC_RELAXED);
+}
+
 static struct account *take_seat(int index) {
     struct ledger *ledger = run.chain.ledgers[index];
     if (run.members[index] && !run.members[index]->computes)
         program_mark_computing(ledger, run.members[index]);
-    struct thread_seat *seat = thread_seat_take(ledger);
+    struct thread_seat *seat = thread_seat_take(ledger, run_lineage(index));
     if (!seat)
         return &seatless;
     struct account *account = accounts[index][seat->number];
@@ -36,6 +57,10 @@ static struct account *take_seat(int index) {
         for (uint32_t used = seats_used; used <= seat->number;)
             atomic_compare_exchange_weak(&seats_used, &used, seat->number + 1);
     }
+    // Old kernels wipe nothing at a fork.
+    if (account->pid && account->pid != run.pid)
+        forget_sites(account);
+    account->pid = run.pid;
     account->seat = seat;
     return account;
 }
@@ -47,12 +72,27 @@ struct account *account_open(int index) {
     return *account == &seatless ? NULL : *account;
 }
 
-struct site *account_site(struct account *account, struct ledger *ledger, const struct call *call) {
+struct site *account_intern_site(const struct account *account, int index, struct site_key key,
+                                 struct context context) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    key.thread = ledger_ref_of(ledger, account->seat);
+    key.process = run_process(index, false);
+    key.region = context.region;
+    key.paused = (uint16_t)context.paused;
+    return key.routine ? intern_site(ledger, &key) : NULL;
+}
+
+struct site *account_site(struct account *account, int index, const struct call *call,
+                          struct context context) {
+    struct ledger *ledger = run.chain.ledgers[index];
     bool small = call->bulk < BIG_CALL_FLOPS;
     // Bindings are aligned, and names are constants, so their addresses can stand for them.
     uint64_t key = hash_word(call->stack.hash,
                              (uintptr_t)call->binding + 2 * (uintptr_t)call->direction + small);
-    key = hash_word(key, (uintptr_t)call->routine ^ (uintptr_t)call->type << 32);
+    key = hash_word(key, call->binding ? (uintptr_t)call->routine ^ (uintptr_t)call->type << 32
+                                       : call->name_hash);
+    if (context.region || context.paused)
+        key = hash_word(key, context.region + context.paused);
     if (call->device)
         key = hash_word(hash_word(key, (uintptr_t)call->shape),
                         (uintptr_t)call->device + call->precision);
@@ -63,22 +103,40 @@ struct site *account_site(struct account *account, struct ledger *ledger, const 
         if (ways[i].key == key)
             return ways[i].site;
     struct site_key named = intern_site_key(ledger, call, small ? SITE_SAMPLED : SITE_TIMED);
-    named.thread = ledger_ref_of(ledger, account->seat);
     struct site *site =
-        (named.routine ? intern_site(ledger, &named) : NULL) ?: &account->seat->other;
+        account_intern_site(account, index, named, context) ?: &account->seat->other;
     memmove(ways + 1, ways, (KNOWN_WAYS - 1) * sizeof *ways);
     ways[0] = (struct known_site){key, site};
     return site;
 }
 
-// Other threads may be using their tables. Only keys change, so they see a hit or a miss.
-static void forget_sites(struct account *account) {
-    for (size_t i = 0; i < 1 << QUICK_BITS; i++)
-        if (account->quick[i].caller)
-            __atomic_store_n(&account->quick[i].caller, 0, __ATOMIC_RELAXED);
-    for (size_t i = 0; i < KNOWN_SITES; i++)
-        if (account->known[i].key)
-            __atomic_store_n(&account->known[i].key, 0, __ATOMIC_RELAXED);
+static struct quick_entry *find_table(struct account *account, struct context context) {
+    for (unsigned i = 0; i < table_count(account); i++)
+        if (memcmp(&account->contexts[i], &context, sizeof context) == 0)
+            return account->quick[i];
+    return NULL;
+}
+
+struct quick_entry *account_table(struct account *account, struct context context) {
+    struct quick_entry *table = find_table(account, context);
+    if (table)
+        return table;
+    unsigned next = account->tables_used++;
+    table = account->quick[next % QUICK_TABLES];
+    account->contexts[next % QUICK_TABLES] = context;
+    if (next >= QUICK_TABLES)
+        clear_table(table);
+    return table;
+}
+
+struct quick_entry *account_hot_path(struct account *account) {
+    // Said first, so that whoever changes what is read next will interrupt this thread.
+    enum hot_path use = context_follows() ? HOT_PATH_FOLLOWING : HOT_PATH_OWN;
+    if (account->seat->hot_path != use)
+        account->seat->hot_path = use;
+    if (has_scopes(run.chain.ledgers[0]) && measure_is_on(0))
+        return no_quick_entries;
+    return find_table(account, context_now(0)) ?: no_quick_entries;
 }
 
 void accounts_forget_sites(void) {

@@ -6,7 +6,7 @@
 #include "interpose/clock.h"
 #include "interpose/cpu_time.h"
 #include "interpose/enforce.h"
-#include "interpose/run.h"
+#include "interpose/trace.h"
 
 // A row's first calls are all timed, so that its estimate does not rest on a cold start.
 #define CALLS_ALWAYS_TIMED 16
@@ -25,7 +25,8 @@ void nesting_set(struct nesting nesting) {
             ? account_of_thread(0)
             : NULL;
     thread.return_slot = thread.return_slots[thread.abandoned_calls % RETURN_SLOTS];
-    thread.quick = account ? account->quick : no_quick_entries;
+    thread.quick = account && account->tables_used && !nesting.running ? account_hot_path(account)
+                                                                       : no_quick_entries;
     thread.nesting.enclosing = nesting.enclosing;
     atomic_signal_fence(memory_order_seq_cst);
     thread.nesting.running = nesting.running;
@@ -75,13 +76,9 @@ static bool reserve(struct call *call, uintptr_t caller) {
     return past;
 }
 
-static struct row *find_row(int index, const struct call *call) {
-    struct ledger *ledger = run.chain.ledgers[index];
+static struct site *find_site(int index, const struct call *call, struct context context) {
     struct account *account = account_of_thread(index);
-    if (!account)
-        return NULL;
-    return site_row(ledger, account_site(account, ledger, call), call->sizes, call->size_count,
-                    call->flops);
+    return account ? account_site(account, index, call, context) : NULL;
 }
 
 void record_without_site(int index, flops_t flops, uint64_t calls) {
@@ -94,28 +91,50 @@ void record_without_site(int index, flops_t flops, uint64_t calls) {
     spare_seat_return(spare, &hold);
 }
 
-// A call is recorded before it runs, so that the total is right whenever the run is killed.
-static void record(struct call *call) {
-    struct call *enclosing = thread.nesting.enclosing;
-    for (int i = 0; i < run.chain.depth; i++) {
-        struct row *row = enclosing && enclosing->thread == &thread
-                              ? enclosing->rows[i]
-                              : find_row(i, enclosing ?: call);
-        call->rows[i] = row;
-        if (!row) {
-            record_without_site(i, call->flops, !enclosing);
-            continue;
-        }
-        if (row->unit != call->flops)
-            row_add_flops(row, call->flops);
-        row->calls += !enclosing;
+static void record_in(int index, struct call *call, struct call *enclosing) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    const struct call *outermost = enclosing ?: call;
+    struct context context = context_now(index);
+    struct row *row = enclosing ? enclosing->rows[index] : NULL;
+    if (!enclosing || enclosing->thread != &thread) {
+        struct site *site = find_site(index, outermost, context);
+        row =
+            site ? site_row(ledger, site, outermost->sizes, outermost->size_count, outermost->flops)
+                 : NULL;
+        call->sites[index] = site && site != &thread.accounts[index]->seat->other ? site : NULL;
     }
+    call->rows[index] = row;
+    if (index == 0)
+        call->context = context;
+    if (has_scopes(ledger) && !context.paused)
+        measure_charge(index, outermost->routine, call->flops, !enclosing);
+    if (!row) {
+        record_without_site(index, call->flops, !enclosing);
+        return;
+    }
+    if (row->unit != call->flops)
+        row_add_flops(row, call->flops);
+    row->calls += !enclosing;
+}
+
+// A call is recorded before it runs, so that the total is right whenever the run is killed.
+static void record(struct call *call, struct call *enclosing) {
+    bool traced = false;
+    for (int i = 0; i < run.chain.depth; i++) {
+        record_in(i, call, enclosing);
+        traced |= is_traced(i);
+    }
+    call->traced_at = traced && !enclosing && !call->context.paused;
+    call->is_refunded = false;
+    atomic_init(&call->flops_inside, 0);
+    if (enclosing && enclosing->traced_at)
+        enclosing->flops_inside += (uint64_t)call->flops;
 }
 
 static void remember_for_wrapper(const struct call *call, uintptr_t caller) {
     struct account *account = account_of_thread(0);
-    struct quick_entry *entry =
-        quick_entry_for(account->quick, caller, call->quick_key, call->size_count);
+    struct quick_entry *entry = quick_entry_for(account_table(account, call->context), caller,
+                                                call->quick_key, call->size_count);
     *entry = (struct quick_entry){.caller = caller,
                                   .binding = call->binding,
                                   .flops = (uint64_t)call->flops,
@@ -128,10 +147,10 @@ static void remember_for_wrapper(const struct call *call, uintptr_t caller) {
 // Decides whether to time the call, and whether the next one like it may take the hot path.
 static bool plan_timing(const struct call *call, uintptr_t caller) {
     const struct row *row = call->rows[0];
-    if (!row || call->device)
+    if (!row || call->device || !call->binding)
         return false;
     if (call->bulk >= BIG_CALL_FLOPS || call->bulk >= run.stacks_from || !call->flops ||
-        row->calls <= CALLS_ALWAYS_TIMED)
+        row->calls <= CALLS_ALWAYS_TIMED || call->traced_at)
         return true;
     // A wrapper knows only the direct caller, which under Python is the same for every line.
     if (call->quick_key && !call->stack.has_python && !call->direction && run.chain.depth == 1 &&
@@ -145,7 +164,7 @@ static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
     if (!enclosing)
         stack_capture(&call->stack, caller, call->bulk, call->is_operator);
     bool past_budget = call->flops && reserve(call, caller);
-    record(call);
+    record(call, enclosing);
     if (past_budget) {
         // The program's handler may compute, or never return.
         nesting_set((struct nesting){0});
@@ -158,6 +177,20 @@ static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
     if (timed && call->bulk >= LONG_CALL_FLOPS)
         cpu_time_enter();
     call->started = timed ? clock_now() : 0;
+    if (call->traced_at)
+        call->traced_at = call->started ?: clock_now();
+}
+
+static void trace(const struct call *call, uint64_t elapsed) {
+    struct traced_call traced = {.sizes = call->sizes,
+                                 .flops = call->flops + call->flops_inside,
+                                 .start = call->traced_at,
+                                 .nanoseconds = elapsed ?: clock_since(call->traced_at)};
+    for (int i = 0; i < run.chain.depth; i++) {
+        traced.site = call->sites[i];
+        if (is_traced(i))
+            trace_add(i, traced);
+    }
 }
 
 static void end(struct call *call, struct call *enclosing) {
@@ -169,6 +202,8 @@ static void end(struct call *call, struct call *enclosing) {
         cpu_time_leave(elapsed);
     if (call->bulk >= BIG_CALL_FLOPS)
         set_activity(THREAD_IDLE);
+    if (call->traced_at && !call->is_refunded)
+        trace(call, elapsed);
     nesting_set((struct nesting){NULL, enclosing});
 }
 
@@ -184,6 +219,21 @@ void call_run(struct call *call, struct call_frame *frame) {
     if (call->failure == FAILS_BY_STATUS && (int)frame->result[0])
         call_refund();
     end(call, enclosing);
+    if (!enclosing && (run.chain.depth > 1 || has_scopes(run.chain.ledgers[0])))
+        measure_tell_owners();
+}
+
+// It may be declared from a callback, inside another call.
+void call_declare(struct call *call, uintptr_t caller) {
+    struct nesting nesting = thread.nesting;
+    int error = errno;
+    thread.nesting = (struct nesting){CALL_OF_ANOTHER, NULL};
+    begin(call, caller, NULL);
+    end(call, NULL);
+    nesting_set(nesting);
+    errno = error;
+    if (!nesting.running && !nesting.enclosing)
+        measure_tell_owners();
 }
 
 void call_reserve(struct call *call, uintptr_t caller) {
@@ -216,7 +266,8 @@ static void take_back(int index, struct row *row, flops_t flops, int calls) {
 }
 
 static bool is_quick(const struct quick_entry *running) {
-    return running >= thread.quick && running < thread.quick + (1 << QUICK_BITS);
+    const struct account *account = thread.accounts[0];
+    return account && (uintptr_t)running - (uintptr_t)account->quick < sizeof account->quick;
 }
 
 const struct call *call_running(void) {
@@ -236,9 +287,13 @@ void call_refund(void) {
     }
     struct call *call = (struct call *)nesting.running;
     call->started = 0;
-    for (int i = 0; i < run.chain.depth; i++)
+    call->is_refunded = true;
+    for (int i = 0; i < run.chain.depth; i++) {
         if (call->rows[i])
             take_back(i, call->rows[i], call->flops, !nesting.enclosing);
+        if (call->rows[i] && !call->context.paused)
+            measure_refund(i, call->flops, !nesting.enclosing);
+    }
 }
 
 void call_abandon(void) {

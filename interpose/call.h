@@ -5,6 +5,7 @@
 #include "formulas/peaks.h"
 #include "formulas/routine.h"
 #include "interpose/bind/binding.h"
+#include "interpose/context.h"
 #include "interpose/site/stack.h"
 #include "ledger/files.h"
 #include "ledger/records.h"
@@ -16,8 +17,9 @@ enum failure { FAILS_BY_HANDLER, FAILS_BY_STATUS, FAILS_BY_EXCEPTION };
 
 struct call {
     // Filled in by the back end.
-    const struct binding *binding;
+    const struct binding *binding; // NULL for work that the program declares
     const char *routine;
+    uint64_t name_hash; // only for such work, whose name is no constant
     const char *type;
     const char *shape; // how the sizes read
     int64_t sizes[MAX_SHAPE_SIZES];
@@ -35,7 +37,12 @@ struct call {
     // The rest is call.c's.
     const struct thread *thread;
     struct row *rows[MAX_RUN_DEPTH];
-    uint64_t started; // zero if it is not timed
+    const struct site *sites[MAX_RUN_DEPTH];
+    struct context context;        // in the outermost run
+    uint64_t started;              // zero if it is not timed
+    uint64_t traced_at;            // zero if it is not traced
+    _Atomic uint64_t flops_inside; // of a lower bound
+    bool is_refunded;
     struct stack stack;
 };
 
@@ -70,6 +77,8 @@ struct thread {
     unsigned abandoned_calls;
     struct account *accounts[MAX_RUN_DEPTH];
     const struct origin *origin;
+    struct regions regions;
+    bool is_team_member; // of an OpenMP team that took its regions over
 };
 
 extern __thread struct thread thread;
@@ -81,6 +90,9 @@ void nesting_set(struct nesting nesting);
 
 // Charges the call and makes it. Does not return if the budget refuses it.
 void call_run(struct call *call, struct call_frame *frame);
+
+// Charges work that the program says it does.
+void call_declare(struct call *call, uintptr_t caller);
 
 // For work that is recorded apart: takes its FLOPs from the budget, or gives them back.
 void call_reserve(struct call *call, uintptr_t caller);

@@ -1,8 +1,8 @@
 #include "interpose/deferred.h"
 
 #include "interpose/account.h"
-#include "interpose/run.h"
 #include "interpose/site/intern.h"
+#include "interpose/trace.h"
 
 void defer_call(struct deferred_call *deferred, struct call *call, uintptr_t caller) {
     memset(deferred, 0, sizeof *deferred);
@@ -20,8 +20,12 @@ void deferred_record(const struct deferred_call *deferred) {
         struct ledger *ledger = run.chain.ledgers[i];
         struct account *account = account_of_thread(i);
         struct site_key key = deferred->what.sites[i];
-        key.thread = account ? ledger_ref_of(ledger, account->seat) : 0;
-        struct site *site = account && key.routine ? intern_site(ledger, &key) : NULL;
+        struct context context = context_now(i);
+        struct site *site = account ? account_intern_site(account, i, key, context) : NULL;
+        if (!context.paused)
+            measure_charge(i, "cuGraphLaunch", flops, deferred->count);
+        if (!context.paused && is_traced(i))
+            trace_add(i, (struct traced_call){site, deferred->what.sizes, flops, clock_now(), 0});
         if (!site) {
             record_without_site(i, flops, deferred->count);
             continue;

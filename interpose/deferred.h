@@ -9,7 +9,7 @@ struct deferred_call {
     // ledgers.
     struct {
         flops_t flops;
-        struct site_key sites[MAX_RUN_DEPTH]; // without a thread
+        struct site_key sites[MAX_RUN_DEPTH]; // as intern_site_key() leaves them
         int64_t sizes[MAX_SHAPE_SIZES];
     } what;
     uint64_t count;

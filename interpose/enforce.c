@@ -5,7 +5,7 @@
 #include "interpose/site/intern.h"
 #include "interpose/site/resolve.h"
 #include "interpose/stop.h"
-#include "report/collect.h"
+#include "report/describe.h"
 #include "report/stacks.h"
 
 static void describe_place(struct text *text, struct ledger *ledger, const struct call *call,
@@ -43,7 +43,7 @@ static void announce(int index, const struct call *call, uintptr_t caller, flops
     text_format(&text, "budget exceeded: %s%s ", call->routine,
                 call->direction == DIRECTION_BACKWARD ? " backward" : "");
     shape_describe(&text, call->shape, call->sizes, call->size_count);
-    text_add(&text, call->size_count ? " at " : "at ");
+    text_add(&text, *call->shape ? " at " : "at ");
     describe_place(&text, ledger, call, caller);
     text_format(&text, " asks for %s%s FLOPs, with %s spent of %s allowed",
                 call->accuracy == ACCURACY_EXACT ? "" : "about ", as_grouped(call->flops).text,

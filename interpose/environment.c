@@ -1,6 +1,7 @@
 #include "interpose/environment.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 static struct arena arena;
 static const char *loaded_as = "";
 static char resolved[PATH_MAX];
+static char preloadable[PATH_MAX];
 static bool was_preloaded;
 
 const char *library_path(void) {
@@ -77,4 +79,34 @@ void environment_pass_on(const char *ledger_path) {
         text_format(&entry, RUN_VARIABLE "=%s", ledger_path);
         put(&entry);
     }
+}
+
+void environment_prepare_preload(void) {
+    memcpy(preloadable, resolved, sizeof resolved);
+    make_preloadable(preloadable);
+}
+
+int environment_exec_preloaded(const char *program, char *const *arguments,
+                               char *const *environment, const char *ledger_path) {
+    const char *others = environment_find(environment, "LD_PRELOAD") ?: "";
+    bool has_us = strstr(others, base_name(resolved));
+    char preload[sizeof "LD_PRELOAD=:" + strlen(others) + strlen(preloadable)];
+    snprintf(preload, sizeof preload, "LD_PRELOAD=%s%s%s", others, *others && !has_us ? ":" : "",
+             has_us ? "" : preloadable);
+    char ledger[sizeof RUN_VARIABLE + LEDGER_PATH_SIZE];
+    snprintf(ledger, sizeof ledger, RUN_VARIABLE "=%s", ledger_path);
+
+    size_t count = 0;
+    while (environment && environment[count])
+        count++;
+    char *changed[count + 3];
+    char **next = changed;
+    for (size_t i = 0; i < count; i++)
+        if (!starts_with(environment[i], "LD_PRELOAD=") &&
+            !starts_with(environment[i], RUN_VARIABLE "="))
+            *next++ = environment[i];
+    *next++ = preload;
+    *next++ = ledger;
+    *next = NULL;
+    return execve(program, arguments, changed);
 }

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "interpose/account.h"
+#include "interpose/bind/bind.h"
 #include "interpose/console.h"
 #include "interpose/environment.h"
 #include "interpose/site/resolve.h"
@@ -14,6 +16,11 @@
 
 // How many wrappers may stand between a worker and the program that started it.
 #define MAX_WORKER_DEPTH 3
+
+// Set by the Python package, for as long as it takes to open the library.
+#define IMPORT_VARIABLE "FLOPSPY_IMPORTING"
+
+#define LONGEST_COMMAND_KEPT 200
 
 struct run run = {.starting_up = true};
 
@@ -28,31 +35,38 @@ static size_t command_size;
 
 // For this process's forks, which cannot read its seat: by then that may have a new holder.
 static enum member_role roles[MAX_RUN_DEPTH];
-static uint64_t programs[MAX_RUN_DEPTH];
+static struct heritage legacies[MAX_RUN_DEPTH];
 
-static bool command_has(const char *text) {
-    return memmem(command, command_size, text, strlen(text));
+static _Atomic ledger_ref records[MAX_RUN_DEPTH];
+
+static bool has(const char *text, size_t size, const char *part) {
+    return memmem(text, size, part, strlen(part));
 }
 
-// Python's workers are fresh execs, known only by their command lines.
-static enum member_role own_role(void) {
-    if (command_has("resource_tracker import main") || command_has("semaphore_tracker import main"))
+enum member_role role_of_command(const char *text, size_t size) {
+    if (has(text, size, "resource_tracker import main") ||
+        has(text, size, "semaphore_tracker import main"))
         return ROLE_HELPER;
-    if (command_has("--multiprocessing-fork") || command_has("from multiprocessing.forkserver") ||
-        command_has("loky.backend.popen_loky_posix"))
+    if (has(text, size, "--multiprocessing-fork") ||
+        has(text, size, "from multiprocessing.forkserver") ||
+        has(text, size, "loky.backend.popen_loky_posix"))
         return ROLE_WORKER;
     return ROLE_LEADER;
 }
 
-static uint64_t parents_program(struct ledger *ledger) {
+static enum member_role own_role(void) {
+    return role_of_command(command, command_size);
+}
+
+static const struct member *find_parent(struct ledger *ledger) {
     uint64_t start_time;
     pid_t ancestor = getppid();
     for (int i = 0; i < MAX_WORKER_DEPTH; i++) {
-        uint64_t program = members_program_of(ledger, ancestor);
-        if (program || !process_describe(ancestor, &start_time, &ancestor))
-            return program;
+        const struct member *member = members_find(ledger, ancestor);
+        if (member || !process_describe(ancestor, &start_time, &ancestor))
+            return member;
     }
-    return 0;
+    return NULL;
 }
 
 static void keep_seats(void *unused) {
@@ -76,18 +90,20 @@ static void take_seat(int index) {
     run.is_first[index] = ledger->first.pid == run.pid && process_is_alive(ledger->first) &&
                           ledger->first.pid_namespace == own_pid_namespace();
     enum member_role role = run.is_first[index] ? ROLE_LEADER : own_role();
-    uint64_t program = role == ROLE_WORKER ? parents_program(ledger) : 0;
-    struct member *member = member_join(ledger, role, program);
+    struct heritage heritage =
+        heritage_of(ledger, role == ROLE_WORKER ? find_parent(ledger) : NULL);
+    struct member *member = member_join(ledger, role, &heritage);
     run.members[index] = member;
     watch_this_thread();
     roles[index] = role;
-    programs[index] = member ? member->program : 0;
+    legacies[index] = heritage_of(ledger, member);
     // Its parent has been stopped already, and would never tell it to leave.
-    if (member && role == ROLE_WORKER && !program && ledger->budget_state == BUDGET_STOPPED) {
+    if (member && role == ROLE_WORKER && !heritage.program &&
+        ledger->budget_state == BUDGET_STOPPED) {
         program_begin_stop(ledger, member, EXIT_OVER_BUDGET);
         program_finish_stop(ledger, member);
     }
-    if (run.is_first[index])
+    if (run.is_first[index] && !ledger->is_private)
         console_keep_copy();
 }
 
@@ -126,16 +142,22 @@ static void open_run(enum run_search found) {
                               .command_size = command_size,
                               .say = console_say};
     enum opening_result result = run_open(&run.chain, &opening, &problem);
-    if (result == OPENING_REFUSED)
+    if (result == OPENING_REFUSED && !run.is_imported)
         run_refuse_to_start(problem.message);
-    if (result == OPENING_DONE)
-        take_seat(run.chain.depth - 1);
+    if (result != OPENING_DONE)
+        return;
+    run_chain_innermost(&run.chain)->is_private = run.is_imported && !settings.has_budget &&
+                                                  !settings.output_pattern[0] &&
+                                                  settings.report == REPORT_NONE;
+    take_seat(run.chain.depth - 1);
 }
 
 void run_wake(void) {
     if (awake)
         return;
     awake = true;
+    if (!settings_are_good && run.is_imported)
+        return;
     if (!settings_are_good)
         run_refuse_to_start(problem.message);
     enum run_search found = run.chain.depth ? RUN_FOUND_BY_VARIABLE : join(true);
@@ -150,13 +172,33 @@ void run_wake(void) {
     // A process whose environment was scrubbed follows its run.
     run.stacks_from =
         (outer && !typed.text[SETTING_STACKS] ? &outer->settings : &settings)->stacks_from;
-    if (run.chain.depth)
+    if (run.chain.depth && !run_chain_innermost(&run.chain)->is_private)
         environment_pass_on(run_chain_innermost(&run.chain)->path);
+}
+
+static void wake(void *unused) {
+    (void)unused;
+    run_wake();
+}
+
+void run_wake_now(void) {
+    int error = errno;
+    if (!awake)
+        bind_with_objects(wake, NULL);
+    errno = error;
 }
 
 void run_start(void) {
     settings_from_environment(&typed);
     settings_are_good = settings_parse(&typed, &settings, &problem);
+    run.is_imported = environment_find(environ, IMPORT_VARIABLE);
+    if (run.is_imported) {
+        run.starting_up = settings.quiet = false;
+        run.is_catching_up = true;
+        environment_prepare_preload();
+        if (!settings.fingerprints[SETTING_REPORT])
+            settings.report = REPORT_NONE;
+    }
     // The command opens runs of its own, and computes nothing.
     if (!settings.quiet && strcmp(program_invocation_short_name, "flopspy") != 0)
         run_wake();
@@ -169,6 +211,28 @@ bool run_has_budget(void) {
         if (run.chain.ledgers[i]->settings.has_budget)
             return true;
     return false;
+}
+
+const char *run_problem(void) {
+    return *problem.message ? problem.message : "the run's ledger is full. Free space in /dev/shm.";
+}
+
+const struct lineage *run_lineage(int index) {
+    static const struct lineage unknown;
+    return run.members[index] ? &run.members[index]->lineage : &unknown;
+}
+
+ledger_ref run_process(int index, bool insists) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    const struct process_key *known = entry_key(ledger, records[index]);
+    if (known && (known->pid || !insists))
+        return records[index];
+    char line[LONGEST_COMMAND_KEPT];
+    command_join(line, sizeof line, command, command_size);
+    records[index] = process_record(ledger, run_lineage(index), line, insists);
+    if (known)
+        accounts_forget_sites();
+    return records[index];
 }
 
 void run_warn(const char *code, const char *format, ...) {
@@ -200,7 +264,9 @@ void run_after_fork_in_child(void) {
     for (int i = 0; i < run.chain.depth; i++) {
         run.is_first[i] = false;
         run.members[i] = member_join(run.chain.ledgers[i],
-                                     roles[i] == ROLE_LEADER ? ROLE_FORK : roles[i], programs[i]);
+                                     roles[i] == ROLE_LEADER ? ROLE_FORK : roles[i], &legacies[i]);
+        legacies[i] = heritage_of(run.chain.ledgers[i], run.members[i]);
+        records[i] = 0;
         members_arrived(run.chain.ledgers[i]);
         watch_this_thread();
     }

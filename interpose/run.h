@@ -10,8 +10,10 @@ struct run {
     bool is_first[MAX_RUN_DEPTH];
     pid_t pid; // tells a child of vfork() from its parent
     flops_t stacks_from;
-    bool has_math;    // a library with counted routines has been loaded
-    bool starting_up; // main() has not begun
+    bool has_math;       // a library with counted routines has been loaded
+    bool starting_up;    // main() has not begun
+    bool is_imported;    // by the Python package, into a process that was not preloaded
+    bool is_catching_up; // with the libraries that were at work before that import
 };
 
 extern struct run run;
@@ -22,7 +24,26 @@ void run_start(void);
 // Does what was put off, once a math library is there.
 void run_wake(void);
 
+// The same from outside the binder.
+void run_wake_now(void);
+
 bool run_has_budget(void);
+
+// Why an import has opened no run.
+const char *run_problem(void);
+
+// In the innermost run, or NULL.
+static inline struct member *run_own_member(void) {
+    return run.chain.depth ? run.members[run.chain.depth - 1] : NULL;
+}
+
+const struct lineage *run_lineage(int index);
+
+// This process's record in one of its runs; see process_record().
+ledger_ref run_process(int index, bool insists);
+
+// Python's workers are fresh execs, known only by their command lines. Takes each argument, or all.
+enum member_role role_of_command(const char *text, size_t size);
 
 // Goes in the report. With a budget it is said at once too, since the budget does not cover it.
 __attribute__((format(printf, 2, 3))) void run_warn(const char *code, const char *format, ...);

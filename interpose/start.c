@@ -1,18 +1,17 @@
-// All that the library exports, and its start in a process.
+// The library's start in a process, and the two hooks that it exports.
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "flopspy.h"
 #include "interpose/account.h"
+#include "interpose/api/api.h"
 #include "interpose/bind/fork_gate.h"
 #include "interpose/console.h"
 #include "interpose/cpu_time.h"
+#include "interpose/cuda/cuda.h"
 #include "interpose/environment.h"
 #include "interpose/providers.h"
 #include "interpose/run.h"
-
-#define EXPORTED __attribute__((visibility("default")))
 
 static void before_fork(void) {
     run_expect_process();
@@ -25,6 +24,7 @@ static void after_fork_in_child(void) {
     accounts_after_fork_in_child();
     cpu_time_after_fork_in_child();
     run_after_fork_in_child();
+    context_after_fork_in_child();
     errno = error;
 }
 
@@ -59,7 +59,9 @@ static void start_once(void) {
 
 __attribute__((constructor)) static void construct(void) {
     start_once();
-    run.starting_up = false;
+    if (run.is_catching_up)
+        cuda_warn_if_started();
+    run.starting_up = run.is_catching_up = false;
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
@@ -80,7 +82,3 @@ const char *__asan_default_options(void) {
 }
 
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-
-EXPORTED const char *flopspy_version(void) {
-    return FLOPSPY_VERSION;
-}

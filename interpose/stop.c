@@ -107,8 +107,8 @@ _Noreturn void stop_finish(int index) {
     int status = status_for(ledger);
     threads_wait_for_calls(ledger);
     for (int i = run.chain.depth - 1; i >= 0; i--) {
-        pid_t first = run.chain.ledgers[i]->first.pid;
-        if (run.is_first[i] || (member && members_program_of(ledger, first) == member->program))
+        const struct member *first = members_find(ledger, run.chain.ledgers[i]->first.pid);
+        if (run.is_first[i] || (member && first && first->program == member->program))
             run_publish(i, as_exit_status(status), true);
     }
     if (member) {

@@ -85,6 +85,21 @@ static bool find_created_by(struct process_id creator, const char *prefix,
     return false;
 }
 
+// What precedes the lock, without mapping the file.
+static bool read_header(int file, struct ledger *header) {
+    ssize_t size = offsetof(struct ledger, lock);
+    return pread(file, header, size, 0) == size;
+}
+
+static bool is_private(const char *path) {
+    struct ledger header;
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    bool known = file >= 0 && read_header(file, &header) && header.version == LEDGER_VERSION;
+    if (file >= 0)
+        close(file);
+    return known && header.is_private;
+}
+
 enum run_search run_chain_find(struct run_chain *chain, bool ask_ancestors) {
     const char *named = environment_find(environ, RUN_VARIABLE);
     named = named && *named ? named : NULL;
@@ -105,7 +120,7 @@ enum run_search run_chain_find(struct run_chain *chain, bool ask_ancestors) {
     for (int i = 0;
          i < MAX_ANCESTORS && process_describe(ancestor.pid, &ancestor.start_time, &parent); i++) {
         char path[LEDGER_PATH_SIZE];
-        if (find_created_by(ancestor, prefix, path))
+        if (find_created_by(ancestor, prefix, path) && !is_private(path))
             return open_chain(chain, path) ? RUN_FOUND_BY_ANCESTRY : RUN_UNREACHABLE;
         ancestor.pid = parent;
     }
@@ -118,9 +133,8 @@ static bool is_abandoned(int file) {
         status.st_uid != geteuid())
         return false;
     struct ledger header;
-    ssize_t size = offsetof(struct ledger, lock);
     time_t long_ago = time(NULL) - LONGEST_START_SECONDS;
-    if (pread(file, &header, size, 0) != size || !header.first.pid)
+    if (!read_header(file, &header) || !header.first.pid)
         return status.st_mtime < long_ago;
     return header.version == LEDGER_VERSION && !process_is_alive(header.first) &&
            (!header.starting || (time_t)header.last_start < long_ago);
@@ -170,11 +184,11 @@ static struct ledger *create_in(const char *folder, const char *prefix, struct p
     return ledger;
 }
 
-static void store_command(struct ledger *ledger, const char *command, size_t size) {
-    size_t room = sizeof ledger->command;
-    size = size < room ? size : room;
-    for (size_t i = 0; i + 1 < size; i++)
-        ledger->command[i] = (char)(command[i] ?: ' ');
+void command_join(char *text, size_t room, const char *command, size_t size) {
+    size_t length = size < room ? size : room;
+    for (size_t i = 0; i + 1 < length; i++)
+        text[i] = (char)(command[i] ?: ' ');
+    text[length ? length - 1 : 0] = '\0';
 }
 
 struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *settings,
@@ -196,7 +210,7 @@ struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *
     ledger->started = clock_now();
     ledger->cpu_before = own_cpu_time();
     ledger->first_stderr = file_id_of(STDERR_FILENO);
-    store_command(ledger, command, command_size);
+    command_join(ledger->command, sizeof ledger->command, command, command_size);
     if (chain->depth)
         memcpy(ledger->parent_path, run_chain_innermost(chain)->path, LEDGER_PATH_SIZE);
     threads_init(ledger);

@@ -34,5 +34,8 @@ static inline struct ledger *run_chain_innermost(const struct run_chain *chain) 
 struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *settings,
                                 const char *command, size_t command_size);
 
+// Puts spaces between such arguments, as far as they fit.
+void command_join(char *text, size_t room, const char *command, size_t size);
+
 // Removes the file if the run has ended and nobody else is in it or on the way in.
 void ledger_remove_if_unused(struct ledger *ledger);

@@ -13,9 +13,10 @@
 #include "ledger/system.h"
 
 #define LEDGER_MAGIC "flopspy"
-#define LEDGER_VERSION 1
+#define LEDGER_VERSION 2
 #define LEDGER_PATH_SIZE 256
 #define CACHE_LINE 64
+#define EVENT_PAGES 200
 
 // An offset into the ledger. Zero is none.
 typedef uint32_t ledger_ref;
@@ -32,6 +33,10 @@ enum ledger_list {
     LIST_SITES,
     LIST_WARNINGS,
     LIST_KERNELS,
+    LIST_PROCESSES,
+    LIST_REGIONS,
+    LIST_VISITS,
+    LIST_SCOPES,
     LIST_COUNT
 };
 
@@ -57,6 +62,7 @@ struct ledger {
     _Atomic int stop_status;  // the exit status that the stop gave a program
     uint64_t started;         // on the monotonic clock
     struct file_id first_stderr;
+    bool is_private; // opened by an import, with nothing asked of it: only workers join
 
     uint64_t cpu_before; // the CPU time that the first process had used when the run opened
     _Atomic uint64_t long_calls_cpu;
@@ -71,12 +77,18 @@ struct ledger {
     uint32_t backed; // how much of the arena is known to have memory behind it
     uint32_t thread_count;
     uint64_t program_count;
+    uint32_t member_count;
 
     _Alignas(CACHE_LINE) _Atomic ledger_ref lists[LIST_COUNT];
     _Atomic ledger_ref index; // the root of the interned entries
     ledger_ref spare_thread;
     _Atomic ledger_ref budget_message;
     _Atomic bool budget_message_seen; // it went to the run's own standard error
+
+    _Alignas(CACHE_LINE) _Atomic uint32_t named_processes;
+    _Atomic uint32_t region_count;
+    _Atomic uint64_t event_count;
+    _Atomic ledger_ref event_pages[EVENT_PAGES];
 
     char path[LEDGER_PATH_SIZE];
     char parent_path[LEDGER_PATH_SIZE];

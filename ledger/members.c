@@ -32,7 +32,25 @@ static struct member *take_seat(struct ledger *ledger) {
     return member;
 }
 
-struct member *member_join(struct ledger *ledger, enum member_role role, uint64_t program) {
+struct heritage heritage_of(const struct ledger *ledger, const struct member *parent) {
+    struct heritage heritage = {0};
+    if (!parent)
+        return heritage;
+    heritage.program = parent->program;
+    heritage.lineage.parent = ledger_ref_of(ledger, parent);
+    heritage.lineage.ancestors[0] = parent->lineage.serial;
+    memcpy(heritage.lineage.ancestors + 1, parent->lineage.ancestors,
+           (KNOWN_ANCESTORS - 1) * sizeof(uint32_t));
+    // However deep the forks go, the program's first process is kept.
+    uint32_t first = parent->lineage.ancestors[KNOWN_ANCESTORS - 1];
+    if (first)
+        heritage.lineage.ancestors[KNOWN_ANCESTORS - 1] = first;
+    return heritage;
+}
+
+struct member *member_join(struct ledger *ledger, enum member_role role,
+                           const struct heritage *heritage) {
+    uint64_t program = heritage->program;
     uint64_t pid_namespace = own_pid_namespace();
     struct ledger_hold hold;
     ledger_lock(ledger, &hold);
@@ -44,6 +62,9 @@ struct member *member_join(struct ledger *ledger, enum member_role role, uint64_
     struct member *member = take_seat(ledger);
     if (member) {
         member->role = role;
+        member->lineage = heritage->lineage;
+        member->lineage.serial = ++ledger->member_count;
+        member->region = 0;
         member->start_time = 0;
         member->pid = getpid();
         member->pid_namespace = pid_namespace;
@@ -66,11 +87,23 @@ void member_outlive_thread(struct member *member) {
     member->start_time = own_process_id().start_time;
 }
 
-uint64_t members_program_of(struct ledger *ledger, pid_t pid) {
+const struct member *members_find(struct ledger *ledger, pid_t pid) {
     uint64_t pid_namespace = own_pid_namespace();
     FOR_EACH_MEMBER(member, ledger) {
         if (member->pid == pid && is_reachable(member, pid_namespace))
-            return member->program;
+            return member;
+    }
+    return NULL;
+}
+
+ledger_ref member_inherited_region(const struct ledger *ledger, const struct member *member) {
+    for (int i = 0; i < KNOWN_ANCESTORS; i++) {
+        const struct member *parent = ledger_at(ledger, member->lineage.parent);
+        if (!parent || parent->lineage.serial != member->lineage.ancestors[0])
+            break;
+        if (parent->region)
+            return parent->region;
+        member = parent;
     }
     return 0;
 }

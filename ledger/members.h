@@ -13,6 +13,15 @@ enum member_role {
 
 enum program_state { PROGRAM_RUNNING, PROGRAM_STOPPING, PROGRAM_STOPPED };
 
+#define KNOWN_ANCESTORS 6
+
+// Who a process is in its program. Serial numbers are never used twice in a run, and none is zero.
+struct lineage {
+    uint32_t serial;
+    uint32_t ancestors[KNOWN_ANCESTORS]; // nearest first
+    ledger_ref parent;                   // its seat, while that has the first ancestor's number
+};
+
 struct member {
     ledger_ref previous;
     enum member_role role;
@@ -20,8 +29,11 @@ struct member {
     pid_t pid;
     uint64_t pid_namespace;
     uint64_t program;
-    _Atomic uint64_t
-        start_time; // set if the thread that held the seat has ended before its process
+    struct lineage lineage;
+    _Atomic ledger_ref region; // that its main thread has open
+    _Atomic uint32_t alarms;   // of its scopes
+    // Set if the thread that held the seat has ended before its process.
+    _Atomic uint64_t start_time;
     // The state of the program, which each of its members carries.
     _Atomic enum program_state state;
     int stop_status; // an exit status, or minus a signal's number
@@ -29,16 +41,27 @@ struct member {
     bool signalled;
 };
 
-// Seats the calling process in `program`, or in a new one if that is zero. NULL if there is no
-// room.
-struct member *member_join(struct ledger *ledger, enum member_role role, uint64_t program);
+// What a fork or a worker takes over from the process that started it.
+struct heritage {
+    uint64_t program;
+    struct lineage lineage; // but for its serial number
+};
+
+struct heritage heritage_of(const struct ledger *ledger, const struct member *parent);
+
+// Seats the calling process, in a new program if it has no heritage. NULL if there is no room.
+struct member *member_join(struct ledger *ledger, enum member_role role,
+                           const struct heritage *heritage);
 void member_leave(struct member *member);
 
 // For the thread that joined, if it ends while its process goes on.
 void member_outlive_thread(struct member *member);
 
-// The program of a live process, or zero.
-uint64_t members_program_of(struct ledger *ledger, pid_t pid);
+// The seat of a live process, or NULL.
+const struct member *members_find(struct ledger *ledger, pid_t pid);
+
+// The region of the nearest ancestor that has one open, or zero.
+ledger_ref member_inherited_region(const struct ledger *ledger, const struct member *member);
 
 // Brackets the way in of a new process, during which it has no seat.
 void members_expect(struct ledger *ledger);

@@ -1,6 +1,7 @@
 #include "ledger/records.h"
 
 #include "ledger/hash.h"
+#include "ledger/processes.h"
 
 // A site's first shapes all get rows. Later ones must earn theirs.
 #define FREE_SHAPES 16
@@ -24,9 +25,26 @@ static _Atomic ledger_ref *find_link(struct ledger *ledger, uint64_t hash, enum 
     return link;
 }
 
+static uint64_t hash_of(enum ledger_list list, const void *key, size_t size) {
+    return hash_word(hash_bytes(key, size), list);
+}
+
+ledger_ref find_entry(struct ledger *ledger, enum ledger_list list, const void *key, size_t size) {
+    return *find_link(ledger, hash_of(list, key, size), list, key, size);
+}
+
+static void add_to_process(struct ledger *ledger, const struct entry *site) {
+    const struct site_key *key = (const struct site_key *)site->key;
+    struct process_counts *process = entry_data(ledger_at(ledger, key->process));
+    if (process) {
+        site_of_entry(site)->previous_of_process = process->last_site;
+        process->last_site = ledger_ref_of(ledger, site);
+    }
+}
+
 static ledger_ref intern_sized(struct ledger *ledger, enum ledger_list list, const void *key,
                                size_t key_size, size_t entry_size, enum ledger_need need) {
-    uint64_t hash = hash_word(hash_bytes(key, key_size), list);
+    uint64_t hash = hash_of(list, key, key_size);
     ledger_ref found = *find_link(ledger, hash, list, key, key_size);
     if (found)
         return found;
@@ -41,6 +59,8 @@ static ledger_ref intern_sized(struct ledger *ledger, enum ledger_list list, con
         entry->hash = hash;
         memcpy(entry->key, key, key_size);
         ledger_append(ledger, list, entry);
+        if (list == LIST_SITES)
+            add_to_process(ledger, entry);
         *link = ledger_ref_of(ledger, entry);
     }
     found = *link;
@@ -58,13 +78,21 @@ ledger_ref intern_text(struct ledger *ledger, const char *text) {
     return intern(ledger, LIST_TEXTS, text, strnlen(text, UINT16_MAX - 1) + 1);
 }
 
-struct site *site_of_entry(const struct entry *entry) {
-    return entry ? (struct site *)((char *)entry + CACHE_LINE) : NULL;
+static size_t data_offset(size_t key_size) {
+    return (sizeof(struct entry) + key_size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+}
+
+ledger_ref intern_with_data(struct ledger *ledger, enum ledger_list list, const void *key,
+                            size_t key_size, size_t data_size) {
+    return intern_sized(ledger, list, key, key_size, data_offset(key_size) + data_size, NEED_SITE);
+}
+
+void *entry_data(const struct entry *entry) {
+    return entry ? (char *)entry + data_offset(entry->key_size) : NULL;
 }
 
 struct site *intern_site(struct ledger *ledger, const struct site_key *key) {
-    ledger_ref ref = intern_sized(ledger, LIST_SITES, key, sizeof *key,
-                                  CACHE_LINE + sizeof(struct site), NEED_SITE);
+    ledger_ref ref = intern_with_data(ledger, LIST_SITES, key, sizeof *key, sizeof(struct site));
     return site_of_entry(ledger_at(ledger, ref));
 }
 
@@ -95,14 +123,24 @@ const struct shape_row *site_previous_shape(const struct ledger *ledger,
     return previous < ledger_ref_of(ledger, shape) ? ledger_at(ledger, previous) : NULL;
 }
 
+static void add_row(const struct row *row, struct spending *sum) {
+    sum->flops = saturating_add(sum->flops, row_flops(row));
+    sum->calls += row->calls;
+}
+
+void site_add_spending(const struct ledger *ledger, const struct site *site, struct spending *sum) {
+    add_row(&site->other, sum);
+    FOR_EACH_SHAPE(shape, ledger, site) {
+        add_row(&shape->row, sum);
+    }
+}
+
 // One more shape is admitted whenever the "other" row has grown by an eighth of the site. So a
 // shape that matters gets a row however late it comes, and the rows grow only with the logarithm.
 static void raise_admission(const struct ledger *ledger, struct site *site) {
-    flops_t total = site->other.extra;
-    for (const struct shape_row *shape = ledger_at(ledger, site->last_shape); shape;
-         shape = site_previous_shape(ledger, shape))
-        total = saturating_add(total, row_flops(&shape->row));
-    site->admit_at = saturating_add(site->other.extra, total / 8 + 1);
+    struct spending total = {0};
+    site_add_spending(ledger, site, &total);
+    site->admit_at = saturating_add(site->other.extra, total.flops / 8 + 1);
 }
 
 static struct row *add_shape(struct ledger *ledger, struct site *site, ledger_ref *link,
@@ -168,17 +206,13 @@ uint64_t row_nanoseconds(const struct row *row) {
     uint64_t timed = row->timed_calls;
     uint64_t mean = timed ? row->nanoseconds / timed : 0;
     uint64_t typical = mean < row->last_sample ? mean : row->last_sample;
+    // A GPU's rows have no samples, so their time is not extrapolated.
     return row->nanoseconds + (calls > timed ? (calls - timed) * typical : 0);
-}
-
-_Atomic uint64_t *kernel_time_of(const struct entry *entry) {
-    return entry ? (_Atomic uint64_t *)((char *)entry + CACHE_LINE) : NULL;
 }
 
 _Atomic uint64_t *intern_kernel(struct ledger *ledger, const char *name) {
     ledger_ref key = intern_text(ledger, name);
-    ledger_ref ref = key ? intern_sized(ledger, LIST_KERNELS, &key, sizeof key,
-                                        CACHE_LINE + sizeof(uint64_t), NEED_SITE)
-                         : 0;
-    return kernel_time_of(ledger_at(ledger, ref));
+    ledger_ref ref =
+        key ? intern_with_data(ledger, LIST_KERNELS, &key, sizeof key, sizeof(uint64_t)) : 0;
+    return entry_data(ledger_at(ledger, ref));
 }

@@ -66,8 +66,11 @@ struct site_key {
     ledger_ref routine;
     ledger_ref library;
     ledger_ref stack;
-    uint32_t timing; // enum site_timing
-    uint32_t size_count;
+    ledger_ref process;
+    ledger_ref region;
+    uint8_t timing; // enum site_timing
+    uint8_t size_count;
+    uint16_t paused;
 };
 
 // The calls of one shape. Their FLOPs are calls × unit + extra.
@@ -94,8 +97,14 @@ struct site {
     _Atomic ledger_ref last_shape;
     ledger_ref shape_index;
     uint32_t shape_count;
-    uint64_t
-        shape_filter[SHAPE_FILTER_BITS / 64]; // a clear bit spares a search for a shape with no row
+    ledger_ref previous_of_process;
+    // A clear bit spares a search for a shape with no row.
+    uint64_t shape_filter[SHAPE_FILTER_BITS / 64];
+};
+
+struct spending {
+    flops_t flops;
+    uint64_t calls;
 };
 
 static inline const void *entry_key(const struct ledger *ledger, ledger_ref ref) {
@@ -108,7 +117,21 @@ ledger_ref intern(struct ledger *ledger, enum ledger_list list, const void *key,
 ledger_ref intern_text(struct ledger *ledger, const char *text);
 struct site *intern_site(struct ledger *ledger, const struct site_key *key);
 
-struct site *site_of_entry(const struct entry *entry);
+// For an entry whose key is followed by zeroed data, on cache lines of its own.
+ledger_ref intern_with_data(struct ledger *ledger, enum ledger_list list, const void *key,
+                            size_t key_size, size_t data_size);
+void *entry_data(const struct entry *entry);
+
+// Adds nothing.
+ledger_ref find_entry(struct ledger *ledger, enum ledger_list list, const void *key, size_t size);
+
+static inline struct site *site_of_entry(const struct entry *entry) {
+    return entry_data(entry);
+}
+
+static inline const struct entry *entry_of_site(const struct site *site) {
+    return (const struct entry *)((const char *)site - CACHE_LINE);
+}
 
 // Returns whether the warning is new.
 bool ledger_warn(struct ledger *ledger, const char *code, const char *message);
@@ -121,6 +144,12 @@ struct row *site_row(struct ledger *ledger, struct site *site, const int64_t *si
 const struct shape_row *site_previous_shape(const struct ledger *ledger,
                                             const struct shape_row *shape);
 
+#define FOR_EACH_SHAPE(shape, ledger, site) \
+    for (const struct shape_row *shape = ledger_at(ledger, (site)->last_shape); shape; \
+         shape = site_previous_shape(ledger, shape))
+
+void site_add_spending(const struct ledger *ledger, const struct site *site, struct spending *sum);
+
 void row_add_flops(struct row *row, flops_t flops);
 flops_t row_flops(const struct row *row);
 
@@ -131,4 +160,3 @@ uint64_t row_nanoseconds(const struct row *row);
 // The nanoseconds of the kernels of that name that no counted call explains. NULL if there is no
 // room.
 _Atomic uint64_t *intern_kernel(struct ledger *ledger, const char *name);
-_Atomic uint64_t *kernel_time_of(const struct entry *entry);

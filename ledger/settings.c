@@ -145,6 +145,10 @@ static const char *parse_gpu_time(const char *text, struct settings *settings) {
     return parse_truth(text, &settings->gpu_time);
 }
 
+static const char *parse_trace(const char *text, struct settings *settings) {
+    return parse_truth(text, &settings->trace);
+}
+
 // Anything slower was meant to have a prefix.
 #define SLOWEST_PEAK 1000000000
 
@@ -186,6 +190,7 @@ static const struct {
     [SETTING_QUIET] = {"FLOPSPY_QUIET", NULL, parse_quiet},
     [SETTING_GPU_TIME] = {"FLOPSPY_GPU_TIME", "--gpu-time", parse_gpu_time},
     [SETTING_GPU_PEAKS] = {"FLOPSPY_GPU_PEAKS", "--gpu-peaks", parse_gpu_peaks},
+    [SETTING_TRACE] = {"FLOPSPY_TRACE", "--trace", parse_trace},
 };
 
 const char *setting_variable(enum setting setting) {

@@ -27,6 +27,7 @@ enum setting {
     SETTING_QUIET,
     SETTING_GPU_TIME,
     SETTING_GPU_PEAKS,
+    SETTING_TRACE,
     SETTING_COUNT
 };
 
@@ -41,6 +42,7 @@ struct settings {
     bool has_grace;
     bool quiet;
     bool gpu_time;
+    bool trace;
     uint64_t gpu_peaks[PEAK_COUNT]; // FLOPs a second, or zero
     enum action action;
     int exit_code;

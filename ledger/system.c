@@ -61,6 +61,19 @@ size_t read_small_file(const char *path, char *buffer, size_t size) {
     return (size_t)length;
 }
 
+void make_preloadable(char path[PATH_MAX]) {
+    if (!strpbrk(path, " :"))
+        return;
+    char name[NAME_MAX + 1];
+    snprintf(name, sizeof name, "%s", base_name(path));
+    *strrchr(path, '/') = '\0';
+    snprintf(path, PATH_MAX, "/proc/%d/fd/%d/%s", getpid(), open(path, O_PATH | O_CLOEXEC), name);
+}
+
+pid_t own_thread_id(void) {
+    return (pid_t)syscall(SYS_gettid);
+}
+
 uint64_t own_pid_namespace(void) {
     struct stat status;
     return path_status("/proc/self/ns/pid", &status) ? status.st_ino : 0;

@@ -1,6 +1,7 @@
 // Small questions to the kernel. All are safe in a signal handler.
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -67,6 +68,11 @@ bool memory_is_readable(const void *address);
 // Reads at most size - 1 bytes and ends them with a zero. Returns their number.
 size_t read_small_file(const char *path, char *buffer, size_t size);
 
+// The loader splits LD_PRELOAD at spaces and colons. A path with one is changed to go through a
+// descriptor, which stays open.
+void make_preloadable(char path[PATH_MAX]);
+
+pid_t own_thread_id(void);
 uint64_t own_pid_namespace(void);
 struct process_id own_process_id(void);
 // False if the process has ended, or /proc does not tell.

@@ -21,7 +21,7 @@ void threads_init(struct ledger *ledger) {
     ledger->spare_thread = ledger_ref_of(ledger, add_seat(ledger));
 }
 
-struct thread_seat *thread_seat_take(struct ledger *ledger) {
+struct thread_seat *thread_seat_take(struct ledger *ledger, const struct lineage *lineage) {
     struct ledger_hold hold;
     ledger_lock(ledger, &hold);
     struct thread_seat *taken = NULL;
@@ -35,12 +35,23 @@ struct thread_seat *thread_seat_take(struct ledger *ledger) {
         robust_try_lock(&taken->holder);
     if (taken) {
         taken->activity = THREAD_IDLE;
+        taken->hot_path = HOT_PATH_UNUSED;
+        taken->lineage = *lineage;
         // A newcomer's first call must learn the state of the budget.
         taken->lease.limit = 0;
         taken->lease.unconfirmed = 0;
     }
     ledger_unlock(ledger, &hold);
     return taken;
+}
+
+void threads_interrupt(struct ledger *ledger, struct coverage coverage, enum hot_path least) {
+    LEDGER_FOR_EACH(struct thread_seat, seat, ledger, LIST_THREADS) {
+        if (seat->hot_path >= least && covers(coverage, &seat->lineage)) {
+            seat->hot_path = HOT_PATH_UNUSED;
+            __atomic_store_n(&seat->lease.limit, 0, __ATOMIC_SEQ_CST);
+        }
+    }
 }
 
 struct thread_seat *spare_seat_borrow(struct ledger *ledger, struct ledger_hold *hold) {

@@ -1,156 +1,9 @@
 #include "report/collect.h"
 
-#include <inttypes.h>
-
-#include "formulas/peaks.h"
 #include "ledger/members.h"
-#include "ledger/threads.h"
-#include "report/stacks.h"
+#include "report/collect_sites.h"
 
 #define ROUTINES_NAMED_IN_WARNING 6
-
-void shape_describe(struct text *text, const char *description, const int64_t *sizes, int count) {
-    size_t word = text->length;
-    for (const char *c = description; *c; c++) {
-        if (*c != '%' || !c[1] || count == 0) {
-            word = *c == ' ' ? text->length : word;
-            text_add_bytes(text, c, 1);
-            continue;
-        }
-        int64_t size = *sizes++;
-        count--;
-        if (*++c == 'c') {
-            text_format(text, "%c", size > ' ' && size < 0x7f ? (int)size : '?');
-        } else if (*c == 'o' && size == 0) {
-            text->length = word;
-            text_add(text, "");
-        } else {
-            text_format(text, "%" PRId64, size);
-        }
-    }
-}
-
-static struct tally tally_of(const struct row *row) {
-    struct row still = *row;
-    return (struct tally){row_flops(&still), still.calls, row_nanoseconds(&still)};
-}
-
-static bool is_empty(struct tally tally) {
-    return !tally.calls && !tally.flops;
-}
-
-static bool has_counts(const struct ledger *ledger, const struct site *site) {
-    for (const struct shape_row *shape = ledger_at(ledger, site->last_shape); shape;
-         shape = site_previous_shape(ledger, shape))
-        if (!is_empty(tally_of(&shape->row)))
-            return true;
-    return !is_empty(tally_of(&site->other));
-}
-
-static void add_row(struct profile *profile, struct profile_site *site, const char *shape_text,
-                    const struct row *row, struct tally *sum) {
-    struct tally tally = tally_of(row);
-    if (site->device) {
-        flops_t timed = row->timed_calls < tally.calls ? row->timed_calls : tally.calls;
-        tally.nanoseconds = 0;
-        if (timed)
-            tally_add(&site->on_device,
-                      (struct tally){timed == tally.calls ? tally.flops
-                                                          : tally.flops / tally.calls * timed,
-                                     timed, row->nanoseconds});
-    }
-    struct profile_shape *shape = is_empty(tally) ? NULL : profile_shape(profile, site, shape_text);
-    if (!shape)
-        return;
-    tally_add(&shape->tally, tally);
-    tally_add(&site->tally, tally);
-    tally_add(sum, tally);
-    site->time_sampled |= !site->device && (row->was_sampled || row->timed_calls + 1 < row->calls);
-}
-
-static struct profile_library *library_of(struct profile *profile, const struct ledger *ledger,
-                                          const struct library_key *key) {
-    const char *path = key ? module_path(ledger, key->module) : NULL;
-    return path ? profile_library(profile, entry_key(ledger, key->name), path) : NULL;
-}
-
-static uint64_t peak_of(const struct ledger *ledger, const char *device, enum precision precision) {
-    _Static_assert(PEAK_COUNT == PRECISION_COUNT, "the setting lists each precision");
-    return (precision < PRECISION_COUNT ? ledger->settings.gpu_peaks[precision] : 0)
-               ?: device_peak(device, precision);
-}
-
-static void add_site(struct profile *profile, struct stack_resolver *stacks,
-                     const struct entry *entry) {
-    const struct ledger *ledger = stacks->ledger;
-    const struct site_key *key = (const struct site_key *)entry->key;
-    const struct routine_key *routine = entry_key(ledger, key->routine);
-    const struct site *counts = site_of_entry(entry);
-    struct list places = stacks_places(stacks, key->stack);
-    struct place place = user_place(places);
-    if (!routine || routine->direction > DIRECTION_BACKWARD || routine->precision > PRECISION_OTHER)
-        return;
-    const char *device = entry_key(ledger, routine->device);
-    struct profile_site like = {.routine = entry_key(ledger, routine->name) ?: "other",
-                                .type = entry_key(ledger, routine->type),
-                                .direction = routine->direction,
-                                .place = place,
-                                .device = device,
-                                .precision = device ? precision_name(routine->precision) : NULL,
-                                .peak = device ? peak_of(ledger, device, routine->precision) : 0};
-    struct profile_site *site = profile_site(profile, &like);
-    if (!site)
-        return;
-    site->accuracy = routine->accuracy <= ACCURACY_LOWER_BOUND ? routine->accuracy : 0;
-
-    struct tally sum = {0};
-    for (const struct shape_row *shape = ledger_at(ledger, counts->last_shape); shape;
-         shape = site_previous_shape(ledger, shape)) {
-        struct text text = {.arena = profile->arena};
-        shape_describe(&text, entry_key(ledger, routine->shape) ?: "", shape->sizes,
-                       (int)key->size_count);
-        add_row(profile, site, text_string(&text), &shape->row, &sum);
-    }
-    add_row(profile, site, NULL, &counts->other, &sum);
-
-    struct list frames = {0};
-    LIST_FOR_EACH(struct place, each, places) {
-        struct profile_frame *frame = profile_frame(profile, each);
-        if (frame)
-            list_push(profile->arena, &frames, frame);
-    }
-    struct profile_stack *stack = profile_stack(profile, site, frames);
-    if (stack)
-        tally_add(&stack->tally, sum);
-    struct profile_library *library = library_of(profile, ledger, entry_key(ledger, key->library));
-    if (library)
-        tally_add(&library->tally, sum);
-}
-
-static void add_sites(struct profile *profile, const struct ledger *ledger, resolver *resolve) {
-    struct stack_resolver stacks = {.arena = profile->arena, .ledger = ledger};
-    struct list entries = {0};
-    LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_SITES) {
-        if (has_counts(ledger, site_of_entry(entry)) && list_push(profile->arena, &entries, entry))
-            stacks_want(&stacks, ((const struct site_key *)entry->key)->stack);
-    }
-    profile->why_no_lines = stacks_resolve(&stacks, resolve);
-    for (size_t i = entries.count; i-- > 0;)
-        add_site(profile, &stacks, entries.items[i]);
-
-    LEDGER_FOR_EACH(struct thread_seat, seat, ledger, LIST_THREADS) {
-        struct tally sum = {0};
-        struct profile_site *site =
-            has_counts(ledger, &seat->other)
-                ? profile_site(profile, &(struct profile_site){.routine = "other"})
-                : NULL;
-        if (site) {
-            // It may hold estimates.
-            site->accuracy = ACCURACY_ESTIMATE;
-            add_row(profile, site, NULL, &seat->other.other, &sum);
-        }
-    }
-}
 
 static void warn_of_lower_bounds(struct profile *profile) {
     struct text message = {.arena = profile->arena};
@@ -172,7 +25,7 @@ static void warn_of_lower_bounds(struct profile *profile) {
         profile_warn(profile, "lower_bound", text_string(&message));
 }
 
-static void add_warnings(struct profile *profile, struct ledger *ledger) {
+static void add_warnings(struct profile *profile, struct ledger *ledger, const struct span *span) {
     struct list warnings = {0};
     LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_WARNINGS) {
         list_push(profile->arena, &warnings, entry->key);
@@ -181,10 +34,18 @@ static void add_warnings(struct profile *profile, struct ledger *ledger) {
         const struct warning_key *key = warnings.items[i];
         profile_warn(profile, entry_key(ledger, key->code), entry_key(ledger, key->message));
     }
-    if (!profile->total.calls && !profile->budget.exceeded)
+    if (profile->paused_flops) {
+        struct text message = {.arena = profile->arena};
+        text_format(&message,
+                    "Counting was paused for %s FLOPs. They are not in the total, but they spend "
+                    "FLOP_BUDGET.",
+                    as_grouped(profile->paused_flops).text);
+        profile_warn(profile, "paused", text_string(&message));
+    }
+    if (!profile->total.calls && !profile->budget.exceeded && !profile->paused_flops)
         profile_warn(
             profile, "no_calls",
-            profile->libraries.count
+            ledger->lists[LIST_LIBRARIES]
                 ? "No call was counted, though a math library was loaded. Work done in the "
                   "program's own loops, or element by element, is out of sight."
                 : "No call was counted, and no BLAS or LAPACK was found. If the program "
@@ -199,7 +60,7 @@ static void add_warnings(struct profile *profile, struct ledger *ledger) {
     if (profile->total.flops == FLOPS_MAX)
         profile_warn(profile, "overflow",
                      "The total passed 2^128 and stands at that. Check the sizes of the top site.");
-    if (ledger->budget_state != BUDGET_STOPPED && members_at_work(ledger) > 0)
+    if (!span && ledger->budget_state != BUDGET_STOPPED && members_at_work(ledger) > 0)
         profile_warn(profile, "still_running",
                      "Some of the run's processes outlived its first one. What they do later is "
                      "held to the budget, but is not in this total. Wait for them before exiting.");
@@ -221,17 +82,19 @@ static void add_kernels(struct profile *profile, const struct ledger *ledger) {
         struct profile_kernel *kernel = profile_kernel(
             profile, entry_key(ledger, *(const ledger_ref *)entry->key) ?: "unnamed");
         if (kernel)
-            kernel->nanoseconds += *kernel_time_of(entry);
+            kernel->nanoseconds += *(_Atomic uint64_t *)entry_data(entry);
     }
 }
 
-void profile_collect(struct profile *profile, struct ledger *ledger, resolver *resolve) {
+void profile_collect(struct profile *profile, struct ledger *ledger, const struct span *span,
+                     resolver *resolve) {
     const struct settings *settings = &ledger->settings;
     char host[80];
     host_name(host, sizeof host);
     profile->host = arena_copy_text(profile->arena, host);
     profile->command = ledger->command;
-    profile->nanoseconds = clock_now() - ledger->started;
+    profile->nanoseconds = (span ? span->end->time : clock_now()) -
+                           (span && span->start ? span->start->time : ledger->started);
     profile->budget = (struct profile_budget){
         .limit = settings->budget,
         .has_limit = settings->has_budget,
@@ -239,13 +102,15 @@ void profile_collect(struct profile *profile, struct ledger *ledger, resolver *r
         .action = settings->has_budget ? action_name(settings->action) : NULL,
         .message = entry_key(ledger, ledger->budget_message),
     };
-    LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_LIBRARIES) {
-        library_of(profile, ledger, (const struct library_key *)entry->key);
+    // These are known only for the whole run.
+    if (!span) {
+        profile->cpu_nanoseconds = members_cpu_time(ledger);
+        add_kernels(profile, ledger);
     }
-    profile->cpu_nanoseconds = members_cpu_time(ledger);
-    add_sites(profile, ledger, resolve);
-    add_kernels(profile, ledger);
+    struct reader reader;
+    reader_init(&reader, profile->arena, ledger, span);
+    collect_sites(profile, &reader, resolve);
     profile_finish(profile);
     profile->cpu_nanoseconds_in_calls = cpu_time_in_calls(profile, ledger);
-    add_warnings(profile, ledger);
+    add_warnings(profile, ledger, span);
 }

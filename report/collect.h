@@ -1,9 +1,9 @@
 // Reads a ledger into a profile. The run may still be going.
 #pragma once
 
+#include "report/snapshot.h"
 #include "report/symbols.h"
 
-void profile_collect(struct profile *profile, struct ledger *ledger, resolver *resolve);
-
-// Fills sizes into a routine's description of its shape.
-void shape_describe(struct text *text, const char *description, const int64_t *sizes, int count);
+// Without a span, it is all of the run so far.
+void profile_collect(struct profile *profile, struct ledger *ledger, const struct span *span,
+                     resolver *resolve);

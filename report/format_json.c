@@ -1,49 +1,7 @@
 #include <inttypes.h>
 
-#include "ledger/system.h"
 #include "report/formats.h"
-
-static void put_string(struct text *out, const char *string) {
-    if (!string) {
-        text_add(out, "null");
-        return;
-    }
-    text_add(out, "\"");
-    while (*string) {
-        int length = utf8_length(string);
-        if (!length)
-            text_add(out, "\ufffd");
-        else if (*string == '"' || *string == '\\')
-            text_format(out, "\\%c", *string);
-        else if ((unsigned char)*string < ' ' || *string == 0x7f)
-            text_format(out, "\\u%04x", *string);
-        else
-            text_add_bytes(out, string, (size_t)length);
-        string += length ?: 1;
-    }
-    text_add(out, "\"");
-}
-
-// `before` is the punctuation and layout that precede the member.
-static void put_text(struct text *out, const char *before, const char *name, const char *value) {
-    text_format(out, "%s\"%s\": ", before, name);
-    put_string(out, value);
-}
-
-static void put_count(struct text *out, const char *before, const char *name, bool known,
-                      flops_t value) {
-    text_format(out, "%s\"%s\": %s", before, name, known ? as_integer(value).text : "null");
-}
-
-static void put_flag(struct text *out, const char *before, const char *name, bool value) {
-    text_format(out, "%s\"%s\": %s", before, name, value ? "true" : "false");
-}
-
-static void put_seconds(struct text *out, const char *before, const char *name,
-                        uint64_t nanoseconds) {
-    text_format(out, "%s\"%s\": %llu.%09llu", before, name, nanoseconds / SECOND,
-                nanoseconds % SECOND);
-}
+#include "report/json_writer.h"
 
 static void put_tally(struct text *out, const char *before, struct tally tally) {
     put_count(out, before, "calls", true, tally.calls);
@@ -86,6 +44,17 @@ static void put_stack(struct text *out, const void *item) {
     put_tally(out, "], ", stack->tally);
 }
 
+#define PUT_INDEX(out, before, name, item) \
+    put_count(out, before, name, item, (item) ? (item)->index : 0)
+
+static void put_part(struct text *out, const void *item) {
+    const struct profile_part *part = item;
+    PUT_INDEX(out, "", "region", part->region);
+    PUT_INDEX(out, ", ", "process", part->process);
+    PUT_INDEX(out, ", ", "library", part->library);
+    put_tally(out, ", ", part->tally);
+}
+
 static void put_site(struct text *out, const void *item) {
     const struct profile_site *site = item;
     put_text(out, "", "routine", site->routine);
@@ -105,6 +74,7 @@ static void put_site(struct text *out, const void *item) {
     }
     put_list(out, 5, "shapes", site->shapes, put_shape);
     put_list(out, 5, "stacks", site->stacks, put_stack);
+    put_list(out, 5, "parts", site->parts, put_part);
 }
 
 static void put_frame(struct text *out, const void *item) {
@@ -116,6 +86,44 @@ static void put_library(struct text *out, const void *item) {
     put_text(out, "", "name", library->name);
     put_text(out, ", ", "path", library->path);
     put_tally(out, ", ", library->tally);
+}
+
+static void put_region(struct text *out, const void *item) {
+    const struct profile_region *region = item;
+    put_text(out, "", "name", region->name);
+    PUT_INDEX(out, ", ", "parent", region->parent);
+    put_count(out, ", ", "entries", true, region->entries);
+    put_seconds(out, ", ", "wall_seconds", region->wall_nanoseconds);
+    put_tally(out, ", ", region->tally);
+}
+
+static void put_process(struct text *out, const void *item) {
+    const struct profile_process *process = item;
+    put_count(out, "", "pid", process->pid, process->pid);
+    put_text(out, ", ", "host", process->host);
+    put_text(out, ", ", "rank", process->rank);
+    put_text(out, ", ", "command", process->command);
+    put_tally(out, ", ", process->tally);
+}
+
+static void put_event(struct text *out, const void *item) {
+    const struct profile_event *event = item;
+    PUT_INDEX(out, "", "site", event->site);
+    PUT_INDEX(out, ", ", "region", event->region);
+    PUT_INDEX(out, ", ", "process", event->process);
+    put_count(out, ", ", "thread", true, event->thread);
+    put_seconds(out, ", ", "start", event->start);
+    put_seconds(out, ", ", "seconds", event->nanoseconds);
+    put_count(out, ", ", "flops", true, event->flops);
+    put_text(out, ", ", "shape", event->shape);
+}
+
+static void put_steps(struct text *out, const struct profile_steps *steps) {
+    put_count(out, ",\n  \"steps\": {", "count", true, steps->count);
+    put_count(out, ", ", "later_count", true, steps->later.calls);
+    put_count(out, ", ", "later_flops", true, steps->later.flops);
+    put_seconds(out, ", ", "later_seconds", steps->later.nanoseconds);
+    text_add(out, "}");
 }
 
 static void put_kernel(struct text *out, const void *item) {
@@ -148,6 +156,10 @@ void format_json(struct text *out, const struct profile *profile,
     }
     put_count(out, ",\n  ", "total_flops", true, profile->total.flops);
     put_count(out, ", ", "total_calls", true, profile->total.calls);
+    if (profile->paused_flops)
+        put_count(out, ", ", "paused_flops", true, profile->paused_flops);
+    if (profile->steps.count)
+        put_steps(out, &profile->steps);
     put_count(out, ",\n  \"budget\": {", "limit", budget->has_limit, budget->limit);
     put_flag(out, ", ", "exceeded", budget->exceeded);
     if (budget->action)
@@ -162,7 +174,13 @@ void format_json(struct text *out, const struct profile *profile,
         put_list(out, 2, "unexplained_kernels", profile->kernels, put_kernel);
     }
     put_list(out, 2, "libraries", profile->libraries, put_library);
+    put_list(out, 2, "processes", profile->processes, put_process);
+    put_list(out, 2, "regions", profile->regions, put_region);
     put_list(out, 2, "sites", profile->sites, put_site);
     put_list(out, 2, "frames", profile->frames, put_frame);
+    if (profile->events.count || profile->events_dropped) {
+        put_count(out, ",\n  ", "events_dropped", true, profile->events_dropped);
+        put_list(out, 2, "events", profile->events, put_event);
+    }
     text_add(out, "\n}\n");
 }

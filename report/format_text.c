@@ -4,6 +4,7 @@
 #include "ledger/settings.h"
 #include "report/formats.h"
 #include "report/stacks.h"
+#include "report/table.h"
 
 #define WRAP_WIDTH 100
 #define KERNELS_SHOWN 5
@@ -28,24 +29,6 @@ static const char *const headings[COLUMN_COUNT] = {"FLOPs",   "share",   "calls"
                                                    "GFLOP/s", "of peak", "routine", "pass",
                                                    "type",    "shape",   "site"};
 static const char *const accuracy_marks[] = {"", "~", ">"};
-
-struct line {
-    struct text cells[COLUMN_COUNT];
-};
-
-struct style {
-    const char *bold;
-    const char *faint;
-    const char *alert;
-    const char *plain;
-};
-
-static int width_of(const char *text) {
-    int width = 0;
-    for (; *text; text++)
-        width += (*text & 0xc0) != 0x80;
-    return width;
-}
 
 static void add_paragraph(struct text *out, const struct style *style, const char *label,
                           const char *message) {
@@ -100,7 +83,8 @@ static void add_summary(struct text *out, const struct profile *profile,
                 as_duration(profile->nanoseconds).text);
     flops_t limit = profile->budget.limit;
     if (profile->budget.has_limit && limit)
-        text_format(out, ", %s%% of the budget of %s", as_percent(total.flops, limit).text,
+        text_format(out, ", %s%% of the budget of %s",
+                    as_percent(flops_add(total.flops, profile->paused_flops), limit).text,
                     as_scaled(limit, "FLOP").text);
     else if (profile->budget.has_limit)
         text_add(out, ", with a budget of 0 FLOP");
@@ -118,6 +102,18 @@ static void add_passes(struct text *out, const struct profile *profile) {
                     as_scaled(flops[DIRECTION_BACKWARD], "FLOP").text);
 }
 
+static void add_steps(struct text *out, const struct profile_steps *steps) {
+    struct tally later = steps->later;
+    if (!steps->count)
+        return;
+    text_format(out, "  %s step%s", as_grouped(steps->count).text, steps->count == 1 ? "" : "s");
+    if (later.calls)
+        text_format(out, ": after the first, %s and %s each",
+                    as_scaled(later.flops / later.calls, "FLOP").text,
+                    as_duration((uint64_t)(later.nanoseconds / later.calls)).text);
+    text_add(out, "\n");
+}
+
 static void add_cpu_time(struct text *out, const struct profile *profile) {
     uint64_t all = profile->cpu_nanoseconds;
     if (all && all >= profile->cpu_nanoseconds_in_calls)
@@ -126,39 +122,31 @@ static void add_cpu_time(struct text *out, const struct profile *profile) {
                     as_duration(all).text);
 }
 
-static struct line *add_line(struct arena *arena, struct list *lines) {
-    struct line *line = arena_allocate(arena, sizeof *line);
-    for (int i = 0; line && i < COLUMN_COUNT; i++)
-        line->cells[i].arena = arena;
-    return line && list_push(arena, lines, line) ? line : NULL;
-}
-
-static void fill_figures(struct line *line, struct tally tally, enum accuracy accuracy,
+static void fill_figures(struct text *cells, struct tally tally, enum accuracy accuracy,
                          bool sampled, flops_t total) {
-    text_format(&line->cells[FLOPS], "%s%s", accuracy_marks[accuracy],
-                as_scaled(tally.flops, "").text);
-    text_format(&line->cells[SHARE], "%s%%", as_percent(tally.flops, total).text);
-    text_add(&line->cells[CALLS], as_grouped(tally.calls).text);
+    text_format(&cells[FLOPS], "%s%s", accuracy_marks[accuracy], as_scaled(tally.flops, "").text);
+    text_format(&cells[SHARE], "%s%%", as_percent(tally.flops, total).text);
+    text_add(&cells[CALLS], as_grouped(tally.calls).text);
     bool timed = tally.nanoseconds;
-    text_format(&line->cells[TIME], "%s%s", timed && sampled ? "~" : "",
+    text_format(&cells[TIME], "%s%s", timed && sampled ? "~" : "",
                 timed ? as_duration(tally.nanoseconds).text : "-");
-    text_add(&line->cells[RATE], timed && accuracy != ACCURACY_LOWER_BOUND
-                                     ? as_gigaflop_rate(tally.flops, tally.nanoseconds).text
-                                     : "-");
+    text_add(&cells[RATE], timed && accuracy != ACCURACY_LOWER_BOUND
+                               ? as_gigaflop_rate(tally.flops, tally.nanoseconds).text
+                               : "-");
 }
 
 // Only the device's own time gives a rate.
-static void fill_device_figures(struct line *line, const struct profile_site *site) {
+static void fill_device_figures(struct text *cells, const struct profile_site *site) {
     struct tally timed = site->on_device;
     if (!timed.nanoseconds)
         return;
-    line->cells[TIME].length = line->cells[RATE].length = 0;
-    text_format(&line->cells[TIME], "%s%s", timed.calls < site->tally.calls ? ">" : "",
+    cells[TIME].length = cells[RATE].length = 0;
+    text_format(&cells[TIME], "%s%s", timed.calls < site->tally.calls ? ">" : "",
                 as_duration(timed.nanoseconds).text);
-    text_add(&line->cells[RATE], as_gigaflop_rate(timed.flops, timed.nanoseconds).text);
+    text_add(&cells[RATE], as_gigaflop_rate(timed.flops, timed.nanoseconds).text);
     if (site->peak)
         text_format(
-            &line->cells[OF_PEAK], "%s%%",
+            &cells[OF_PEAK], "%s%%",
             as_percent(flops_multiply(timed.flops, SECOND), (flops_t)site->peak * timed.nanoseconds)
                 .text);
 }
@@ -177,15 +165,25 @@ static void fill_shape(struct text *cell, const struct profile_site *site) {
         text_format(cell, " (+%zu shape%s)", named - 1, named == 2 ? "" : "s");
 }
 
-static struct list table_lines(struct arena *arena, const struct profile *profile, size_t most) {
-    struct list lines = {0};
-    struct line *line = add_line(arena, &lines);
-    for (int i = 0; line && i < COLUMN_COUNT; i++)
-        text_add(&line->cells[i], headings[i]);
+static void fill_site(struct text *cells, const struct profile_site *site, flops_t total) {
+    fill_figures(cells, site->tally, site->accuracy, site->time_sampled, total);
+    text_add_printable(&cells[ROUTINE], site->routine);
+    text_add(&cells[PASS], direction_name(site->direction) ?: "");
+    bool is_narrowed = site->device && site->type && strcmp(site->type, "float32") == 0 &&
+                       site->precision && strcmp(site->precision, "FP32") != 0;
+    text_add_printable(&cells[TYPE], is_narrowed ? site->precision : site->type ?: "");
+    fill_device_figures(cells, site);
+    fill_shape(&cells[SHAPE], site);
+    place_describe(&cells[SITE], &site->place);
+}
 
-    bool has_passes = false;
-    bool has_devices = false;
-    bool has_peaks = false;
+static void add_sites(struct text *out, const struct profile *profile, size_t most,
+                      const struct style *style) {
+    struct table table = {.arena = out->arena,
+                          .column_count = COLUMN_COUNT,
+                          .figure_count = ROUTINE,
+                          .headings = headings};
+    bool needs_types = false;
     size_t count = profile->sites.count;
     size_t shown = most && count > most + 1 ? most : count;
     struct profile_site rest = {0};
@@ -195,59 +193,54 @@ static struct list table_lines(struct arena *arena, const struct profile *profil
             tally_add(&rest.tally, site->tally);
             rest.accuracy = site->accuracy ? ACCURACY_ESTIMATE : rest.accuracy;
             rest.time_sampled |= site->time_sampled;
-        } else if ((line = add_line(arena, &lines))) {
-            fill_figures(line, site->tally, site->accuracy, site->time_sampled,
-                         profile->total.flops);
-            text_add_printable(&line->cells[ROUTINE], site->routine);
-            text_add(&line->cells[PASS], direction_name(site->direction) ?: "");
-            bool is_narrowed = site->device && site->type && strcmp(site->type, "float32") == 0 &&
-                               site->precision && strcmp(site->precision, "FP32") != 0;
-            text_add_printable(&line->cells[TYPE], is_narrowed ? site->precision : site->type ?: "");
-            fill_device_figures(line, site);
-            has_passes |= site->direction != DIRECTION_NONE;
-            has_devices |= site->device != NULL;
-            has_peaks |= line->cells[OF_PEAK].length > 0;
-            fill_shape(&line->cells[SHAPE], site);
-            place_describe(&line->cells[SITE], &site->place);
+        } else {
+            fill_site(table_add_row(&table), site, profile->total.flops);
+            needs_types |= site->direction || site->device;
         }
     }
-    if (shown < count && (line = add_line(arena, &lines))) {
-        fill_figures(line, rest.tally, rest.accuracy, rest.time_sampled, profile->total.flops);
-        text_format(&line->cells[SITE], "%s more sites", as_grouped(count - shown).text);
+    if (shown < count) {
+        struct text *cells = table_add_row(&table);
+        fill_figures(cells, rest.tally, rest.accuracy, rest.time_sampled, profile->total.flops);
+        text_format(&cells[SITE], "%s more sites", as_grouped(count - shown).text);
     }
-    // A BLAS routine has no pass, and its name tells its type.
-    LIST_FOR_EACH(struct line, each, lines) {
-        if (!has_passes)
-            each->cells[PASS] = (struct text){0};
-        if (!has_passes && !has_devices)
-            each->cells[TYPE] = (struct text){0};
-        if (!has_peaks)
-            each->cells[OF_PEAK] = (struct text){0};
-    }
-    return lines;
+    // A BLAS routine's name tells its type.
+    if (!needs_types)
+        table_clear_column(&table, TYPE);
+    table_write(out, &table, style);
 }
 
-static void add_table(struct text *out, struct list lines, const struct style *style) {
-    int widths[COLUMN_COUNT] = {0};
-    LIST_FOR_EACH(struct line, line, lines) {
-        for (int i = 0; i < SITE; i++) {
-            int width = width_of(text_string(&line->cells[i]));
-            widths[i] = width > widths[i] ? width : widths[i];
+enum { REGION_ENTRIES = RATE + 1, REGION_NAME };
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as regions nest
+static void fill_regions(struct table *table, struct list regions, size_t most, flops_t total) {
+    for (size_t i = 0; i < regions.count; i++) {
+        const struct profile_region *region = regions.items[i];
+        struct text *cells = table_add_row(table);
+        text_format(&cells[REGION_NAME], "%*s", 2 * (int)region->depth, "");
+        if (most && table->rows.count > most && i + 1 < regions.count) {
+            text_format(&cells[REGION_NAME], "%s more", as_grouped(regions.count - i).text);
+            return;
         }
+        struct tally tally = {region->tally.flops, region->tally.calls, region->wall_nanoseconds};
+        fill_figures(cells, tally, region->is_inexact ? ACCURACY_ESTIMATE : ACCURACY_EXACT, false,
+                     total);
+        text_add(&cells[REGION_ENTRIES], as_grouped(region->entries).text);
+        text_add_printable(&cells[REGION_NAME], region->name);
+        fill_regions(table, region->children, most, total);
     }
-    LIST_FOR_EACH(struct line, line, lines) {
-        bool heading = line == lines.items[0];
-        text_add(out, heading ? style->faint : "");
-        for (int i = 0; i < COLUMN_COUNT; i++) {
-            if (i != SITE && !widths[i])
-                continue;
-            const char *cell = text_string(&line->cells[i]);
-            int padding = i == SITE ? 0 : widths[i] - width_of(cell);
-            text_format(out, "  %*s%s%*s", i < ROUTINE ? padding : 0, "", cell,
-                        i < ROUTINE ? 0 : padding, "");
-        }
-        text_format(out, "%s\n", heading ? style->plain : "");
-    }
+}
+
+static void add_regions(struct text *out, const struct profile *profile, size_t most,
+                        const struct style *style) {
+    static const char *const titles[] = {"FLOPs",   "share",   "calls", "wall",
+                                         "GFLOP/s", "entries", "region"};
+    struct table table = {.arena = out->arena,
+                          .column_count = REGION_NAME + 1,
+                          .figure_count = REGION_NAME,
+                          .headings = titles};
+    fill_regions(&table, profile->outermost_regions, most, profile->total.flops);
+    text_add(out, "\n");
+    table_write(out, &table, style);
 }
 
 static void add_kernels(struct text *out, const struct profile *profile) {
@@ -333,17 +326,18 @@ static void add_notes(struct text *out, const struct profile *profile) {
 
 void format_text(struct text *out, const struct profile *profile,
                  const struct format_options *options) {
-    static const struct style coloured = {"\033[1m", "\033[2m", "\033[1;33m", "\033[0m"};
-    static const struct style plain = {"", "", "", ""};
-    const struct style *style = options->colour ? &coloured : &plain;
+    const struct style *style = style_for(options->colour);
     add_heading(out, profile, options, style);
     add_summary(out, profile, style);
     add_passes(out, profile);
+    add_steps(out, &profile->steps);
     add_cpu_time(out, profile);
     if (profile->sites.count) {
         text_add(out, "\n");
-        add_table(out, table_lines(out->arena, profile, options->most_sites), style);
+        add_sites(out, profile, options->most_sites, style);
     }
+    if (profile->regions.count)
+        add_regions(out, profile, options->most_sites, style);
     if (profile->kernel_nanoseconds)
         add_kernels(out, profile);
     if (profile->sites.count || profile->libraries.count) {

@@ -1,7 +1,7 @@
 // The output formats. Each is one file, format_NAME.c.
 #pragma once
 
-#include "report/profile.h"
+#include "report/describe.h"
 
 struct format_options {
     bool colour;
@@ -14,6 +14,10 @@ typedef void formatter(struct text *out, const struct profile *profile,
 
 formatter format_text;
 formatter format_json;
+formatter format_trace;
+
+// In any letter case. NULL if there is none.
+formatter *format_named(const char *name);
 
 // What fits one screen.
 #define DEFAULT_MOST_SITES 15

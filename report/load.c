@@ -7,10 +7,18 @@
 #define JSON_FOR_EACH(item, array) \
     for (const struct json *item = (array) ? (array)->first : NULL; item; item = item->next)
 
+// Far more than a run can record.
+#define DEEPEST_REGION 1000
+
 // Only the fields that every profile has are required, and unknown ones are passed over.
 struct loader {
     struct profile *profile;
+    // What the saved indices stand for.
     struct list frames;
+    struct list libraries;
+    struct list regions;
+    struct list processes;
+    struct list sites;
     const char *bad_field; // the first that is missing or of the wrong kind
 };
 
@@ -51,6 +59,11 @@ static flops_t count_of(struct loader *loader, const struct json *number) {
     return count;
 }
 
+// Zero if it is absent.
+static flops_t number_of(struct loader *loader, const struct json *object, const char *name) {
+    return count_of(loader, optional(loader, object, name, JSON_NUMBER));
+}
+
 static uint64_t nanoseconds_of(struct loader *loader, const struct json *object, const char *name) {
     const struct json *number = optional(loader, object, name, JSON_NUMBER);
     flops_t nanoseconds = 0;
@@ -70,9 +83,18 @@ static struct place place_of(struct loader *loader, const struct json *object) {
         .function = text_of(loader, object, "function"),
         .file = text_of(loader, object, "file"),
         .module = text_of(loader, object, "module"),
-        .offset = (uint64_t)count_of(loader, optional(loader, object, "offset", JSON_NUMBER)),
-        .line = (uint32_t)count_of(loader, optional(loader, object, "line", JSON_NUMBER)),
+        .offset = (uint64_t)number_of(loader, object, "offset"),
+        .line = (uint32_t)number_of(loader, object, "line"),
     };
+}
+
+static void *item_of(struct loader *loader, const struct json *object, const char *name,
+                     struct list list) {
+    const struct json *number = optional(loader, object, name, JSON_NUMBER);
+    flops_t index = count_of(loader, number);
+    if (number && index >= list.count)
+        reject(loader, name);
+    return number && index < list.count ? list.items[index] : NULL;
 }
 
 static enum direction direction_of(struct loader *loader, const struct json *site) {
@@ -98,6 +120,25 @@ static void load_stack(struct loader *loader, struct profile_site *site, const s
         tally_add(&stack->tally, tally_of(loader, saved));
 }
 
+// Release 0.1 saved none.
+static void load_parts(struct loader *loader, struct profile_site *site, const struct json *saved,
+                       struct tally whole) {
+    const struct json *parts = optional(loader, saved, "parts", JSON_ARRAY);
+    struct tally sum = {0};
+    JSON_FOR_EACH(each, parts) {
+        struct profile_part part = {tally_of(loader, each),
+                                    item_of(loader, each, "region", loader->regions),
+                                    item_of(loader, each, "process", loader->processes),
+                                    item_of(loader, each, "library", loader->libraries)};
+        profile_add_part(loader->profile, site, part);
+        tally_add(&sum, part.tally);
+    }
+    if (!parts)
+        profile_add_part(loader->profile, site, (struct profile_part){.tally = whole});
+    else if (sum.flops != whole.flops)
+        reject(loader, "parts");
+}
+
 static void load_site(struct loader *loader, const struct json *saved, struct tally *total) {
     const struct json *routine = required(loader, saved, "routine", JSON_STRING);
     const struct json *gpu = optional(loader, saved, "gpu", JSON_OBJECT);
@@ -108,9 +149,10 @@ static void load_site(struct loader *loader, const struct json *saved, struct ta
         .place = place_of(loader, saved),
         .device = text_of(loader, gpu, "device"),
         .precision = text_of(loader, gpu, "precision"),
-        .peak = (uint64_t)count_of(loader, optional(loader, gpu, "peak", JSON_NUMBER)),
+        .peak = (uint64_t)number_of(loader, gpu, "peak"),
     };
     struct profile_site *site = routine ? profile_site(loader->profile, &like) : NULL;
+    list_push(loader->profile->arena, &loader->sites, site);
     if (!site)
         return;
     if (gpu)
@@ -118,6 +160,7 @@ static void load_site(struct loader *loader, const struct json *saved, struct ta
     struct tally tally = tally_of(loader, saved);
     tally_add(&site->tally, tally);
     tally_add(total, tally);
+    load_parts(loader, site, saved, tally);
     site->time_sampled |= truth_of(optional(loader, saved, "time_sampled", JSON_BOOLEAN));
     if (!truth_of(required(loader, saved, "exact", JSON_BOOLEAN)) &&
         site->accuracy != ACCURACY_LOWER_BOUND) {
@@ -138,6 +181,56 @@ static void load_site(struct loader *loader, const struct json *saved, struct ta
     }
 }
 
+static void load_regions(struct loader *loader, const struct json *root) {
+    const struct json *regions = optional(loader, root, "regions", JSON_ARRAY);
+    JSON_FOR_EACH(each, regions) {
+        struct profile_region *parent = item_of(loader, each, "parent", loader->regions);
+        if (parent && parent->depth >= DEEPEST_REGION) {
+            reject(loader, "parent");
+            return;
+        }
+        struct profile_region *region =
+            profile_region(loader->profile, parent, text_of(loader, each, "name") ?: "unnamed");
+        list_push(loader->profile->arena, &loader->regions, region);
+        if (!region)
+            return;
+        region->entries += number_of(loader, each, "entries");
+        region->wall_nanoseconds += nanoseconds_of(loader, each, "wall_seconds");
+    }
+}
+
+static void load_processes(struct loader *loader, const struct json *root) {
+    const struct json *processes = optional(loader, root, "processes", JSON_ARRAY);
+    JSON_FOR_EACH(each, processes) {
+        struct profile_process like = {.host = text_of(loader, each, "host"),
+                                       .rank = text_of(loader, each, "rank"),
+                                       .command = text_of(loader, each, "command"),
+                                       .pid = (uint32_t)number_of(loader, each, "pid")};
+        list_push(loader->profile->arena, &loader->processes,
+                  profile_process(loader->profile, &like));
+    }
+}
+
+static void load_events(struct loader *loader, const struct json *root) {
+    const struct json *events = optional(loader, root, "events", JSON_ARRAY);
+    loader->profile->events_dropped += number_of(loader, root, "events_dropped");
+    JSON_FOR_EACH(each, events) {
+        struct profile_event event = {.flops = number_of(loader, each, "flops"),
+                                      .site = item_of(loader, each, "site", loader->sites),
+                                      .region = item_of(loader, each, "region", loader->regions),
+                                      .process =
+                                          item_of(loader, each, "process", loader->processes),
+                                      .shape = text_of(loader, each, "shape"),
+                                      .start = nanoseconds_of(loader, each, "start"),
+                                      .nanoseconds = nanoseconds_of(loader, each, "seconds"),
+                                      .thread = (uint32_t)number_of(loader, each, "thread")};
+        if (event.site)
+            profile_add_event(loader->profile, event);
+        else
+            reject(loader, "site");
+    }
+}
+
 static struct tally load_lists(struct loader *loader, const struct json *root) {
     struct profile *profile = loader->profile;
     const struct json *frames = optional(loader, root, "frames", JSON_ARRAY);
@@ -149,6 +242,7 @@ static struct tally load_lists(struct loader *loader, const struct json *root) {
     JSON_FOR_EACH(each, libraries) {
         struct profile_library *library =
             profile_library(profile, text_of(loader, each, "name"), text_of(loader, each, "path"));
+        list_push(profile->arena, &loader->libraries, library);
         if (library)
             tally_add(&library->tally, tally_of(loader, each));
     }
@@ -169,11 +263,14 @@ static struct tally load_lists(struct loader *loader, const struct json *root) {
         if (code && message)
             profile_warn(profile, code->text, message->text);
     }
+    load_regions(loader, root);
+    load_processes(loader, root);
     struct tally total = {0};
     const struct json *sites = required(loader, root, "sites", JSON_ARRAY);
     JSON_FOR_EACH(each, sites) {
         load_site(loader, each, &total);
     }
+    load_events(loader, root);
     return total;
 }
 
@@ -191,6 +288,14 @@ static void load_run(struct loader *loader, const struct json *root, bool is_fir
     profile->nanoseconds += nanoseconds_of(loader, root, "wall_seconds");
     profile->cpu_nanoseconds += nanoseconds_of(loader, root, "cpu_seconds");
     profile->cpu_nanoseconds_in_calls += nanoseconds_of(loader, root, "cpu_seconds_in_calls");
+    profile->paused_flops =
+        flops_add(profile->paused_flops, number_of(loader, root, "paused_flops"));
+    const struct json *steps = optional(loader, root, "steps", JSON_OBJECT);
+    profile->steps.count += number_of(loader, steps, "count");
+    tally_add(&profile->steps.later,
+              (struct tally){number_of(loader, steps, "later_flops"),
+                             number_of(loader, steps, "later_count"),
+                             nanoseconds_of(loader, steps, "later_seconds")});
     bool complete = truth_of(required(loader, root, "complete", JSON_BOOLEAN));
     profile->complete = complete && (is_first || profile->complete);
     const struct json *status = optional(loader, root, "exit_status", JSON_NUMBER);

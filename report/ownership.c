@@ -9,6 +9,7 @@ static const char *const system_folders[] = {
 static const char *const library_sources[] = {
     "/Eigen/src/",  "/armadillo_bits/", "/include/c++/", "/xtensor-blas/",  "/xflens/",
     "/blaze/math/", "/include/ATen/",   "/include/c10/", "/include/torch/", "/oneapi/dnnl/"};
+static const char *const own_sources[] = {"flopspy.h", "flopspy.f90"};
 static const char *const package_folders[] = {"/site-packages/", "/dist-packages/"};
 static const char *const library_namespaces[] = {
     "Eigen::", "arma::",  "std::",  "_ZN5Eigen", "_ZN4arma", "_ZNSt",     "at::",
@@ -21,8 +22,9 @@ static const char *const library_modules[] = {
     "libdnnl",      "libcublas",         "libcudnn",    "libcusolver", "libcudart",
     "libcuda."};
 
-// The standard library, and code that libraries make up as they run.
-static const char *const python_folders[] = {"/lib/python3.", "/lib64/python3."};
+// The standard library, our own package wherever it lies, and code that libraries make up as they
+// run.
+static const char *const python_folders[] = {"/lib/python3.", "/lib64/python3.", "/flopspy/_"};
 static const char *const generated_python[] = {"<frozen ", "<eval_with_key>", "<__array_function__",
                                                "<decorator-gen", "<shim>"};
 
@@ -36,6 +38,10 @@ static bool any(bool (*test)(const char *, const char *), const char *text,
         if (test(text, table[i]))
             return true;
     return false;
+}
+
+static bool is(const char *text, const char *other) {
+    return strcmp(text, other) == 0;
 }
 
 static bool contains(const char *text, const char *part) {
@@ -66,6 +72,8 @@ bool place_is_users(const struct place *place) {
     if (ANY(starts_with, place->module, system_folders) ||
         ANY(contains, place->module, package_folders) ||
         ANY(starts_with, base_name(place->module ?: ""), library_modules))
+        return false;
+    if (place->file && ANY(is, base_name(place->file), own_sources))
         return false;
     if (place->file)
         return !ANY(starts_with, place->file, system_folders) &&

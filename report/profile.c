@@ -1,10 +1,6 @@
 #include "report/profile.h"
 
-#include <inttypes.h>
-
 #include "ledger/system.h"
-
-#define LONGEST_FUNCTION_SHOWN 60
 
 void profile_init(struct profile *profile, struct arena *arena) {
     *profile = (struct profile){.arena = arena, .key.arena = arena, .exit_status = -1};
@@ -120,6 +116,53 @@ struct profile_library *profile_library(struct profile *profile, const char *nam
     return library;
 }
 
+struct profile_region *profile_region(struct profile *profile, struct profile_region *parent,
+                                      const char *name) {
+    key_begin(profile, &profile->regions);
+    text_add_bytes(&profile->key, &parent, sizeof(void *));
+    key_add_text(profile, name);
+    struct profile_region *region = find_or_add(profile, &profile->regions, sizeof *region);
+    if (region && !region->name) {
+        *region = (struct profile_region){.name = name,
+                                          .parent = parent,
+                                          .index = profile->regions.count - 1,
+                                          .depth = parent ? parent->depth + 1 : 0};
+        list_push(profile->arena, parent ? &parent->children : &profile->outermost_regions, region);
+    }
+    return region;
+}
+
+struct profile_process *profile_process(struct profile *profile,
+                                        const struct profile_process *like) {
+    key_begin(profile, &profile->processes);
+    key_add_text(profile, like->host);
+    key_add_text(profile, like->rank);
+    key_add_text(profile, like->command);
+    text_add_bytes(&profile->key, &like->pid, sizeof like->pid);
+    struct profile_process *process = find_or_add(profile, &profile->processes, sizeof *process);
+    if (process)
+        *process = *like;
+    return process;
+}
+
+void profile_add_part(struct profile *profile, struct profile_site *site,
+                      struct profile_part more) {
+    const void *key[] = {more.region, more.process, more.library};
+    key_begin(profile, &site->parts);
+    text_add_bytes(&profile->key, key, sizeof key);
+    struct profile_part *part = find_or_add(profile, &site->parts, sizeof *part);
+    if (part) {
+        tally_add(&more.tally, part->tally);
+        *part = more;
+    }
+}
+
+void profile_add_event(struct profile *profile, struct profile_event more) {
+    struct profile_event *event = arena_allocate(profile->arena, sizeof *event);
+    if (event && list_push(profile->arena, &profile->events, event))
+        *event = more;
+}
+
 void profile_warn(struct profile *profile, const char *code, const char *message) {
     if (!code || !message)
         return;
@@ -157,65 +200,48 @@ static bool took_longer(const void *a, const void *b) {
            ((const struct profile_kernel *)b)->nanoseconds;
 }
 
+static void add_up_parts(struct profile *profile) {
+    LIST_FOR_EACH(struct profile_region, region, profile->regions) {
+        region->tally = (struct tally){0};
+    }
+    LIST_FOR_EACH(struct profile_process, process, profile->processes) {
+        process->tally = (struct tally){0};
+    }
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        LIST_FOR_EACH(struct profile_part, part, site->parts) {
+            for (struct profile_region *region = part->region; region; region = region->parent) {
+                tally_add(&region->tally, part->tally);
+                region->is_inexact |= site->accuracy != ACCURACY_EXACT;
+            }
+            if (part->process)
+                tally_add(&part->process->tally, part->tally);
+        }
+    }
+}
+
+#define NUMBER(type, list) \
+    for (size_t i = 0; i < (list).count; i++) \
+    ((type *)(list).items[i])->index = i
+
 void profile_finish(struct profile *profile) {
+    struct arena *arena = profile->arena;
     profile->total = (struct tally){0};
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
         tally_add(&profile->total, site->tally);
-        list_sort(profile->arena, &site->shapes, is_larger);
-        list_sort(profile->arena, &site->stacks, is_larger);
+        list_sort(arena, &site->shapes, is_larger);
+        list_sort(arena, &site->stacks, is_larger);
+        list_sort(arena, &site->parts, is_larger);
     }
-    list_sort(profile->arena, &profile->sites, site_precedes);
-    list_sort(profile->arena, &profile->libraries, is_larger);
-    list_sort(profile->arena, &profile->kernels, took_longer);
-}
-
-// C++ names run to hundreds of characters, so template and function arguments are left out.
-void function_describe(struct text *text, const char *function) {
-    struct text brief = {.arena = text->arena};
-    int depth = 0;
-    for (const char *c = function; *c && brief.length < LONGEST_FUNCTION_SHOWN; c++) {
-        size_t symbol = starts_with(c, "operator()") ? 10
-                        : starts_with(c, "operator") ? 8 + strspn(c + 8, "<>-=")
-                                                     : 0;
-        // A compiler's copy of a function is still that function.
-        if (starts_with(c, " [clone") || starts_with(c, ".isra") || starts_with(c, ".constprop") ||
-            starts_with(c, ".part") || strcmp(c, " const") == 0)
-            break;
-        if (starts_with(c, "(anonymous namespace)::")) {
-            c += strlen("(anonymous namespace):");
-        } else if (symbol) {
-            text_add_bytes(&brief, c, depth ? 0 : symbol);
-            c += symbol - 1;
-        } else if (*c == '<' || *c == '(') {
-            depth++;
-        } else if (depth && (*c == '>' || *c == ')')) {
-            depth--;
-        } else if (!depth) {
-            text_add_bytes(&brief, c, 1);
-        }
+    add_up_parts(profile);
+    LIST_FOR_EACH(struct profile_region, region, profile->regions) {
+        list_sort(arena, &region->children, is_larger);
     }
-    text_add_printable(text, brief.length ? brief.bytes : function);
-}
-
-void place_describe(struct text *text, const struct place *place) {
-    if (place->file) {
-        text_add_printable(text, base_name(place->file));
-        if (place->line)
-            text_format(text, ":%" PRIu32, place->line);
-        text_add(text, place->function ? " " : "");
-    }
-    if (place->function)
-        function_describe(text, place->function);
-    if (place->file)
-        return;
-    text_add(text, place->function ? " (" : "");
-    if (place->module) {
-        text_add_printable(text, base_name(place->module));
-        text_format(text, "+0x%" PRIx64, place->offset);
-    } else if (place->offset) {
-        text_format(text, "generated code at 0x%" PRIx64, place->offset);
-    } else {
-        text_add(text, "unknown place");
-    }
-    text_add(text, place->function ? ")" : "");
+    list_sort(arena, &profile->outermost_regions, is_larger);
+    list_sort(arena, &profile->sites, site_precedes);
+    list_sort(arena, &profile->libraries, is_larger);
+    list_sort(arena, &profile->processes, is_larger);
+    list_sort(arena, &profile->kernels, took_longer);
+    NUMBER(struct profile_site, profile->sites);
+    NUMBER(struct profile_library, profile->libraries);
+    NUMBER(struct profile_process, profile->processes);
 }

@@ -39,6 +39,42 @@ struct profile_stack {
     struct list frames; // innermost first
 };
 
+struct profile_library {
+    struct tally tally;
+    const char *name;
+    const char *path;
+    size_t index;
+};
+
+struct profile_region {
+    struct tally tally; // with the regions inside it
+    const char *name;
+    struct profile_region *parent;
+    size_t index; // larger than its parent's
+    size_t depth;
+    bool is_inexact;
+    flops_t entries;
+    uint64_t wall_nanoseconds;
+    struct list children;
+};
+
+struct profile_process {
+    struct tally tally;
+    const char *host;
+    const char *rank;
+    const char *command;
+    uint32_t pid; // zero for those that were not kept apart
+    size_t index;
+};
+
+// The calls of a site in one region, in one process and to one library. Each may be NULL.
+struct profile_part {
+    struct tally tally;
+    struct profile_region *region;
+    struct profile_process *process;
+    struct profile_library *library;
+};
+
 struct profile_site {
     struct tally tally;
     struct place place;
@@ -53,12 +89,26 @@ struct profile_site {
     bool time_sampled;
     struct list shapes;
     struct list stacks;
+    struct list parts;
+    size_t index;
 };
 
-struct profile_library {
-    struct tally tally;
-    const char *name;
-    const char *path;
+// One call.
+struct profile_event {
+    flops_t flops;
+    const struct profile_site *site;
+    const struct profile_region *region;
+    const struct profile_process *process;
+    const char *shape;
+    uint64_t start; // from the profile's
+    uint64_t nanoseconds;
+    uint32_t thread;
+};
+
+// Each process's first step is taken for its warm-up.
+struct profile_steps {
+    flops_t count;
+    struct tally later; // whose calls are steps
 };
 
 // Of a GPU, and explained by no counted call.
@@ -95,6 +145,13 @@ struct profile {
     struct list frames;
     struct list libraries;
     struct list warnings;
+    struct list regions;
+    struct list outermost_regions;
+    struct list processes;
+    struct profile_steps steps;
+    flops_t paused_flops; // not in the total
+    struct list events;
+    flops_t events_dropped;
     uint64_t kernel_nanoseconds; // zero unless it was measured
     uint64_t kernel_nanoseconds_in_graphs;
     struct list kernels;
@@ -121,13 +178,15 @@ struct profile_stack *profile_stack(struct profile *profile, struct profile_site
                                     struct list frames);
 struct profile_library *profile_library(struct profile *profile, const char *name,
                                         const char *path);
+struct profile_region *profile_region(struct profile *profile, struct profile_region *parent,
+                                      const char *name);
+struct profile_process *profile_process(struct profile *profile,
+                                        const struct profile_process *like);
 void profile_warn(struct profile *profile, const char *code, const char *message);
+
+// These add what `more` holds.
+void profile_add_part(struct profile *profile, struct profile_site *site, struct profile_part more);
+void profile_add_event(struct profile *profile, struct profile_event more);
 
 // Adds the sites up and puts the largest of everything first.
 void profile_finish(struct profile *profile);
-
-// A C++ name without its template and function arguments.
-void function_describe(struct text *text, const char *function);
-
-// As people read it: "fit.c:88 newton_step", or "newton_step (app+0x11d4)".
-void place_describe(struct text *text, const struct place *place);

@@ -46,7 +46,7 @@ static bool write_both(const struct ledger *ledger, const struct profile *profil
     bool saved = true;
     if (settings->output_pattern[0]) {
         format_json(&text, profile, &options);
-        bool empty = !profile->total.calls && !profile->budget.exceeded;
+        bool empty = !profile->total.calls && !profile->budget.exceeded && !profile->paused_flops;
         saved = save(&text, ledger, settings->output_pattern, empty && ending.keep_profile_if_empty,
                      ending.console);
     }
@@ -83,7 +83,7 @@ bool publish(struct ledger *ledger, struct ending ending, resolver *resolve) {
         struct arena arena = {0};
         struct profile profile;
         profile_init(&profile, &arena);
-        profile_collect(&profile, ledger, resolve);
+        profile_collect(&profile, ledger, NULL, resolve);
         profile.exit_status = ending.exit_status;
         profile.complete = !ending.killed && !ledger->cut_short;
         written = write_both(ledger, &profile, ending);

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import sysconfig
 import textwrap
 from pathlib import Path
@@ -15,6 +16,7 @@ BUILD = Path(os.environ.get("FLOPSPY_BUILD", ROOT / "build/dev"))
 DEPS = Path(os.environ.get("FLOPSPY_DEPS", Path.home() / ".cache/flopspy"))
 LIBRARY = BUILD / "libflopspy.so"
 COMMAND = BUILD / "flopspy"
+PACKAGE = BUILD / "site-packages"
 SYSTEM = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
 
 G = 12_000
@@ -60,6 +62,15 @@ class Result:
     @property
     def reports(self):
         return self.stderr.count("FLOP in ") + self.stderr.count(") in ")
+
+    @property
+    def by_region(self):
+        """The FLOPs of each region with those inside it, by its path."""
+        paths = []
+        for region in self.profile["regions"]:
+            parent = region["parent"]
+            paths.append(region["name"] if parent is None else f"{paths[parent]}/{region['name']}")
+        return {path: region["flops"] for path, region in zip(paths, self.profile["regions"])}
 
     @property
     def by_routine(self):
@@ -155,6 +166,13 @@ class Workshop:
     def run(self, *arguments, **variables):
         """Under `flopspy run`, with a profile."""
         return self.bare(COMMAND, "run", "-o", self.output, *arguments, **variables)
+
+    def python(self, source, *arguments, python=sys.executable, **variables):
+        """A script that may import the package. It must succeed."""
+        script = self.write("script.py", source)
+        result = self.bare(python, script, *arguments, **{"PYTHONPATH": PACKAGE, **variables})
+        assert result.status == 0, result.stdout + result.stderr
+        return result
 
     def same(self, *command, **variables):
         """Under the preload, having checked that it succeeds and prints as it does without."""

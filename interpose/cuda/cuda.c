@@ -105,6 +105,15 @@ bool cuda_has_driver(void) {
     return driver;
 }
 
+void cuda_warn_if_started(void) {
+    static const struct blind_spot earlier = {
+        "CUDA was started before flopspy was imported. A CUDA graph or a cuDNN plan",
+        "Import flopspy first."};
+    NV_cuCtxGetDevice *get_device = driver ? CUDA_FUNCTION(driver, cuCtxGetDevice) : NULL;
+    if (get_device && get_device(&(int){0}) != NV_CUDA_ERROR_NOT_INITIALIZED)
+        blind_spot_warn(&earlier);
+}
+
 const char *current_device(void) {
     static char names[MAX_DEVICES][64];
     static _Atomic bool is_known[MAX_DEVICES];

@@ -14,3 +14,6 @@ void cuda_note_unloaded(const struct object *object);
 void gpu_run(struct call *call, enum precision precision, void *stream, struct call_frame *frame);
 
 bool cuda_has_driver(void);
+
+// For a late start. The runtime has then already fetched the driver's functions.
+void cuda_warn_if_started(void);

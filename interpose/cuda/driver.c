@@ -6,6 +6,7 @@
 #include "interpose/cuda/cupti.h"
 #include "interpose/cuda/graph.h"
 #include "interpose/cuda/libraries.h"
+#include "interpose/measure.h"
 #include "interpose/run.h"
 
 // From this version on, cuGraphAddNode() has one more argument before its last.
@@ -98,6 +99,7 @@ static void *on_launch(struct binding *binding, struct call_frame *frame) {
         graph_record(graph);
     else
         call_release(&call);
+    measure_tell_owners();
     return NULL;
 }
 

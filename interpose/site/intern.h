@@ -8,6 +8,6 @@
 ledger_ref intern_library(struct ledger *ledger, const struct object *object);
 ledger_ref intern_stack(struct ledger *ledger, const struct stack *stack);
 
-// All but its thread.
+// All but its thread, process and context.
 struct site_key intern_site_key(struct ledger *ledger, const struct call *call,
                                 enum site_timing timing);

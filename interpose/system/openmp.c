@@ -11,6 +11,8 @@ struct region {
     struct nesting nesting;
     void *body;
     const struct call_frame *opening;
+    struct regions named; // the program's own, as opposed to OpenMP's
+    bool has_named;
     const struct origin *origin;
     struct origin own_origin;
 };
@@ -23,22 +25,36 @@ static bool open_region(struct region *region, void *body, const struct call_fra
     region->body = body;
     region->opening = opening;
     region->origin = thread.origin;
+    region->has_named = context_has_regions();
+    if (region->has_named)
+        region->named = regions_for_team();
     if (nesting.running || nesting.enclosing || region->origin)
         return true;
     struct origin *origin = &region->own_origin;
-    region->origin = origin;
     origin->in_backward = torch_direction(0) == DIRECTION_BACKWARD;
     origin->python.depth = 0;
-    return (python_object && run.has_math && python_capture(&origin->python, !run.stacks_from)) ||
-           origin->in_backward;
+    if ((python_object && run.has_math && python_capture(&origin->python, !run.stacks_from)) ||
+        origin->in_backward)
+        region->origin = origin;
+    return region->origin || region->has_named;
 }
 
 static void run_body(const struct region *region, struct call_frame *arguments, size_t words) {
     struct nesting before = thread.nesting;
     const struct origin *origin = thread.origin;
+    struct regions named = thread.regions;
+    bool was_team_member = thread.is_team_member;
+    if (region->has_named) {
+        thread.regions = region->named;
+        thread.is_team_member = true;
+    }
     thread.origin = region->origin;
     nesting_set(region->nesting);
     arch_call(region->body, arguments, words);
+    if (region->has_named) {
+        thread.regions = named;
+        thread.is_team_member = was_team_member;
+    }
     thread.origin = origin;
     nesting_set(before);
 }

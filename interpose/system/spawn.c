@@ -5,6 +5,7 @@
 
 #include "interpose/console.h"
 #include "interpose/environment.h"
+#include "interpose/measure.h"
 #include "interpose/run.h"
 #include "interpose/system/system.h"
 #include "ledger/executable.h"
@@ -16,6 +17,7 @@
 struct spawner {
     int8_t program;     // NONE for the shell, or a descriptor
     int8_t environment; // NONE for the process's own
+    int8_t arguments;   // NONE unless they are an array
     bool searches;
     bool takes_list;
     enum { REPLACES, RETURNS_ERROR, RETURNS_STREAM, RETURNS_STATUS } outcome;
@@ -41,11 +43,17 @@ static bool is_unsupervised_first(void) {
 
 // Returns whether the program will join the run by the variable.
 __attribute__((noinline)) static bool inspect(const struct spawner *spawner, const char *program,
-                                              char *const *environment) {
+                                              char *const *environment, enum member_role role) {
     char path[PATH_MAX];
     if (program && spawner->searches && executable_find(program, path))
         program = path;
     if (program && access(program, X_OK) != 0)
+        return false;
+    bool may_compute = role != ROLE_HELPER && !(program && is_harmless(program));
+    if (may_compute && role != ROLE_WORKER)
+        measure_note_stranger(program ?: "A command");
+    // An import preloads only workers. Other programs join if they import the package too.
+    if (run.is_imported)
         return false;
     const char *obstacle = environment_drops_preload(environment) ? "is started without LD_PRELOAD"
                            : program                              ? executable_obstacle(program)
@@ -74,6 +82,23 @@ static bool has_failed(const struct spawner *spawner, const struct call_frame *f
     }
 }
 
+static enum member_role role_of_arguments(char *const *arguments) {
+    enum member_role role = ROLE_LEADER;
+    for (; arguments && *arguments && role == ROLE_LEADER; arguments++)
+        role = role_of_command(*arguments, strlen(*arguments));
+    return role;
+}
+
+static void give_up_expecting(void) {
+    for (int i = 0; i < run.chain.depth; i++)
+        members_arrived(run.chain.ledgers[i]);
+}
+
+// Python starts its workers with execv() or execve().
+static bool preloads_worker(const struct spawner *spawner, enum member_role role) {
+    return run.is_imported && role == ROLE_WORKER && spawner->program == 0 && !spawner->searches;
+}
+
 static void *on_spawn(struct binding *binding, struct call_frame *frame) {
     const struct spawner *spawner = binding->hook.data;
     if (!run.chain.depth)
@@ -86,50 +111,54 @@ static void *on_spawn(struct binding *binding, struct call_frame *frame) {
         environment = frame_pointer(
             frame, spawner->environment == AFTER_LIST ? words++ : (size_t)spawner->environment);
 
+    const char *program = spawner->program == NONE ? NULL : frame_pointer(frame, spawner->program);
+    char *const *arguments =
+        spawner->arguments == NONE ? NULL : frame_pointer(frame, spawner->arguments);
+    enum member_role role = role_of_arguments(arguments);
+    if (preloads_worker(spawner, role)) {
+        run_expect_process();
+        frame->result[0] = (uintptr_t)environment_exec_preloaded(
+            program, arguments, environment, run_chain_innermost(&run.chain)->path);
+        give_up_expecting();
+        return NULL;
+    }
+
     int error = errno;
-    bool joins =
-        inspect(spawner, spawner->program == NONE ? NULL : frame_pointer(frame, spawner->program),
-                environment);
+    bool joins = inspect(spawner, program, environment, role);
     errno = error;
     if (!joins)
         return binding->real;
     run_expect_process();
     arch_call(binding->real, frame, words);
-    for (int i = 0; has_failed(spawner, frame) && i < run.chain.depth; i++)
-        members_arrived(run.chain.ledgers[i]);
+    if (has_failed(spawner, frame))
+        give_up_expecting();
     return NULL;
-}
-
-static void wake(void *unused) {
-    (void)unused;
-    run_wake();
 }
 
 // Python makes these semaphores before it starts a pool. In the quiet mode the workers may be the
 // only ones to load a math library, and they need one run to share.
 static void *on_sem_open(struct binding *binding, struct call_frame *frame) {
     const char *name = frame_pointer(frame, 0);
-    int error = errno;
     if (!run.chain.depth && name && (starts_with(name, "/mp-") || starts_with(name, "/loky-")))
-        bind_with_objects(wake, NULL);
-    errno = error;
+        run_wake_now();
     return binding->real;
 }
 
 const struct system_hook spawn_hooks[] = {
     {"sem_open", on_sem_open, 4, NULL},
-    {"execve", on_spawn, 3, &(const struct spawner){0, 2, false, false, REPLACES}},
-    {"execv", on_spawn, 2, &(const struct spawner){0, NONE, false, false, REPLACES}},
-    {"execvp", on_spawn, 2, &(const struct spawner){0, NONE, true, false, REPLACES}},
-    {"execvpe", on_spawn, 3, &(const struct spawner){0, 2, true, false, REPLACES}},
-    {"execl", on_spawn, 2, &(const struct spawner){0, NONE, false, true, REPLACES}},
-    {"execlp", on_spawn, 2, &(const struct spawner){0, NONE, true, true, REPLACES}},
-    {"execle", on_spawn, 2, &(const struct spawner){0, AFTER_LIST, false, true, REPLACES}},
-    {"fexecve", on_spawn, 3, &(const struct spawner){NONE, 2, false, false, REPLACES}},
-    {"execveat", on_spawn, 5, &(const struct spawner){NONE, 3, false, false, REPLACES}},
-    {"posix_spawn", on_spawn, 6, &(const struct spawner){1, 5, false, false, RETURNS_ERROR}},
-    {"posix_spawnp", on_spawn, 6, &(const struct spawner){1, 5, true, false, RETURNS_ERROR}},
-    {"popen", on_spawn, 2, &(const struct spawner){NONE, NONE, false, false, RETURNS_STREAM}},
-    {"system", on_spawn, 1, &(const struct spawner){NONE, NONE, false, false, RETURNS_STATUS}},
+    {"execve", on_spawn, 3, &(const struct spawner){0, 2, 1, false, false, REPLACES}},
+    {"execv", on_spawn, 2, &(const struct spawner){0, NONE, 1, false, false, REPLACES}},
+    {"execvp", on_spawn, 2, &(const struct spawner){0, NONE, 1, true, false, REPLACES}},
+    {"execvpe", on_spawn, 3, &(const struct spawner){0, 2, 1, true, false, REPLACES}},
+    {"execl", on_spawn, 2, &(const struct spawner){0, NONE, NONE, false, true, REPLACES}},
+    {"execlp", on_spawn, 2, &(const struct spawner){0, NONE, NONE, true, true, REPLACES}},
+    {"execle", on_spawn, 2, &(const struct spawner){0, AFTER_LIST, NONE, false, true, REPLACES}},
+    {"fexecve", on_spawn, 3, &(const struct spawner){NONE, 2, 1, false, false, REPLACES}},
+    {"execveat", on_spawn, 5, &(const struct spawner){NONE, 3, 2, false, false, REPLACES}},
+    {"posix_spawn", on_spawn, 6, &(const struct spawner){1, 5, 4, false, false, RETURNS_ERROR}},
+    {"posix_spawnp", on_spawn, 6, &(const struct spawner){1, 5, 4, true, false, RETURNS_ERROR}},
+    {"popen", on_spawn, 2, &(const struct spawner){NONE, NONE, NONE, false, false, RETURNS_STREAM}},
+    {"system", on_spawn, 1,
+     &(const struct spawner){NONE, NONE, NONE, false, false, RETURNS_STATUS}},
     {0},
 };

@@ -2,6 +2,7 @@
 
 #include "interpose/bind/bind.h"
 #include "interpose/blind/tripwire.h"
+#include "interpose/run.h"
 
 #define REGISTER_KERNEL "_ZNR5torch7Library5_implEPKcONS_11CppFunctionE"
 
@@ -76,6 +77,13 @@ static const struct watched_name operators[] = {
     {"mkldnn_prepacked::", &fused},
     {"mkldnn::_convolution_transpose_pointwise", &fused},
     {"torchvision::deform_conv2d", &extension},
+    {0},
+};
+// If PyTorch was loaded first, those were registered unseen. The quantized ones reach these.
+static const struct watched_name functions_if_late[] = {
+    {"_ZN2at6native19quantize_per_tensorE", &quantized},
+    {"_ZN2at6native20quantize_per_channelE", &quantized},
+    {"_ZN2at6native22empty_affine_quantizedE", &quantized},
     {0},
 };
 static const struct watched_name operators_of_old_versions[] = {
@@ -153,7 +161,11 @@ bool unseen_claim(const char *name, struct hook *hook) {
         return true;
     }
     static struct name_filter filter = {.table = functions};
-    return tripwire_hook(filter_find(&filter, name), hook);
+    static struct name_filter late_filter = {.table = functions_if_late};
+    return tripwire_hook(filter_find(&filter, name)
+                             ?: run.is_catching_up ? filter_find(&late_filter, name)
+                                                   : NULL,
+                         hook);
 }
 
 void unseen_arm(bool counts_fused_operators) {

@@ -78,4 +78,8 @@ build() {
     [ -z "${CI:-}" ] || set -- "$@" -Dwerror=true
     log=$(meson setup "${again[@]}" "$FLOPSPY_BUILD" "$@" 2>&1 && meson compile -C "$FLOPSPY_BUILD" 2>&1) ||
         fail "the build failed:"$'\n'"$log"
+    # The Python package as a wheel lays it out, for PYTHONPATH.
+    mkdir -p "$FLOPSPY_BUILD/site-packages"
+    ln -sft "$FLOPSPY_BUILD/site-packages" "$root"/python/{flopspy,_flopspy_command.py}
+    ln -sfn .. "$FLOPSPY_BUILD/site-packages/.flopspy.mesonpy.libs"
 }

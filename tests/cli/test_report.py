@@ -54,11 +54,20 @@ def test_saved_profile_gives_the_report_of_the_run(shop):
     assert "reference BLAS: " in live.stderr
 
 
+def only_keys_of(model, value):
+    """Later releases add keys."""
+    if isinstance(model, dict):
+        return {key: only_keys_of(model[key], value[key]) for key in model}
+    if isinstance(model, list):
+        return [only_keys_of(*pair) for pair in zip(model, value, strict=True)]
+    return value
+
+
 @pytest.mark.parametrize("sample", sorted(SAMPLE.parent.glob("*.json")), ids=lambda path: path.name)
 def test_profile_of_each_version_opens_whole(shop, sample):
     saved = json.loads(sample.read_text())
     del saved["tool_version"]
-    assert as_json(shop, sample) == saved
+    assert only_keys_of(saved, as_json(shop, sample)) == saved
 
 
 def test_only_the_fixed_fields_are_needed(shop):

@@ -45,8 +45,8 @@ UNIT_TEST(one_slow_sample_does_not_stand_for_the_untimed_calls) {
 
 UNIT_TEST(an_idle_threads_lease_is_called_in) {
     struct ledger *ledger = new_ledger(1000000);
-    struct lease *idle = &thread_seat_take(ledger)->lease;
-    struct lease *busy = &thread_seat_take(ledger)->lease;
+    struct lease *idle = &thread_seat_take(ledger, &(struct lineage){0})->lease;
+    struct lease *busy = &thread_seat_take(ledger, &(struct lineage){0})->lease;
     flops_t spent;
     assert_int_equal(budget_reserve(ledger, idle, 10, &spent), VERDICT_FITS);
     assert_true(lease_spend(idle, 5));
@@ -59,8 +59,8 @@ UNIT_TEST(an_idle_threads_lease_is_called_in) {
 // The holder has stored its spending, and is held up before it reads its limit again.
 UNIT_TEST(a_call_paid_while_its_lease_is_called_in_still_runs) {
     struct ledger *ledger = new_ledger(1000000);
-    struct lease *holder = &thread_seat_take(ledger)->lease;
-    struct lease *other = &thread_seat_take(ledger)->lease;
+    struct lease *holder = &thread_seat_take(ledger, &(struct lineage){0})->lease;
+    struct lease *other = &thread_seat_take(ledger, &(struct lineage){0})->lease;
     flops_t spent;
     budget_reserve(ledger, holder, 10, &spent);
     holder->spent += 5;
@@ -72,8 +72,8 @@ UNIT_TEST(a_call_paid_while_its_lease_is_called_in_still_runs) {
 // The holder has read its limit, and is held up before it stores its spending.
 UNIT_TEST(a_call_paid_after_its_lease_is_called_in_is_judged_afresh) {
     struct ledger *ledger = new_ledger(1000000);
-    struct lease *holder = &thread_seat_take(ledger)->lease;
-    struct lease *other = &thread_seat_take(ledger)->lease;
+    struct lease *holder = &thread_seat_take(ledger, &(struct lineage){0})->lease;
+    struct lease *other = &thread_seat_take(ledger, &(struct lineage){0})->lease;
     flops_t spent;
     budget_reserve(ledger, holder, 10, &spent);
     assert_int_equal(budget_reserve(ledger, other, 1000000 - 14, &spent), VERDICT_FITS);

@@ -1,0 +1,88 @@
+#include "ledger/processes.h"
+
+#include <unistd.h>
+
+#include "ledger/launcher.h"
+#include "ledger/threads.h"
+
+ledger_ref process_record(struct ledger *ledger, const struct lineage *lineage, const char *command,
+                          bool insists) {
+    const char *rank = launcher_rank();
+    struct process_key key = {.lineage = *lineage, .rank = rank ? intern_text(ledger, rank) : 0};
+    if (insists || ledger->named_processes < MAX_NAMED_PROCESSES) {
+        ledger->named_processes++;
+        key.pid = getpid();
+        key.command = intern_text(ledger, command);
+    } else {
+        key.lineage.serial = 0;
+        key.lineage.parent = 0;
+    }
+    return intern_with_data(ledger, LIST_PROCESSES, &key, sizeof key,
+                            sizeof(struct process_counts));
+}
+
+bool covers(struct coverage coverage, const struct lineage *lineage) {
+    if (lineage->serial == coverage.serial)
+        return true;
+    for (int i = 0; coverage.with_workers && i < KNOWN_ANCESTORS && lineage->ancestors[i]; i++)
+        if (lineage->ancestors[i] == coverage.serial)
+            return true;
+    return false;
+}
+
+bool covers_process(const struct ledger *ledger, struct coverage coverage, ledger_ref process) {
+    const struct process_key *key = entry_key(ledger, process);
+    return key && covers(coverage, &key->lineage);
+}
+
+void visit_sites(const struct ledger *ledger, struct coverage coverage,
+                 void (*visit)(const struct entry *site, void *data), void *data) {
+    LEDGER_FOR_EACH(struct entry, process, ledger, LIST_PROCESSES) {
+        if (!covers_process(ledger, coverage, ledger_ref_of(ledger, process)))
+            continue;
+        const struct process_counts *counts = entry_data(process);
+        for (const struct entry *site = ledger_at(ledger, counts->last_site); site;
+             site = ledger_at(ledger, site_of_entry(site)->previous_of_process))
+            visit(site, data);
+    }
+}
+
+struct summing {
+    const struct ledger *ledger;
+    struct spending sum;
+};
+
+static void add_site(const struct entry *site, void *data) {
+    struct summing *summing = data;
+    if (!((const struct site_key *)site->key)->paused)
+        site_add_spending(summing->ledger, site_of_entry(site), &summing->sum);
+}
+
+struct spending spending_of(const struct ledger *ledger, struct coverage coverage) {
+    struct summing summing = {.ledger = ledger};
+    visit_sites(ledger, coverage, add_site, &summing);
+    return summing.sum;
+}
+
+struct spending spending_of_run(const struct ledger *ledger) {
+    struct summing summing = {.ledger = ledger};
+    LEDGER_FOR_EACH(struct entry, site, ledger, LIST_SITES) {
+        add_site(site, &summing);
+    }
+    LEDGER_FOR_EACH(struct thread_seat, seat, ledger, LIST_THREADS) {
+        site_add_spending(ledger, &seat->other, &summing.sum);
+    }
+    return summing.sum;
+}
+
+void process_mark_step(struct ledger *ledger, ledger_ref process, flops_t flops) {
+    struct process_counts *counts = entry_data(ledger_at(ledger, process));
+    if (!counts)
+        return;
+    struct ledger_hold hold;
+    ledger_lock(ledger, &hold);
+    counts->last_step = (struct step_mark){flops, clock_now()};
+    if (counts->steps++ == 0)
+        counts->first_step = counts->last_step;
+    ledger_unlock(ledger, &hold);
+}

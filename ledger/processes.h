@@ -1,0 +1,50 @@
+// The processes that have computed. Unlike their seats, these records outlive them.
+#pragma once
+
+#include "ledger/members.h"
+#include "ledger/records.h"
+
+// Later processes share records without a name, so that a long run's ledger stays small.
+#define MAX_NAMED_PROCESSES 1024
+
+struct process_key {
+    struct lineage lineage; // without a serial number or a parent if it has no name
+    pid_t pid;
+    ledger_ref command;
+    ledger_ref rank;
+};
+
+struct step_mark {
+    flops_t flops;
+    uint64_t time;
+};
+
+struct process_counts {
+    _Atomic ledger_ref last_site; // an entry, whose site leads to the one before
+    uint64_t steps;
+    struct step_mark first_step;
+    struct step_mark last_step;
+};
+
+// The calling process's record, or zero. It has a name if there is room, or if `insists`.
+ledger_ref process_record(struct ledger *ledger, const struct lineage *lineage, const char *command,
+                          bool insists);
+
+// Which processes a measurement covers.
+struct coverage {
+    uint32_t serial;
+    bool with_workers;
+};
+
+bool covers(struct coverage coverage, const struct lineage *lineage);
+bool covers_process(const struct ledger *ledger, struct coverage coverage, ledger_ref process);
+
+// Calls `visit` for each entry of a site of the covered processes.
+void visit_sites(const struct ledger *ledger, struct coverage coverage,
+                 void (*visit)(const struct entry *site, void *data), void *data);
+
+// These leave out what was done while counting was paused.
+struct spending spending_of(const struct ledger *ledger, struct coverage coverage);
+struct spending spending_of_run(const struct ledger *ledger);
+
+void process_mark_step(struct ledger *ledger, ledger_ref process, flops_t flops);

@@ -1,0 +1,51 @@
+// A scope counts what one process, and perhaps its workers, does while it is open. Its limit
+// refuses nothing: the owner is told once it has been passed.
+#pragma once
+
+#include "ledger/processes.h"
+
+struct scope_terms {
+    flops_t limit;    // AMOUNT_MAX for none
+    uintptr_t opener; // the thread that is to be told at each call past the limit, or zero
+    bool has_callback;
+    bool with_workers;
+    bool traces; // its calls go in the event log
+};
+
+struct scope {
+    ledger_ref previous;
+    ledger_ref owner; // a member
+    struct coverage coverage;
+    _Atomic bool is_open;
+    struct scope_terms terms;
+
+    _Alignas(CACHE_LINE) _Atomic uint64_t flops_low;
+    _Atomic uint64_t flops_high;
+    _Atomic uint64_t calls;
+    _Atomic ledger_ref crossing; // the name of the routine that passed the limit
+    _Atomic ledger_ref stranger; // a program that was started meanwhile, and is not covered
+};
+
+// NULL if the ledger is full.
+struct scope *scope_open(struct ledger *ledger, struct member *owner, struct scope_terms terms);
+
+// The open scope of this owner at that offset, or NULL.
+struct scope *scope_find(struct ledger *ledger, const struct member *owner, ledger_ref ref);
+
+#define FOR_EACH_SCOPE_OVER(scope, ledger, lineage) \
+    LEDGER_FOR_EACH(struct scope, scope, ledger, LIST_SCOPES) \
+        if (scope->is_open && covers(scope->coverage, lineage))
+
+void scope_charge(struct scope *scope, flops_t flops, uint64_t calls);
+void scope_refund(struct scope *scope, flops_t flops, uint64_t calls);
+flops_t scope_flops(const struct scope *scope);
+
+static inline bool scope_is_exceeded(const struct scope *scope) {
+    return scope_flops(scope) > scope->terms.limit;
+}
+
+// Wakes the thread of the owner's process that waits in scopes_await_alarm().
+void scope_sound_alarm(struct ledger *ledger, const struct scope *scope);
+
+// Waits until the member's count of alarms is not `heard`, and returns it.
+uint32_t scopes_await_alarm(struct member *member, uint32_t heard);

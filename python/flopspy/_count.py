@@ -1,0 +1,129 @@
+"""count(), and its report."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+from types import TracebackType
+from typing import Any, TypeVar
+
+from . import _library, _visibility
+from ._library import NO_LIMIT, Wide
+from ._scope import Scope, take_snapshot
+
+_Count = TypeVar("_Count", bound="Count")
+
+
+class Report:
+    """What a block did, site by site. Print it, or leave it last in a notebook's cell."""
+
+    def __init__(self, start: bytes, end: bytes, limit: int, warnings: dict[str, str]) -> None:
+        self._span = (start, len(start), end, len(end), Wide.of(limit))
+        self._warnings = [text.encode() for warning in warnings.items() for text in warning]
+
+    def _format(self, name: str) -> bytes:
+        received: list[bytes] = []
+        receive = _library.Receiver(lambda at, size: received.append(ctypes.string_at(at, size)))
+        warnings = (ctypes.c_char_p * (len(self._warnings) + 1))(*self._warnings)
+        if not _library.report(*self._span, warnings, name.encode(), receive):
+            raise MemoryError("There is no memory left for flopspy's report.")
+        return received[0]
+
+    @functools.cached_property
+    def profile(self) -> dict[str, Any]:
+        """As it is saved: total_flops, sites, regions, warnings and the rest."""
+        import json
+
+        return dict(json.loads(self._format("json")))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the profile, for `flopspy report`."""
+        _library.save(path, self._format("json"))
+
+    def __repr__(self) -> str:
+        return self._format("text").decode().rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        import html
+
+        return f'<pre style="white-space: pre; overflow-x: auto">{html.escape(repr(self))}</pre>'
+
+    def __reduce__(self) -> str:
+        raise TypeError("A flopspy report cannot leave its process. Pass its .profile instead.")
+
+
+class Count:
+    """A block in which the FLOPs of this process and its workers are counted."""
+
+    _limit = NO_LIMIT
+    _traces = False
+
+    def __init__(self) -> None:
+        self._scope: Scope | None = None
+        self._start = self._end = b""
+        self._pool: str | None = None
+
+    @property
+    def total_flops(self) -> int:
+        """So far, or in all once the block has ended."""
+        return self._scope.flops if self._scope else 0
+
+    @property
+    def total_calls(self) -> int:
+        return int(self._scope.read().calls) if self._scope else 0
+
+    def report(self) -> Report:
+        """Of the block so far, or of all of it once it has ended."""
+        if not self._scope:
+            raise RuntimeError("Nothing has been counted yet. Write: with flopspy.count() as c:")
+        return Report(self._start, self._end or take_snapshot(True), self._limit, self._warnings())
+
+    def _warnings(self) -> dict[str, str]:
+        program = _visibility.unseen_program(self._scope.read().stranger if self._scope else None)
+        warnings = {"unseen_pool": self._pool, "unseen_program": program}
+        return {code: message for code, message in warnings.items() if message}
+
+    def __enter__(self: _Count) -> _Count:
+        if self._scope:
+            raise RuntimeError("This counter has been used. Make a new one for each block.")
+        self._pid = os.getpid()
+        self._pool = _visibility.unseen_pool()
+        self._scope = Scope(workers=True, limit=self._limit, traces=self._traces)
+        self._start = take_snapshot(True)
+        return self
+
+    def _close(self) -> bool:
+        """False in a fork, where the block is still the parent's."""
+        if not self._scope or self._pid != os.getpid():
+            return False
+        self._scope.close()
+        self._end = take_snapshot(True)
+        return True
+
+    def _warn(self) -> None:
+        for message in self._warnings().values():
+            _visibility.warn(message)
+        _visibility.warn_of_blind_spots()
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if self._close():
+            self._warn()
+            if not self.total_calls and not error:
+                _visibility.warn(_visibility.NOTHING_COUNTED)
+
+    def __repr__(self) -> str:
+        return f"<flopspy: {self.total_flops:,} FLOPs in {self.total_calls:,} calls>"
+
+    def _repr_html_(self) -> str | None:
+        return self.report()._repr_html_() if self._scope else None
+
+
+def count() -> Count:
+    """Counts a block: `with flopspy.count() as c:`, then `c.total_flops` or `c.report()`."""
+    return Count()

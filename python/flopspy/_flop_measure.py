@@ -1,0 +1,217 @@
+"""One training step's FLOPs, after a warm-up, by module."""
+
+from __future__ import annotations
+
+import collections
+import os
+import sys
+import time
+import weakref
+from typing import Any
+
+from . import _library
+from ._devices import synchronize
+from ._scope import Routine, RoutineMeter
+from ._visibility import NOTHING_COUNTED, warn, warn_of_blind_spots
+
+GLOBAL = "Global"
+_SUFFIXES = ("", "K", "M", "B", "T")
+
+
+def _operator_of(routine: Routine) -> Any:
+    """PyTorch's own name, if the routine is one of its operators."""
+    torch = sys.modules.get("torch")
+    if torch and routine.type and routine.name in ("mm", "addmm", "bmm", "baddbmm"):
+        return getattr(torch.ops.aten, routine.name)
+    if torch and routine.type and routine.name.startswith("conv"):
+        aten = torch.ops.aten
+        return aten.convolution_backward if routine.is_backward else aten.convolution
+    return routine.name
+
+
+def _own_rank() -> int:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return int(distributed.get_rank())
+    rank = os.environ.get("RANK", "")
+    return int(rank) if rank.isdigit() else 0
+
+
+class FlopMeasure:
+    """Skips `warmup_step` calls of step(), and measures from there to the next one.
+
+        with flopspy.FlopMeasure(model) as measure:
+            for batch in loader:
+                train(batch)
+                measure.step()
+
+    The block may also be entered once for each step. It counts this process, never other ranks.
+    """
+
+    def __init__(
+        self,
+        mods: Any = None,
+        depth: int | None = 2,
+        display: bool = True,
+        custom_mapping: dict[Any, Any] | None = None,
+        rank: int | None = None,
+        warmup_step: int = 3,
+    ) -> None:
+        if warmup_step < 0 or warmup_step != int(warmup_step):
+            raise ValueError(f"warmup_step must be a whole number from 0 up, not {warmup_step!r}.")
+        self.depth, self.display, self.rank, self.warmup_step = depth, display, rank, warmup_step
+        self._roots = [] if mods is None else mods if isinstance(mods, (list, tuple)) else [mods]
+        self._counts: dict[str, collections.Counter[Any]] = {}
+        self._path: tuple[str, ...] = ()
+        self._meter: RoutineMeter | None = None
+        self._follower: Any = None
+        self._pricer: Any = None
+        self._seconds = self._started = 0.0
+        self._is_inside: bool | None = None  # None if it is used without a block
+        self._has_spoken = False
+        if custom_mapping:
+            from ._modules import CustomPricer
+
+            self._pricer = CustomPricer(custom_mapping, self._replace)
+
+    def _charge(self, operator: Any, flops: int) -> None:
+        for name in (GLOBAL, *self._path):
+            self._counts.setdefault(name, collections.Counter())[operator] += flops
+
+    def _settle(self, routines: dict[Routine, int] | None = None) -> None:
+        if routines is None:
+            routines = self._meter.take() if self._meter else {}
+        for routine, flops in routines.items():
+            self._charge(_operator_of(routine), flops)
+
+    def _switch(self, path: tuple[str, ...]) -> None:
+        self._settle()
+        self._path = path
+
+    def _replace(self, operator: Any, flops: Any) -> None:
+        if flops is None:
+            self._settle()
+        elif self._meter:
+            self._meter.take()
+            self._charge(operator, _library.amount_of(flops, f"The formula of {operator}"))
+
+    def _follow_modules(self) -> None:
+        if not self._follower and "torch" in sys.modules and not self.is_done():
+            from ._modules import ModuleFollower
+
+            self._follower = ModuleFollower(self._roots, self._switch)
+            weakref.finalize(self, self._follower.remove)
+
+    def _start_if_due(self) -> None:
+        self._follow_modules()
+        if self.warmup_step != 0 or self._meter or self._is_inside is False:
+            return
+        synchronize()
+        self._meter = RoutineMeter(workers=False)
+        if self._follower:
+            self._follower.is_on = True
+        if self._pricer:
+            self._pricer.__enter__()
+        self._started = time.perf_counter()
+
+    def _stop(self) -> None:
+        meter, self._meter = self._meter, None
+        if not meter:
+            return
+        synchronize()
+        self._seconds += time.perf_counter() - self._started
+        if self._pricer:
+            self._pricer.__exit__(None, None, None)
+        if self._follower:
+            self._follower.is_on = False
+        self._settle(meter.close())
+        self._path = ()
+
+    def _speak(self) -> None:
+        if self._has_spoken:
+            return
+        self._has_spoken = True
+        warn_of_blind_spots()
+        if not self._counts:
+            warn(NOTHING_COUNTED)
+        elif self.display and (_own_rank() if self.rank is None else self.rank) == 0:
+            rate = self.get_flops_per_sec() / 1e12
+            print(
+                f"The measured step did {self.get_total_flops():,} FLOPs in {self._seconds:.4g} s: "
+                f"{rate:.4g} TFLOP/s\n{self.get_table(self.depth)}"
+            )
+
+    def __enter__(self) -> FlopMeasure:
+        if self._is_inside:
+            raise RuntimeError("This FlopMeasure is already in use. Make another to nest them.")
+        self._is_inside = True
+        self._was_due_at_entry = self.warmup_step == 0
+        self._start_if_due()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._is_inside = False
+        self._stop()
+        if not kind and (self._counts or self._was_due_at_entry):
+            self._speak()
+
+    def step(self) -> None:
+        """Call it at the end of every step."""
+        if self.is_done():
+            return
+        self.warmup_step -= 1
+        self._start_if_due()
+        if self.is_done():
+            self._stop()
+            if self._follower:
+                self._follower.remove()
+            self._speak()
+
+    def is_done(self) -> bool:
+        return self.warmup_step < 0
+
+    def get_flop_counts(self) -> dict[str, dict[Any, int]]:
+        """For "Global" and each module, the FLOPs of each operator."""
+        self._settle()
+        if self.warmup_step > 0:
+            warn(f"Nothing is measured yet. Call step() {self.warmup_step + 1} more times.")
+        return {name: dict(counts) for name, counts in self._counts.items()}
+
+    def get_total_flops(self) -> int:
+        return sum(self.get_flop_counts().get(GLOBAL, {}).values())
+
+    def get_flops_per_sec(self) -> float:
+        seconds = self._seconds + (time.perf_counter() - self._started if self._meter else 0)
+        flops = self.get_total_flops()
+        return flops / seconds if seconds else 0.0
+
+    def get_table(self, depth: int | None = 2) -> str:
+        """Modules down to `depth`, or all for None, laid out as FlopCounterMode's table is."""
+        counts = self.get_flop_counts()
+        everything = counts.pop(GLOBAL, {})
+        total = sum(everything.values())
+        shown = [
+            (name.count("."), name, counts[name])
+            for name in sorted(counts)
+            if depth is None or name.count(".") < depth
+        ]
+        if all(sum(each.values()) < total for _, _, each in shown):
+            shown = [(0, GLOBAL, everything)] + [(level + 1, *rest) for level, *rest in shown]  # type: ignore[misc]
+        step = min(max(len(str(total)) - 2, 0) // 3, len(_SUFFIXES) - 1)
+
+        def row(label: str, flops: int) -> tuple[str, str, str]:
+            return (
+                label,
+                f"{flops / 1000**step:.3f}{_SUFFIXES[step]}",
+                f"{flops / (total or 1):.2%}",
+            )
+
+        rows = [("Module", "FLOP", "% Total")]
+        for level, name, operators in shown:
+            rows.append(row(" " * level + name, sum(operators.values())))
+            rows += [row(f"{' ' * level} - {each}", flops) for each, flops in operators.items()]
+        widths = [max(len(cells[i]) + 2 * (cells is rows[0]) for cells in rows) for i in range(3)]
+        rows.insert(1, ("-" * widths[0], "-" * widths[1], "-" * widths[2]))
+        return "\n".join(
+            f"{a:<{widths[0]}}  {b:>{widths[1]}}  {c:>{widths[2]}}" for a, b, c in rows
+        )

@@ -1,0 +1,162 @@
+"""Attaches libflopspy.so, and declares what interpose/api/python.c exports."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import math
+import operator
+import os
+from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
+from typing import Any
+
+from _flopspy_command import find_native
+
+VERSION = "0.2.0"
+NO_LIMIT = 2**128 - 1
+
+
+class Wide(ctypes.Structure):
+    _fields_ = (("low", c_uint64), ("high", c_uint64))
+
+    @classmethod
+    def of(cls, value: int) -> Wide:
+        return cls(value % 2**64, value >> 64)
+
+    def __int__(self) -> int:
+        return int(self.high << 64 | self.low)
+
+
+class ScopeState(ctypes.Structure):
+    _fields_ = (
+        ("flops", Wide),
+        ("calls", c_uint64),
+        ("crossing", c_char_p),
+        ("stranger", c_char_p),
+    )
+
+
+class RoutineTotal(ctypes.Structure):
+    _fields_ = (
+        ("flops", Wide),
+        ("name", c_char_p),
+        ("type", c_char_p),
+        ("direction", c_uint64),
+        ("accuracy", c_uint64),
+    )
+
+
+def _attach() -> tuple[ctypes.CDLL, bool]:
+    program = ctypes.CDLL(None)
+    if hasattr(program, "flopspy_version"):
+        return program, True
+    # Tells the library to print no report unless asked, and to leave bad settings to us.
+    os.putenv("FLOPSPY_IMPORTING", "1")
+    try:
+        return ctypes.CDLL(find_native("libflopspy.so"), ctypes.RTLD_GLOBAL), False
+    finally:
+        os.unsetenv("FLOPSPY_IMPORTING")
+
+
+_library, WAS_PRELOADED = _attach()
+_version = ctypes.CFUNCTYPE(c_char_p)(("flopspy_version", _library))().decode()
+if _version != VERSION:
+    raise ImportError(
+        f"flopspy: this package is version {VERSION}, but libflopspy.so {_version} is preloaded. "
+        "Preload the same version, as this environment's `flopspy run` does, or none."
+    )
+
+
+def _declare(name: str, result: Any, *arguments: Any, slow: bool = False) -> Any:
+    """Only a slow function lets go of the GIL, since getting it back can take milliseconds."""
+    prototype = ctypes.CFUNCTYPE if slow else ctypes.PYFUNCTYPE
+    return prototype(result, *arguments)((f"flopspy_private_{name}", _library))
+
+
+_problem = _declare("problem", c_char_p)()
+if _problem:
+    raise ImportError(f"flopspy: {_problem.decode(errors='replace')}")
+
+Hook = ctypes.CFUNCTYPE(None)
+Receiver = ctypes.CFUNCTYPE(None, c_void_p, c_size_t)
+_Sizes = POINTER(ctypes.c_int64)
+
+_parse_amount = _declare("parse_amount", c_char_p, c_char_p, POINTER(Wide))
+region_begin = _declare("region_begin", None, c_char_p)
+region_end = _declare("region_end", None)
+regions_forget = _declare("regions_forget", None)
+add_flops = _declare("add_flops", c_int, c_char_p, Wide)
+write_profile = _declare("write_profile", c_int, c_char_p, slow=True)
+budget_exceeded = _declare("budget_exceeded", c_int)
+scope_begin = _declare("scope_begin", c_int, Wide, c_bool, c_bool)
+scope_read = _declare("scope_read", c_bool, c_int, POINTER(ScopeState), c_bool)
+set_opener_hook = _declare("set_opener_hook", None, Hook)
+await_alarm = _declare("await_alarm", c_uint32, c_uint32, c_bool, slow=True)
+snapshot = _declare("snapshot", c_size_t, c_bool, c_char_p, c_size_t)
+report = _declare(
+    "report",
+    c_bool,
+    *(c_char_p, c_size_t) * 2,
+    Wide,
+    POINTER(c_char_p),
+    c_char_p,
+    Receiver,
+    slow=True,
+)
+_save = _declare("save", c_int, c_char_p, c_char_p, c_size_t, slow=True)
+check_path = _declare("check_path", c_int, c_char_p)
+warning = _declare("warning", c_char_p, POINTER(c_uint32), POINTER(c_char_p))
+routine_totals = _declare("routine_totals", c_size_t, c_bool, POINTER(RoutineTotal), c_size_t)
+price_product = _declare("price_product", Wide, _Sizes)
+price_convolution = _declare("price_convolution", Wide, _Sizes, c_int, c_bool)
+price_attention = _declare("price_attention", Wide, _Sizes, c_bool)
+peak = _declare("peak", c_uint64, c_char_p, c_int)
+
+
+def encode_name(name: str, what: str) -> bytes:
+    if not isinstance(name, str):
+        raise TypeError(f"{what} must be a string, not {name!r}.")
+    if not name or "\0" in name:
+        raise ValueError(f"{what} must be some text with no NUL in it, not {name!r}.")
+    return name.encode(errors="replace")
+
+
+def amount_of(value: Any, what: str) -> int:
+    """A number of FLOPs, from a number of any kind or from text as FLOP_BUDGET takes it."""
+    if isinstance(value, str):
+        parsed = Wide()
+        problem = _parse_amount(encode_name(value, what), parsed)
+        if problem:
+            raise ValueError(f"{what} {value!r} {problem.decode()}.")
+        return int(parsed)
+    if isinstance(value, bool) or not hasattr(value, "__float__"):
+        raise TypeError(f"{what} must be a number of FLOPs, such as 1e9 or '1.5T', not {value!r}.")
+    try:
+        number: float = operator.index(value)
+    except TypeError:
+        number = float(value)
+    if not 0 <= number < NO_LIMIT:
+        raise ValueError(f"{what} must be a number of FLOPs from 0 to 1e38, not {value!r}.")
+    return math.floor(number)
+
+
+def encode_path(path: str | os.PathLike[str]) -> bytes:
+    encoded = os.fsencode(os.path.expanduser(path))
+    if not encoded or b"\0" in encoded:
+        raise ValueError(f"{path!r} is no path. Name a file.")
+    return encoded
+
+
+def raise_if_failed(error: int, path: str | os.PathLike[str]) -> None:
+    if error:
+        remedy = " (make its folder first)" if error == errno.ENOENT else ""
+        raise OSError(error, f"cannot write: {os.strerror(error)}{remedy}", os.fspath(path))
+
+
+def ensure_writable(path: str | os.PathLike[str]) -> None:
+    raise_if_failed(check_path(encode_path(path).replace(b"%", b"%%")), path)
+
+
+def save(path: str | os.PathLike[str], data: bytes) -> None:
+    """Replaces a file whole or not at all."""
+    raise_if_failed(_save(encode_path(path), data, len(data)), path)

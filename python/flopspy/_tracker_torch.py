@@ -1,0 +1,127 @@
+"""Estimates of the element-wise work in a loss and an optimizer. docs/training.md has the table."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from ._devices import type_name
+from ._modules import is_compiling
+from ._visibility import warn
+
+# Forward and backward FLOPs for each element of the prediction.
+_LOSSES = {"crossentropy": (4, 3), "bce": (8, 4), "binarycrossentropy": (8, 4), "nll": (1, 1)}
+_OTHER_LOSS = (3, 2)
+
+# FLOPs for each element that has a gradient, before momentum and weight decay.
+_OPTIMIZERS = {"SGD": 2, "Adagrad": 7, "RMSprop": 9}
+_OTHER_OPTIMIZER = 13  # Adam's
+
+Add = Callable[[str, int, str], None]
+Enter = Callable[[str], None]
+
+
+class _Hook:
+    """A copy of a module, or a saved one, gets a hook that does nothing."""
+
+    def __init__(self, function: Callable[..., None] | None = None) -> None:
+        self._function = function
+
+    def __call__(self, *args: Any) -> None:
+        if not is_compiling() and self._function:
+            self._function(*args)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Hook, ()
+
+
+def _first_tensor(value: Any) -> Any:
+    tensors = (each for each in tree_leaves(value) if isinstance(each, torch.Tensor))
+    return next((each for each in tensors if each.dim() and each.is_floating_point()), None)
+
+
+class TrainingHooks:
+    """Adds its estimates through `add`, and tells `enter` whose the counted calls now are."""
+
+    def __init__(
+        self, model: Any, optimizer: Any, loss_fn: Any, loss_name: str, add: Add, enter: Enter
+    ) -> None:
+        self._add, self._enter = add, enter
+        self._handles: list[Any] = []
+        self._loss_name = loss_name.lower().replace("_", "")
+        if optimizer is not None:
+            # Wrappers, such as Accelerate's and Lightning's, pass step() on.
+            inner = getattr(optimizer, "optimizer", optimizer)
+            if not isinstance(inner, torch.optim.Optimizer):
+                raise TypeError(f"optimizer must be a torch.optim.Optimizer, not {optimizer!r}.")
+            self._handles.append(inner.register_step_pre_hook(_Hook(self._before_step)))
+            self._handles.append(inner.register_step_post_hook(_Hook(self._after_step)))
+        if _takes_hooks(loss_fn):
+            self._handles.append(loss_fn.register_forward_pre_hook(_Hook(self._before_loss)))
+            self._handles.append(
+                loss_fn.register_forward_hook(
+                    _Hook(self._after_loss), with_kwargs=True, always_call=True
+                )
+            )
+        elif loss_fn is not None and _takes_hooks(model):
+            self._handles.append(model.register_forward_hook(_Hook(self._after_model)))
+        elif loss_fn is not None:
+            warn("The loss is left out, since neither it nor the model is a plain nn.Module.")
+
+    def remove(self) -> None:
+        for handle in self._handles:
+            handle.remove()
+        self._add = lambda *_: None
+
+    def _loss_adder(self, prediction: Any, *parts: str) -> Callable[..., None]:
+        rates = next((r for n, r in _LOSSES.items() if self._loss_name.startswith(n)), _OTHER_LOSS)
+        size, dtype = prediction.numel(), type_name(prediction.dtype)
+
+        def add(*_: object) -> None:
+            for part in parts:
+                self._add(part, size * rates[part == "loss_backward"], dtype)
+
+        return add
+
+    def _before_loss(self, *_: object) -> None:
+        self._enter("loss_forward")
+
+    def _after_loss(self, module: Any, args: Any, kwargs: Any, loss: Any = None) -> None:
+        self._enter("model_forward")
+        prediction = _first_tensor((args, kwargs))
+        if prediction is not None and loss is not None:
+            self._loss_adder(prediction, "loss_forward")()
+            if isinstance(loss, torch.Tensor) and loss.requires_grad:
+                loss.register_hook(self._loss_adder(prediction, "loss_backward"))
+
+    def _after_model(self, module: Any, args: Any, output: Any) -> None:
+        """A plain function takes no hook. A gradient that reaches the output shows that it ran."""
+        prediction = _first_tensor(output)
+        if prediction is not None and prediction.requires_grad:
+            prediction.register_hook(self._loss_adder(prediction, "loss_forward", "loss_backward"))
+
+    def _before_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
+        # A closure runs the model.
+        if not any(callable(each) for each in (*args[1:], *kwargs.values())):
+            self._enter("optimizer")
+
+    def _after_step(self, optimizer: Any, *_: object) -> None:
+        self._enter("model_forward")
+        names = (kind.__name__ for kind in type(optimizer).__mro__)
+        base = next((_OPTIMIZERS[name] for name in names if name in _OPTIMIZERS), _OTHER_OPTIMIZER)
+        for group in optimizer.param_groups:
+            extras = sum(bool(group.get(each)) for each in ("momentum", "nesterov", "weight_decay"))
+            sizes: dict[Any, int] = {}
+            for parameter in group["params"]:
+                gradient = parameter.grad
+                if gradient is not None:
+                    size = (gradient._values() if gradient.is_sparse else gradient).numel()
+                    sizes[parameter.dtype] = sizes.get(parameter.dtype, 0) + size
+            for dtype, size in sizes.items():
+                self._add("optimizer", size * (base + 2 * extras), type_name(dtype))
+
+
+def _takes_hooks(module: Any) -> bool:
+    return isinstance(module, torch.nn.Module) and not isinstance(module, torch.jit.ScriptModule)

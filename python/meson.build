@@ -1,0 +1,7 @@
+interpreter = import('python').find_installation(pure: true)
+interpreter.install_sources('_flopspy_command.py')
+install_subdir(
+  'flopspy',
+  install_dir: interpreter.get_install_dir(),
+  exclude_directories: '__pycache__',
+)

@@ -1,0 +1,182 @@
+"""flop_budget()."""
+
+import sys
+
+import pytest
+
+from harness import DEPS, REFERENCE, TORCH
+
+VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.13t", "3.14t"]
+PYTHONS = [pytest.param(sys.executable, id="own")] + [
+    pytest.param(DEPS / f"python-{version}/bin/python", id=version, marks=pytest.mark.heavy)
+    for version in VERSIONS
+]
+
+# Where the exception lands depends on the interpreter. `work @ 1` is a native operator of G FLOPs.
+LANDING = f"""
+import contextlib, ctypes, functools, sys, threading, time, flopspy
+from flopspy import FLOPBudgetExceeded, flop_budget
+blas, G = ctypes.CDLL("{REFERENCE[0]}"), 12_000
+n, one, x = ctypes.byref(ctypes.c_int(6000)), ctypes.byref(ctypes.c_int(1)), (ctypes.c_double * 6000)()
+g = functools.partial(blas.ddot_, n, x, one, x, one)
+work = type("Work", (), {{"__matmul__": staticmethod(g)}})()
+log = []
+class Guard:
+    def __enter__(self): pass
+    def __exit__(self, *exception): log.append("exit")
+def stops(body, budget=G):
+    log.clear()
+    try:
+        with flop_budget(budget): body()
+    except FLOPBudgetExceeded as error:
+        return error.budget, error.current, error.operation, log
+def straight():
+    work @ 1; log.append(1); work @ 1; log.append(2)
+def guarded():
+    with Guard(), flopspy.region("r"):
+        work @ 1; work @ 1
+    log.append("after")
+def returning():
+    def inner():
+        try:
+            with Guard(): return g()
+        finally: log.append("finally")
+    inner(); inner(); log.append("after")
+def swallowing():
+    for _ in range(3):
+        try: g(); log.append("ran")
+        except FLOPBudgetExceeded as error: log.append(error.current)
+def from_another_thread():
+    with Guard():
+        timer = threading.Timer(0.1, lambda: (g(), g())); timer.start()
+        for _ in range(30_000): time.sleep(0.001)
+    log.append("after")
+def check():
+    assert stops(straight) == (G, 2 * G, "ddot", [1]), log
+    assert stops(straight, 2 * G) is None
+    assert stops(guarded) == (G, 2 * G, "ddot", ["exit"]), log
+    assert stops(returning) == (G, 2 * G, "ddot", ["exit", "finally"] * 2), log
+    assert stops(swallowing) == (G, 3 * G, "ddot", ["ran", 2 * G, 3 * G]), log
+    assert stops(from_another_thread) == (G, 2 * G, "ddot", ["exit"]), log
+    assert sys.gettrace() is None
+    lines = []
+    def debugger(frame, event, argument):
+        lines.append(frame.f_code.co_name); return debugger
+    sys.settrace(debugger)
+    assert stops(straight) == (G, 2 * G, "ddot", [1])
+    assert sys.gettrace() is debugger
+    lines.clear(); straight(); sys.settrace(None)
+    assert "straight" in lines
+    print("checked")
+check()
+thread = threading.Thread(target=check); thread.start(); thread.join()
+"""
+
+
+@pytest.mark.parametrize("python", PYTHONS)
+def test_exception_lands_as_if_the_call_had_raised(shop, python):
+    result = shop.python(LANDING, python=python)
+    assert (result.stdout, result.stderr) == ("checked\nchecked\n", "")
+
+
+def test_blocks_nest_and_the_program_goes_on(script):
+    script("""
+        import pickle
+        with pytest.raises(flopspy.FLOPBudgetExceeded) as outside, flopspy.flop_budget(5 * G) as outer:
+            with pytest.raises(flopspy.FLOPBudgetExceeded) as inside, flopspy.flop_budget(G):
+                g(100)
+            assert (inside.value.budget, outer.total_flops, flopspy.budget_exceeded()) == (G, 2 * G, False)
+            with flopspy.flop_budget(float("inf")): g(100)
+        error = pickle.loads(pickle.dumps(outside.value))
+        assert (error.budget, error.current, error.operation) == (5 * G, 6 * G, "dgemm")
+        assert "72,000 FLOPs used (budget: 60,000)" in str(error)
+        g(100)
+        limited = flopspy.flop_budget(2 * G)(g)
+        limited(2); limited(2)
+        with pytest.raises(flopspy.FLOPBudgetExceeded): limited(3)
+        with pytest.raises(flopspy.FLOPBudgetExceeded, match="mine"), flopspy.flop_budget(0):
+            flopspy.add_flops("mine", 1)
+            assert False
+    """)
+
+
+def test_other_errors_pass_unless_the_budget_was_exceeded(script):
+    script("""
+        with pytest.raises(KeyError), flopspy.flop_budget(G): g(); {}[0]
+        for kind, seen in ((KeyError, flopspy.FLOPBudgetExceeded), (KeyboardInterrupt, KeyboardInterrupt)):
+            with pytest.raises(seen), flopspy.flop_budget(0):
+                try: g()
+                except Exception:
+                    assert flopspy.budget_exceeded()
+                    raise kind
+    """)
+
+
+def test_display_prints_the_breakdown(script):
+    result = script("""
+        with pytest.raises(flopspy.FLOPBudgetExceeded), flopspy.flop_budget("20k", display=True): g(9)
+    """)
+    assert "120.0% of the budget of 20.0 kFLOP" in result.stdout
+    assert "dgemm" in result.stdout
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_workers_spend_the_budget(script, method):
+    script(f"""
+        import multiprocessing, time
+        if __name__ == "__main__":
+            with pytest.raises(flopspy.FLOPBudgetExceeded) as stopped, flopspy.flop_budget(100 * G):
+                with multiprocessing.get_context("{method}").Pool(2) as pool:
+                    pool.map_async(g, [10**9] * 2)
+                    for _ in range(60_000): time.sleep(0.001)
+                    raise SystemExit("it was not stopped")
+            assert stopped.value.current > 100 * G and not multiprocessing.active_children()
+    """)
+
+
+def test_a_thread_that_waits_for_futures_is_stopped_and_no_lock_is_left_held(script):
+    script("""
+        import concurrent.futures as futures
+        with futures.ThreadPoolExecutor(2) as pool:
+            for _ in range(30):
+                with pytest.raises(flopspy.FLOPBudgetExceeded), flopspy.flop_budget(20 * G):
+                    for _ in range(100_000): pool.submit(g).result()
+                    raise SystemExit("it was not stopped")
+    """)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_grid_search(script, jobs):
+    script(f"""
+        from sklearn.linear_model import Ridge
+        from sklearn.model_selection import GridSearchCV
+        x = np.random.default_rng(0).normal(size=(600, 80))
+        def search(jobs, size): return GridSearchCV(Ridge(), {{"alpha": range(1, size + 1)}}, n_jobs=jobs).fit(x, x[:, 0])
+        with flopspy.count() as serial: search(1, 4)
+        with flopspy.flop_budget(serial.total_flops) as same: search({jobs}, 4)
+        # Each of the 20 fits forms X'X from 480 rows.
+        assert same.total_flops == serial.total_flops > 20 * 480 * 80 * 81
+        warnings.simplefilter("ignore")
+        for budget in (0, serial.total_flops):
+            with pytest.raises(flopspy.FLOPBudgetExceeded) as stopped, flopspy.flop_budget(budget):
+                search({jobs}, 400 if {jobs} > 1 else 8)
+            assert budget < stopped.value.current < 50 * serial.total_flops
+        assert search({jobs}, 4).best_params_ == {{"alpha": 1}}
+    """)
+
+
+@pytest.mark.heavy
+def test_pytorch_goes_on_afterwards(script):
+    source = """
+        import torch
+        model, x = torch.nn.Linear(30, 20), torch.ones(10, 30)
+        with pytest.raises(flopspy.FLOPBudgetExceeded), flopspy.flop_budget(0), torch.no_grad():
+            y = x @ x.T
+        assert torch.is_grad_enabled()
+        with pytest.raises(flopspy.FLOPBudgetExceeded) as stopped, flopspy.flop_budget(5 * G):
+            while True: model(x).sum().backward()
+        assert (stopped.value.current, stopped.value.operation) == (6 * G, "mm")
+        assert model.weight.grad[0, 0] == 30
+    """
+    script(source, python=TORCH)
