@@ -7,6 +7,9 @@
 
 int command_run(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_diff(int argc, char **argv);
+int command_top(int argc, char **argv);
+int command_peak(int argc, char **argv);
 int command_resolve(int argc, char **argv);
 
 // Writes one line that begins with "flopspy: " on standard error.

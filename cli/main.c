@@ -10,13 +10,17 @@ static const char usage[] =
     "\n"
     "Usage:\n"
     "  flopspy run [options] -- PROGRAM...   run a program, count, and report\n"
-    "  flopspy report [options] PROFILE...   show or merge saved profiles\n"
+    "  flopspy report [options] PROFILE...   show, merge or export saved profiles\n"
+    "  flopspy diff [options] OLD NEW        compare two profiles, or gate on them\n"
+    "  flopspy top [options] PID             watch a live run\n"
+    "  flopspy peak [options]                measure this machine's limits\n"
     "  flopspy --version\n"
     "\n"
     "Examples:\n"
     "  flopspy run -- ./app\n"
     "  flopspy run --budget 2T -o profile.json -- python fit.py\n"
-    "  flopspy report profile.json\n"
+    "  flopspy report profile.json --format html -o report.html\n"
+    "  flopspy diff main.json branch.json --fail-above 2%\n"
     "\n"
     "Each command has --help. See also: man flopspy\n";
 
@@ -24,9 +28,8 @@ static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    {"run", command_run},
-    {"report", command_report},
-    {RESOLVE_SUBCOMMAND, command_resolve},
+    {"run", command_run}, {"report", command_report}, {"diff", command_diff},
+    {"top", command_top}, {"peak", command_peak},     {RESOLVE_SUBCOMMAND, command_resolve},
 };
 
 void say(const char *message) {
@@ -55,6 +58,10 @@ int main(int argc, char **argv) {
     if (argc < 2) {
         fputs(usage, stderr);
         return EXIT_BAD_USAGE;
+    }
+    if (argc == 3 && !strcmp(argv[1], "help")) {
+        argv[1] = argv[2];
+        argv[2] = "--help";
     }
     if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
         return fputs(usage, stdout) < 0;

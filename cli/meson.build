@@ -5,9 +5,38 @@ libiberty = cc.find_library(
   required: get_option('libiberty'),
 )
 
-cli_sources = files('main.c', 'report.c', 'resolve.c', 'run.c', 'witness.c')
+cli_sources = files(
+  'diff.c',
+  'files.c',
+  'live.c',
+  'main.c',
+  'peak.c',
+  'probe_library.c',
+  'progress.c',
+  'report.c',
+  'resolve.c',
+  'run.c',
+  'screen.c',
+  'top.c',
+  'witness.c',
+)
 cli_sources += files(libdw.found() ? 'lines_libdw.c' : 'lines_none.c')
 cli_arguments = libiberty.found() ? ['-DHAVE_LIBIBERTY'] : []
-cli_dependencies = [libdw, libiberty]
+# Its speed is what it measures, whatever the build's type.
+probe_kernels = static_library(
+  'probe_kernels',
+  'probe_kernels.c',
+  c_args: ['-O2', '-ffp-contract=fast'],
+  include_directories: includes,
+)
+cli_dependencies = [libdw, libiberty, declare_dependency(link_with: probe_kernels)]
+
+foreach file, target : {
+  'flopspy.bash': 'bash-completion/completions/flopspy',
+  'flopspy.fish': 'fish/vendor_completions.d/flopspy.fish',
+  'flopspy.zsh': 'zsh/site-functions/_flopspy',
+}
+  install_data('completion' / file, install_dir: get_option('datadir'), rename: target)
+endforeach
 
 summary({'Files and lines (libdw)': libdw.found(), 'C++ names (libiberty)': libiberty.found()}, bool_yn: true)

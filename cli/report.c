@@ -1,102 +1,174 @@
 // flopspy report: reads saved profiles, merges them, and writes them in a format.
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/files.h"
+#include "report/filter.h"
 #include "report/formats.h"
-#include "report/load.h"
-#include "report/output.h"
 
-#define LARGEST_PROFILE ((size_t)1 << 30)
+#define GO_ON (-1)
 
-static const char usage[] = "Usage: flopspy report [options] PROFILE...\n"
-                            "\n"
-                            "Shows a saved profile, or the sum of several. - is standard input.\n"
-                            "\n"
-                            "  --format FORMAT    text (default) or json\n"
-                            "  --all              list every site, not only the largest\n"
-                            "  -o, --output FILE  write there, and not to standard output\n"
-                            "\n"
-                            "Example: flopspy report profile.json\n";
+static const char usage[] =
+    "Usage: flopspy report [options] PROFILE...\n"
+    "\n"
+    "Shows a saved profile, or the sum of several. - is standard input.\n"
+    "\n"
+    "  --format FORMAT    text (default), json, csv, html, folded or trace\n"
+    "  --group-by WHAT    site (default), routine, shape, library, region or process\n"
+    "  --sort ORDER       flops (default), time, calls, rate (slowest first) or name;\n"
+    "                     with time, folded stacks are weighed in nanoseconds\n"
+    "  --filter KEY=GLOB  keep the calls that match, or with != those that do not. Keys:\n"
+    "                     routine, function, file, module, type, direction, device,\n"
+    "                     shape, library, region, process. A bare word is searched for.\n"
+    "  --limit N          list this many rows (default 15 in text)\n"
+    "  --all              list every row\n"
+    "  --no-source        leave lines of source code out of the HTML\n"
+    "  -o, --output FILE  write there, and not to standard output\n"
+    "\n"
+    "Examples:\n"
+    "  flopspy report profile.json --sort time\n"
+    "  flopspy report profile.json --format html -o report.html\n"
+    "  flopspy report rank*.json --group-by process --filter 'routine=?gemm'\n"
+    "  flopspy report profile.json --format folded | flamegraph.pl > flops.svg\n";
 
-static int read_file(struct text *text, const char *path) {
-    int file = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return errno;
-    struct stat status;
-    bool too_large = descriptor_status(file, &status) && (size_t)status.st_size > LARGEST_PROFILE;
-    int error = too_large ? EFBIG : text_read(text, file, LARGEST_PROFILE);
-    close(file);
-    return error;
+enum format { TEXT, JSON, CSV, HTML, FOLDED, TRACE, FORMAT_COUNT };
+static const char *const format_names[] = {"text", "json", "csv", "html", "folded", "trace"};
+static formatter *const formatters[] = {format_text, format_json,   format_csv,
+                                        format_html, format_folded, format_trace};
+
+struct request {
+    int format;
+    const char *output;
+    struct list conditions;
+    struct format_options options;
+    bool has_limit;
+};
+
+// Complains and returns -1 if it is none of them.
+static int choice(const char *option, const char *text, const char *const *names, int count) {
+    char list[100] = "";
+    for (int i = 0; i < count; i++) {
+        if (strcasecmp(text, names[i]) == 0)
+            return i;
+        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s",
+                 !i              ? ""
+                 : i + 1 < count ? ", "
+                                 : " or ",
+                 names[i]);
+    }
+    complain("%s '%s' is not understood. Use %s.", option, text, list);
+    return -1;
 }
 
-static int load(struct profile *profile, const char *path, bool is_first) {
-    struct text saved = {.arena = profile->arena};
-    int error = read_file(&saved, path);
-    if (error == EFBIG)
-        return complain("%s is larger than 1 GiB, which no profile is.", path);
-    if (error)
-        return complain("cannot read %s: %s. Name a profile saved with flopspy run -o FILE.", path,
-                        error_text(error));
-    const char *problem = profile_load(profile, &saved, is_first);
-    return problem ? complain("%s %s.", path, problem) : 0;
+static bool read_option(struct arena *arena, struct request *request, int option, char **argv) {
+    struct format_options *options = &request->options;
+    int index = 0;
+    flops_t limit = 0;
+    switch (option) {
+    case 'f':
+        return (request->format = choice("--format", optarg, format_names, FORMAT_COUNT)) >= 0;
+    case 'g':
+        options->grouping = index = choice("--group-by", optarg, grouping_names, GROUPING_COUNT);
+        return index >= 0;
+    case 's':
+        options->order = index = choice("--sort", optarg, order_names, ORDER_COUNT);
+        return index >= 0;
+    case 'w':
+        return filter_add(arena, &request->conditions, optarg) ||
+               !complain("--filter '%s' has no key that is known. Use " FILTER_KEYS ".", optarg);
+    case 'l':
+        if (amount_parse(optarg, &limit) || !limit || limit > INT_MAX)
+            return !complain("--limit '%s' is not a number of rows. Write it like 30.", optarg);
+        __attribute__((fallthrough));
+    case 'a':
+        options->most_rows = (size_t)limit;
+        return request->has_limit = true;
+    case 'n':
+        return options->without_source = true;
+    case 'o':
+        request->output = strcmp(optarg, "-") == 0 ? NULL : optarg;
+        return true;
+    default:
+        return !complain_of_option(option, argv);
+    }
 }
 
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first;
-    struct stat second;
-    return path_status(a, &first) && path_status(b, &second) && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-int command_report(int argc, char **argv) {
+static int read_request(struct arena *arena, struct request *request, int argc, char **argv) {
     static const struct option options[] = {
-        {"format", required_argument, NULL, 'f'},
-        {"output", required_argument, NULL, 'o'},
-        {"all", no_argument, NULL, 'a'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"format", required_argument, NULL, 'f'}, {"group-by", required_argument, NULL, 'g'},
+        {"sort", required_argument, NULL, 's'},   {"filter", required_argument, NULL, 'w'},
+        {"limit", required_argument, NULL, 'l'},  {"all", no_argument, NULL, 'a'},
+        {"no-source", no_argument, NULL, 'n'},    {"output", required_argument, NULL, 'o'},
+        {"help", no_argument, NULL, 'h'},         {0},
     };
-    formatter *write = format_text;
-    const char *output = NULL;
-    struct format_options style = {.most_sites = DEFAULT_MOST_SITES};
     for (int option; (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
         if (option == 'h')
             return fputs(usage, stdout) < 0;
-        if (option == 'o')
-            output = strcmp(optarg, "-") == 0 ? NULL : optarg;
-        else if (option == 'a')
-            style.most_sites = 0;
-        else if (option != 'f')
-            return complain_of_option(option, argv);
-        else if (!(write = format_named(optarg)))
-            return complain("--format '%s' is not a format. Use text or json.", optarg);
+        if (!read_option(arena, request, option, argv))
+            return EXIT_BAD_USAGE;
     }
     if (optind == argc)
         return complain("there is no profile to report. Write: flopspy report PROFILE");
+    if (request->format == TEXT && !request->has_limit)
+        request->options.most_rows = DEFAULT_MOST_ROWS;
+    if (request->format > CSV && request->options.grouping != BY_SITE)
+        return complain("--group-by is for text, json and csv. Leave it out for %s.",
+                        format_names[request->format]);
+    request->options.style = style_for(request->output ? -1 : STDOUT_FILENO);
+    return GO_ON;
+}
 
+// These formats have no place for them.
+static void say_warnings(const struct profile *profile) {
+    LIST_FOR_EACH(struct profile_warning, warning, profile->warnings) {
+        complain("warning: %s", warning->message);
+    }
+    if (!profile->complete)
+        complain("warning: " INCOMPLETE_RUN);
+}
+
+int command_report(int argc, char **argv) {
     struct arena arena = {0};
+    struct request request = {.format = TEXT};
+    int status = read_request(&arena, &request, argc, argv);
+    if (status != GO_ON)
+        return status;
+
     struct profile profile;
     profile_init(&profile, &arena);
     for (int i = optind; i < argc; i++) {
-        if (output && is_same_file(output, argv[i]))
+        if (request.output && is_same_file(request.output, argv[i]))
             return complain(
-                "-o %s would overwrite a profile that is being read. Name another file.", output);
-        int status = load(&profile, argv[i], i == optind);
-        if (status)
-            return status;
+                "-o %s would overwrite a profile that is being read. Name another file.",
+                request.output);
+        size_t events = profile.events.count;
+        flops_t calls = profile.total.calls;
+        if (read_profile(&profile, argv[i], i == optind))
+            return EXIT_BAD_USAGE;
+        if (request.format == TRACE && profile.events.count == events &&
+            profile.total.calls > calls)
+            return complain("%s has no single calls to show. Record them with: flopspy run --trace",
+                            argv[i]);
     }
     profile_finish(&profile);
+    const char *problem =
+        request.conditions.count ? filter_apply(&profile, request.conditions) : NULL;
+    if (problem)
+        return complain("--filter: %s.", problem);
+    // The machine may have been measured since the run.
+    if (request.format != JSON)
+        machine_add_measurement(&arena, &profile.machine);
+    if (request.format == CSV || request.format == FOLDED)
+        say_warnings(&profile);
+
+    const char *dot = strrchr(request.output ?: "", '.');
+    if (request.format == TEXT && dot && (!strcasecmp(dot, ".html") || !strcasecmp(dot, ".csv")))
+        complain("%s gets the text report. For %s, add: --format %s", request.output, dot + 1,
+                 dot + 1);
 
     struct text text = {.arena = &arena};
-    style.colour = !output && wants_colour(STDOUT_FILENO);
-    write(&text, &profile, &style);
-    int error = arena.exhausted ? ENOMEM
-                : output        ? text_save(&text, output)
-                                : text_write(&text, STDOUT_FILENO);
-    if (error && error != EPIPE)
-        return complain("cannot write %s: %s.", output ?: "the report", error_text(error));
-    return 0;
+    formatters[request.format](&text, &profile, &request.options);
+    return write_result(&text, request.output);
 }

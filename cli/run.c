@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/progress.h"
 #include "cli/witness.h"
 #include "ledger/executable.h"
 #include "ledger/members.h"
@@ -33,13 +34,16 @@ static const char usage[] =
     "  --report WHERE     stderr (default), a path, or none\n"
     "  --stacks FROM      which calls get a stack: all, none, or those of at least\n"
     "                     this many FLOPs (default 500K)\n"
-    "  --trace            keep the first 100,000 calls one by one, for report --format trace\n"
+    "  --progress         keep the rate and the budget on the terminal's last line\n"
+    "  --trace            keep the first 100,000 calls, for report --format trace\n"
     "  --gpu-time         measure each site's time on the GPU, through CUPTI\n"
     "  --gpu-peaks LIST   the GPU's peak FLOPs a second, such as 16-bit=989T,fp32=67T\n"
     "\n"
-    "Example: flopspy run --budget 2T -o profile.json -- ./app\n";
+    "Examples:\n"
+    "  flopspy run --budget 2T -o profile.json -- ./app\n"
+    "  flopspy run --progress --budget 1P --action exit -- python train.py\n";
 
-static int read_options(int argc, char **argv, struct typed_settings *typed) {
+static int read_options(int argc, char **argv, struct typed_settings *typed, bool *shows_progress) {
     static const struct option options[] = {
         {"budget", required_argument, NULL, SETTING_OPTION + SETTING_BUDGET},
         {"action", required_argument, NULL, SETTING_OPTION + SETTING_ACTION},
@@ -50,12 +54,17 @@ static int read_options(int argc, char **argv, struct typed_settings *typed) {
         {"gpu-time", no_argument, NULL, SETTING_OPTION + SETTING_GPU_TIME},
         {"gpu-peaks", required_argument, NULL, SETTING_OPTION + SETTING_GPU_PEAKS},
         {"trace", no_argument, NULL, SETTING_OPTION + SETTING_TRACE},
+        {"progress", no_argument, NULL, 'p'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
     for (int option; (option = getopt_long(argc, argv, "+:o:h", options, NULL)) != -1;) {
         if (option == 'h')
             return fputs(usage, stdout) < 0;
+        if (option == 'p') {
+            *shows_progress = progress_is_possible();
+            continue;
+        }
         if (option != 'o' && option < SETTING_OPTION)
             return complain_of_option(option, argv);
         enum setting setting = option == 'o' ? SETTING_OUTPUT : option - SETTING_OPTION;
@@ -144,18 +153,38 @@ static void signals_to_pass_on(sigset_t *signals) {
         sigdelset(signals, kept[i]);
 }
 
-static int supervise(pid_t child, const sigset_t *signals) {
+// Stops as it would have, but gives the terminal back first.
+static void suspend(struct progress *progress) {
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGTSTP);
+    progress_erase(progress);
+    raise(SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    sigprocmask(SIG_BLOCK, &only, NULL);
+}
+
+// `progress` may be NULL.
+static int supervise(pid_t child, const sigset_t *signals, struct progress *progress) {
+    static const struct timespec interval = {0, PROGRESS_INTERVAL};
     struct witness witness = witness_start();
     int status;
     while (waitpid(child, &status, WNOHANG) != child) {
         siginfo_t info;
-        if (sigwaitinfo(signals, &info) < 0 || info.si_signo == SIGCHLD)
+        int number = sigtimedwait(signals, &info, progress ? &interval : NULL);
+        if (progress && number == SIGTSTP)
+            suspend(progress);
+        else if (progress && number < 0)
+            progress_draw(progress);
+        if (number < 0 || number == SIGCHLD || number == SIGTSTP)
             continue;
         bool to_group = witness_received(witness, info.si_signo);
         if (!(to_group && getpgid(child) == getpgrp()) && info.si_pid != child)
             kill(child, info.si_signo);
     }
     witness_end(witness);
+    if (progress)
+        progress_erase(progress);
     return status;
 }
 
@@ -174,14 +203,18 @@ static int finish(struct ledger *ledger, int wait_status) {
     return status == 0 && !written ? EXIT_BAD_USAGE : status;
 }
 
-static int run_program(char **command, struct ledger *ledger) {
+static int run_program(char **command, struct ledger *ledger, bool shows_progress) {
+    struct progress *progress =
+        ledger && shows_progress ? &(struct progress){.live.ledger = ledger} : NULL;
     sigset_t signals;
     sigset_t mask;
     signals_to_pass_on(&signals);
+    if (progress)
+        sigaddset(&signals, SIGTSTP);
     sigprocmask(SIG_BLOCK, &signals, &mask);
     pid_t child = start(command, ledger, &mask, signal(SIGCHLD, SIG_DFL));
-    int status =
-        child < 0 ? cannot_start(command[0], errno) : finish(ledger, supervise(child, &signals));
+    int status = child < 0 ? cannot_start(command[0], errno)
+                           : finish(ledger, supervise(child, &signals, progress));
     if (ledger) {
         ledger->ended = true;
         ledger_remove_if_unused(ledger);
@@ -194,7 +227,8 @@ int command_run(int argc, char **argv) {
     struct typed_settings typed;
     struct problem problem;
     settings_from_environment(&typed);
-    int status = read_options(argc, argv, &typed);
+    bool shows_progress = false;
+    int status = read_options(argc, argv, &typed, &shows_progress);
     if (status != GO_ON)
         return status;
     if (!settings_parse(&typed, &settings, &problem))
@@ -239,5 +273,5 @@ int command_run(int argc, char **argv) {
                     argv[optind], obstacle);
         ledger_warn(ledger, "unseen_program", text_string(&warning));
     }
-    return run_program(argv + optind, ledger);
+    return run_program(argv + optind, ledger, shows_progress);
 }

@@ -5,4 +5,5 @@ formulas_sources = files(
   'layers.c',
   'peaks.c',
   'routine.c',
+  'traffic.c',
 )

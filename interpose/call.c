@@ -7,6 +7,7 @@
 #include "interpose/cpu_time.h"
 #include "interpose/enforce.h"
 #include "interpose/trace.h"
+#include "ledger/timeline.h"
 
 // A row's first calls are all timed, so that its estimate does not rest on a cold start.
 #define CALLS_ALWAYS_TIMED 16
@@ -159,6 +160,11 @@ static bool plan_timing(const struct call *call, uintptr_t caller) {
     return row->calls % SAMPLE_PERIOD == 1;
 }
 
+static void note_time(uint64_t now, flops_t pending) {
+    for (int i = 0; i < run.chain.depth; i++)
+        timeline_note(run.chain.ledgers[i], now, pending);
+}
+
 static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
     call->thread = &thread;
     if (!enclosing)
@@ -177,6 +183,8 @@ static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
     if (timed && call->bulk >= LONG_CALL_FLOPS)
         cpu_time_enter();
     call->started = timed ? clock_now() : 0;
+    if (timed || call->device || !call->binding)
+        note_time(call->started ?: clock_now(), timed ? call->flops : 0);
     if (call->traced_at)
         call->traced_at = call->started ?: clock_now();
 }
@@ -198,6 +206,8 @@ static void end(struct call *call, struct call *enclosing) {
     for (int i = 0; elapsed && i < run.chain.depth; i++)
         if (call->rows[i])
             row_add_sample(call->rows[i], elapsed);
+    if (elapsed)
+        note_time(call->started + elapsed, 0);
     if (call->bulk >= LONG_CALL_FLOPS && !enclosing)
         cpu_time_leave(elapsed);
     if (call->bulk >= BIG_CALL_FLOPS)
@@ -240,6 +250,7 @@ void call_reserve(struct call *call, uintptr_t caller) {
     int error = errno;
     thread.nesting.running = CALL_OF_ANOTHER;
     bool past_budget = reserve(call, caller);
+    note_time(clock_now(), 0);
     thread.nesting.running = NULL;
     if (past_budget)
         enforce_signals();

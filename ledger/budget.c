@@ -119,3 +119,12 @@ void budget_refund(struct ledger *ledger, flops_t flops) {
     ledger->taken -= flops < ledger->taken ? flops : ledger->taken;
     ledger_unlock(ledger, &hold);
 }
+
+flops_t budget_spent(const struct ledger *ledger) {
+    flops_t spent = ledger->taken;
+    LEDGER_FOR_EACH(struct thread_seat, seat, ledger, LIST_THREADS) {
+        uint64_t used = __atomic_load_n(&seat->lease.spent, __ATOMIC_RELAXED);
+        spent -= seat->lease.granted > used ? seat->lease.granted - used : 0;
+    }
+    return spent;
+}

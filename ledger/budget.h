@@ -33,3 +33,6 @@ enum verdict budget_reserve(struct ledger *ledger, struct lease *lease, flops_t 
                             flops_t *spent);
 
 void budget_refund(struct ledger *ledger, flops_t flops);
+
+// With what was done while counting was paused. Needs the lock.
+flops_t budget_spent(const struct ledger *ledger);

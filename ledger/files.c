@@ -35,6 +35,11 @@ static void ledger_path(char path[LEDGER_PATH_SIZE], const char *folder, const c
              (unsigned long long)creator.start_time, number);
 }
 
+static bool is_ledger_name(const char *name) {
+    return starts_with(name, "flopspy-") && !name[8 + strspn(name + 8, "0123456789abcdef-")] &&
+           strlen(name) >= 24;
+}
+
 // The shared lock outlives the descriptor, because the mapping keeps the file open.
 static struct ledger *map_locked(int file, struct ledger *(*map)(int file)) {
     if (file < 0)
@@ -127,6 +132,32 @@ enum run_search run_chain_find(struct run_chain *chain, bool ask_ancestors) {
     return RUN_NONE;
 }
 
+struct ledger *ledger_of_process(pid_t pid) {
+    char line[PATH_MAX];
+    snprintf(line, sizeof line, "/proc/%d/maps", pid);
+    FILE *maps = fopen(line, "re");
+    if (!maps) {
+        errno = errno == ENOENT ? ESRCH : errno;
+        return NULL;
+    }
+    struct run_chain deepest = {0};
+    int error = ENOENT;
+    while (fgets(line, sizeof line, maps)) {
+        struct run_chain chain;
+        line[strcspn(line, "\n")] = '\0';
+        const char *path = strchr(line, '/');
+        if (!path || !strstr(line, " rw-s ") || !is_ledger_name(base_name(path)))
+            continue;
+        if (!open_chain(&chain, path))
+            error = errno;
+        else if (chain.depth > deepest.depth)
+            deepest = chain;
+    }
+    fclose(maps);
+    errno = error;
+    return run_chain_innermost(&deepest);
+}
+
 static bool is_abandoned(int file) {
     struct stat status;
     if (flock(file, LOCK_EX | LOCK_NB) != 0 || !descriptor_status(file, &status) ||
@@ -151,8 +182,7 @@ static void sweep(const char *path) {
         for (long offset = 0; offset < size; offset += entry->d_reclen) {
             entry = (const struct dirent64 *)(entries + offset);
             const char *name = entry->d_name;
-            if (!starts_with(name, "flopspy-") ||
-                name[8 + strspn(name + 8, "0123456789abcdef-")] != '\0' || strlen(name) < 24)
+            if (!is_ledger_name(name))
                 continue;
             int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
             if (file >= 0 && is_abandoned(file))
@@ -208,6 +238,7 @@ struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *
 
     ledger->settings = *settings;
     ledger->started = clock_now();
+    ledger->started_at = (uint64_t)time(NULL);
     ledger->cpu_before = own_cpu_time();
     ledger->first_stderr = file_id_of(STDERR_FILENO);
     command_join(ledger->command, sizeof ledger->command, command, command_size);

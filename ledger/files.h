@@ -29,6 +29,10 @@ static inline struct ledger *run_chain_innermost(const struct run_chain *chain) 
     return chain->depth ? chain->ledgers[chain->depth - 1] : NULL;
 }
 
+// The innermost run of another process. NULL with errno on failure: ESRCH if there is no such
+// process, and ENOENT if it is in no run.
+struct ledger *ledger_of_process(pid_t pid);
+
 // Opens a run inside those of the chain, with this process as its first. `command` holds the
 // arguments, each ended by a zero. Returns NULL with errno set on failure.
 struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *settings,

@@ -62,7 +62,8 @@ struct ledger {
     _Atomic int stop_status;  // the exit status that the stop gave a program
     uint64_t started;         // on the monotonic clock
     struct file_id first_stderr;
-    bool is_private; // opened by an import, with nothing asked of it: only workers join
+    uint64_t started_at; // in seconds since 1970
+    bool is_private;     // opened by an import, with nothing asked of it: only workers join
 
     uint64_t cpu_before; // the CPU time that the first process had used when the run opened
     _Atomic uint64_t long_calls_cpu;
@@ -82,6 +83,8 @@ struct ledger {
     _Alignas(CACHE_LINE) _Atomic ledger_ref lists[LIST_COUNT];
     _Atomic ledger_ref index; // the root of the interned entries
     ledger_ref spare_thread;
+    ledger_ref timeline;
+    _Atomic uint64_t next_point_time;
     _Atomic ledger_ref budget_message;
     _Atomic bool budget_message_seen; // it went to the run's own standard error
 

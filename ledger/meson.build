@@ -16,4 +16,5 @@ ledger_sources = files(
   'settings.c',
   'system.c',
   'threads.c',
+  'timeline.c',
 )

@@ -50,11 +50,12 @@ void visit_sites(const struct ledger *ledger, struct coverage coverage,
 struct summing {
     const struct ledger *ledger;
     struct spending sum;
+    bool with_paused;
 };
 
 static void add_site(const struct entry *site, void *data) {
     struct summing *summing = data;
-    if (!((const struct site_key *)site->key)->paused)
+    if (summing->with_paused || !((const struct site_key *)site->key)->paused)
         site_add_spending(summing->ledger, site_of_entry(site), &summing->sum);
 }
 
@@ -64,8 +65,8 @@ struct spending spending_of(const struct ledger *ledger, struct coverage coverag
     return summing.sum;
 }
 
-struct spending spending_of_run(const struct ledger *ledger) {
-    struct summing summing = {.ledger = ledger};
+struct spending spending_of_run(const struct ledger *ledger, bool with_paused) {
+    struct summing summing = {.ledger = ledger, .with_paused = with_paused};
     LEDGER_FOR_EACH(struct entry, site, ledger, LIST_SITES) {
         add_site(site, &summing);
     }

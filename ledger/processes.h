@@ -43,8 +43,9 @@ bool covers_process(const struct ledger *ledger, struct coverage coverage, ledge
 void visit_sites(const struct ledger *ledger, struct coverage coverage,
                  void (*visit)(const struct entry *site, void *data), void *data);
 
-// These leave out what was done while counting was paused.
+// Without what was done while counting was paused.
 struct spending spending_of(const struct ledger *ledger, struct coverage coverage);
-struct spending spending_of_run(const struct ledger *ledger);
+
+struct spending spending_of_run(const struct ledger *ledger, bool with_paused);
 
 void process_mark_step(struct ledger *ledger, ledger_ref process, flops_t flops);

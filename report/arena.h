@@ -28,6 +28,16 @@ struct list {
          (item = *item##_at, true); \
          item##_at++)
 
+#define LIST_KEEP_IF(type, item, list, test) \
+    do { \
+        size_t kept = 0; \
+        LIST_FOR_EACH(type, item, list) { \
+            if (test) \
+                (list).items[kept++] = item; \
+        } \
+        (list).count = kept; \
+    } while (0)
+
 bool list_push(struct arena *arena, struct list *list, void *item);
 
 // Stable, and without the allocation that qsort() makes.

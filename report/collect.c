@@ -1,6 +1,7 @@
 #include "report/collect.h"
 
 #include "ledger/members.h"
+#include "ledger/timeline.h"
 #include "report/collect_sites.h"
 
 #define ROUTINES_NAMED_IN_WARNING 6
@@ -25,7 +26,7 @@ static void warn_of_lower_bounds(struct profile *profile) {
         profile_warn(profile, "lower_bound", text_string(&message));
 }
 
-static void add_warnings(struct profile *profile, struct ledger *ledger, const struct span *span) {
+static void add_recorded_warnings(struct profile *profile, const struct ledger *ledger) {
     struct list warnings = {0};
     LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_WARNINGS) {
         list_push(profile->arena, &warnings, entry->key);
@@ -34,6 +35,10 @@ static void add_warnings(struct profile *profile, struct ledger *ledger, const s
         const struct warning_key *key = warnings.items[i];
         profile_warn(profile, entry_key(ledger, key->code), entry_key(ledger, key->message));
     }
+}
+
+static void add_final_warnings(struct profile *profile, struct ledger *ledger,
+                               const struct span *span) {
     if (profile->paused_flops) {
         struct text message = {.arena = profile->arena};
         text_format(&message,
@@ -86,13 +91,44 @@ static void add_kernels(struct profile *profile, const struct ledger *ledger) {
     }
 }
 
-void profile_collect(struct profile *profile, struct ledger *ledger, const struct span *span,
-                     resolver *resolve) {
+static void add_timeline(struct profile *profile, const struct ledger *ledger) {
+    const struct timeline *timeline = ledger_at(ledger, ledger->timeline);
+    flops_t spent = flops_add(profile->total.flops, profile->paused_flops);
+    if (!timeline)
+        return;
+    profile_add_point(profile, (struct profile_point){0});
+    for (uint32_t i = 0; i < timeline->count && i < TIMELINE_POINTS; i++) {
+        struct timeline_point point = timeline->points[i];
+        if (point.time - ledger->started < profile->nanoseconds)
+            profile_add_point(profile,
+                              (struct profile_point){point.flops < spent ? point.flops : spent,
+                                                     point.time - ledger->started});
+    }
+    profile_add_point(profile, (struct profile_point){spent, profile->nanoseconds});
+}
+
+static void add_machine(struct profile *profile) {
+    struct map ranks = {0};
+    uint32_t count = 0;
+    LIST_FOR_EACH(struct profile_process, process, profile->processes) {
+        bool is_new = false;
+        if (process->rank)
+            map_get(profile->arena, &ranks, process->rank, strlen(process->rank), 1, &is_new);
+        count += is_new;
+    }
+    profile->machine = machine_describe(profile->arena);
+    profile->machine.ranks = count ?: 1;
+    machine_add_measurement(profile->arena, &profile->machine);
+}
+
+static void add_counts(struct profile *profile, const struct ledger *ledger,
+                       const struct span *span, resolver *resolve, bool with_events) {
     const struct settings *settings = &ledger->settings;
     char host[80];
     host_name(host, sizeof host);
     profile->host = arena_copy_text(profile->arena, host);
     profile->command = ledger->command;
+    profile->started_at = ledger->started_at;
     profile->nanoseconds = (span ? span->end->time : clock_now()) -
                            (span && span->start ? span->start->time : ledger->started);
     profile->budget = (struct profile_budget){
@@ -102,15 +138,29 @@ void profile_collect(struct profile *profile, struct ledger *ledger, const struc
         .action = settings->has_budget ? action_name(settings->action) : NULL,
         .message = entry_key(ledger, ledger->budget_message),
     };
+    struct reader reader;
+    reader_init(&reader, profile->arena, ledger, span);
+    collect_sites(profile, &reader, resolve, with_events);
+    profile_finish(profile);
+    add_recorded_warnings(profile, ledger);
+}
+
+void profile_glimpse(struct profile *profile, const struct ledger *ledger, resolver *resolve) {
+    add_counts(profile, ledger, NULL, resolve, false);
+}
+
+void profile_collect(struct profile *profile, struct ledger *ledger, const struct span *span,
+                     resolver *resolve) {
     // These are known only for the whole run.
     if (!span) {
         profile->cpu_nanoseconds = members_cpu_time(ledger);
         add_kernels(profile, ledger);
     }
-    struct reader reader;
-    reader_init(&reader, profile->arena, ledger, span);
-    collect_sites(profile, &reader, resolve);
-    profile_finish(profile);
+    add_counts(profile, ledger, span, resolve, ledger->settings.trace || (span && span->is_traced));
     profile->cpu_nanoseconds_in_calls = cpu_time_in_calls(profile, ledger);
-    add_warnings(profile, ledger, span);
+    if (!span)
+        add_timeline(profile, ledger);
+    if (profile->sites.count)
+        add_machine(profile);
+    add_final_warnings(profile, ledger, span);
 }

@@ -7,3 +7,6 @@
 // Without a span, it is all of the run so far.
 void profile_collect(struct profile *profile, struct ledger *ledger, const struct span *span,
                      resolver *resolve);
+
+// Only the counts and the warnings so far, for a watcher outside the run.
+void profile_glimpse(struct profile *profile, const struct ledger *ledger, resolver *resolve);

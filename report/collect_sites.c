@@ -54,6 +54,12 @@ static struct profile_library *library_of(struct collector *collector, ledger_re
     return path ? profile_library(collector->profile, entry_key(ledger, key->name), path) : NULL;
 }
 
+static struct profile_part part_of(struct collector *collector, const struct site_key *key) {
+    return (struct profile_part){.region = region_of(collector, key->region),
+                                 .process = process_of(collector, key->process),
+                                 .library = library_of(collector, key->library)};
+}
+
 static struct spending spending_at(struct collector *collector, const struct site *site) {
     struct reading other = read_row(collector->reader, &site->other);
     struct spending sum = {other.flops, other.calls};
@@ -140,9 +146,7 @@ static void add_site(struct collector *collector, const struct entry *entry) {
     if (ledger->event_count)
         *counterpart(collector, ledger_ref_of(ledger, entry)) = site;
 
-    struct profile_part part = {.region = region_of(collector, key->region),
-                                .process = process_of(collector, key->process),
-                                .library = library_of(collector, key->library)};
+    struct profile_part part = part_of(collector, key);
     const struct site *counts = site_of_entry(entry);
     FOR_EACH_SHAPE(shape, ledger, counts) {
         add_row(collector, site, shape_text(collector, key, shape->sizes), &shape->row,
@@ -210,23 +214,20 @@ static void add_events(struct collector *collector) {
         const struct site_key *key = event ? entry_key(ledger, event->site) : NULL;
         const struct profile_site *site = key ? *counterpart(collector, event->site) : NULL;
         collector->profile->events_dropped += !event;
-        if (site && event->start >= start)
-            profile_add_event(
-                collector->profile,
-                (struct profile_event){.flops = event->flops,
-                                       .site = site,
-                                       .region = region_of(collector, key->region),
-                                       .process = process_of(collector, key->process),
-                                       .shape = shape_text(collector, key, event->sizes),
-                                       .start = event->start - start,
-                                       .nanoseconds = event->nanoseconds,
-                                       .thread = (uint32_t)event->thread});
+        if (!site || event->start < start)
+            continue;
+        struct profile_event more = {part_of(collector, key), site,
+                                     shape_text(collector, key, event->sizes), event->start - start,
+                                     (uint32_t)event->thread};
+        more.part.tally = (struct tally){event->flops, 1, event->nanoseconds};
+        profile_add_event(collector->profile, more);
     }
     if (end > MAX_EVENTS)
         collector->profile->events_dropped += end - (first > MAX_EVENTS ? first : MAX_EVENTS);
 }
 
-void collect_sites(struct profile *profile, struct reader *reader, resolver *resolve) {
+void collect_sites(struct profile *profile, struct reader *reader, resolver *resolve,
+                   bool with_events) {
     const struct ledger *ledger = reader->ledger;
     struct collector collector = {.profile = profile,
                                   .reader = reader,
@@ -254,6 +255,6 @@ void collect_sites(struct profile *profile, struct reader *reader, resolver *res
     add_visits(&collector);
     if (!is_block)
         add_steps(&collector);
-    if (ledger->settings.trace || (reader->span && reader->span->is_traced))
+    if (with_events)
         add_events(&collector);
 }

@@ -4,4 +4,5 @@
 #include "report/snapshot.h"
 #include "report/symbols.h"
 
-void collect_sites(struct profile *profile, struct reader *reader, resolver *resolve);
+void collect_sites(struct profile *profile, struct reader *reader, resolver *resolve,
+                   bool with_events);

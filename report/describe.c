@@ -103,3 +103,34 @@ void process_describe_briefly(struct text *text, const struct profile_process *p
     text_add(text, process->command ? ": " : "");
     text_add_printable(text, process->command ?: "");
 }
+
+void library_describe(struct text *text, const struct profile_library *library) {
+    text_add_printable(text, library->name ?: "BLAS");
+    text_add(text, ": ");
+    text_add_printable(text, library->path ?: "unknown");
+}
+
+const char *main_shape(const struct profile_site *site) {
+    LIST_FOR_EACH(struct profile_shape, shape, site->shapes) {
+        if (shape->text)
+            return shape->text;
+    }
+    return NULL;
+}
+
+void shapes_describe(struct text *text, const struct profile_site *site) {
+    size_t named = 0;
+    LIST_FOR_EACH(struct profile_shape, shape, site->shapes) {
+        named += shape->text != NULL;
+    }
+    text_add_printable(text, named && *main_shape(site) ? main_shape(site) : "-");
+    if (named && named < site->shapes.count)
+        text_add(text, " (+many shapes)");
+    else if (named > 1)
+        text_format(text, " (+%zu shape%s)", named - 1, named == 2 ? "" : "s");
+}
+
+const char *accuracy_mark(enum accuracy accuracy) {
+    static const char *const marks[] = {"", "~", ">"};
+    return marks[accuracy];
+}

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "report/formats.h"
+#include "report/hints.h"
 #include "report/json_writer.h"
 
 static void put_tally(struct text *out, const char *before, struct tally tally) {
@@ -108,14 +109,43 @@ static void put_process(struct text *out, const void *item) {
 
 static void put_event(struct text *out, const void *item) {
     const struct profile_event *event = item;
-    PUT_INDEX(out, "", "site", event->site);
-    PUT_INDEX(out, ", ", "region", event->region);
-    PUT_INDEX(out, ", ", "process", event->process);
+    put_part(out, &event->part);
+    PUT_INDEX(out, ", ", "site", event->site);
     put_count(out, ", ", "thread", true, event->thread);
     put_seconds(out, ", ", "start", event->start);
-    put_seconds(out, ", ", "seconds", event->nanoseconds);
-    put_count(out, ", ", "flops", true, event->flops);
     put_text(out, ", ", "shape", event->shape);
+}
+
+static void put_point(struct text *out, const void *item) {
+    const struct profile_point *point = item;
+    put_seconds(out, "", "seconds", point->nanoseconds);
+    put_count(out, ", ", "flops", true, point->flops);
+}
+
+static void put_hint(struct text *out, const void *item) {
+    const struct hint *hint = item;
+    put_text(out, "", "code", hint->code);
+    put_text(out, ", ", "message", hint->message);
+    PUT_INDEX(out, ", ", "site", hint->site);
+}
+
+static void put_group(struct text *out, const void *item) {
+    const struct group *group = item;
+    if (group->site)
+        PUT_INDEX(out, "", "site", group->site);
+    else
+        put_text(out, "", "name", group->name);
+    put_tally(out, ", ", group->tally);
+    put_text(out, ", ", "accuracy", accuracy_name(group->accuracy));
+}
+
+// The sites stay whole and in their order, so that it is still a profile.
+static void put_groups(struct text *out, const struct profile *profile,
+                       const struct format_options *options) {
+    struct list groups = groups_of(profile, options->grouping, options->order);
+    if (options->most_rows && options->most_rows < groups.count)
+        groups.count = options->most_rows;
+    put_list(out, 2, "groups", groups, put_group);
 }
 
 static void put_steps(struct text *out, const struct profile_steps *steps) {
@@ -140,13 +170,17 @@ static void put_warning(struct text *out, const void *item) {
 
 void format_json(struct text *out, const struct profile *profile,
                  const struct format_options *options) {
-    (void)options;
     const struct profile_budget *budget = &profile->budget;
     put_text(out, "{\n  ", "format", PROFILE_FORMAT);
     put_count(out, ", ", "version", true, PROFILE_VERSION);
     put_text(out, ", ", "tool_version", FLOPSPY_VERSION);
     put_text(out, ",\n  ", "command", profile->command);
     put_text(out, ", ", "host", profile->host);
+    put_count(out, ", ", "started_at", profile->started_at, profile->started_at);
+    if (profile->machine.cores) {
+        text_add(out, ",\n  \"machine\": ");
+        machine_write(out, &profile->machine);
+    }
     put_flag(out, ",\n  ", "complete", profile->complete);
     put_count(out, ", ", "exit_status", profile->exit_status >= 0, (flops_t)profile->exit_status);
     put_seconds(out, ", ", "wall_seconds", profile->nanoseconds);
@@ -168,6 +202,9 @@ void format_json(struct text *out, const struct profile *profile,
         put_text(out, ", ", "message", budget->message);
     text_add(out, "}");
     put_list(out, 2, "warnings", profile->warnings, put_warning);
+    put_list(out, 2, "hints", hints_for(profile), put_hint);
+    if (options->grouping || options->order || options->most_rows)
+        put_groups(out, profile, options);
     if (profile->kernel_nanoseconds) {
         put_seconds(out, ",\n  ", "kernel_seconds", profile->kernel_nanoseconds);
         put_seconds(out, ", ", "kernel_seconds_in_graphs", profile->kernel_nanoseconds_in_graphs);
@@ -178,6 +215,7 @@ void format_json(struct text *out, const struct profile *profile,
     put_list(out, 2, "regions", profile->regions, put_region);
     put_list(out, 2, "sites", profile->sites, put_site);
     put_list(out, 2, "frames", profile->frames, put_frame);
+    put_list(out, 2, "timeline", profile->timeline, put_point);
     if (profile->events.count || profile->events_dropped) {
         put_count(out, ",\n  ", "events_dropped", true, profile->events_dropped);
         put_list(out, 2, "events", profile->events, put_event);

@@ -1,50 +1,14 @@
-// The report that people read: what is missing, the total, the largest sites, the libraries.
+// The report that people read: what is missing, the total, the largest sites, hints and notes.
 #include <string.h>
 
 #include "ledger/settings.h"
-#include "report/formats.h"
+#include "report/hints.h"
+#include "report/peak.h"
 #include "report/stacks.h"
-#include "report/table.h"
+#include "report/text_tables.h"
 
-#define WRAP_WIDTH 100
 #define KERNELS_SHOWN 5
 #define LONGEST_COMMAND_SHOWN 160
-
-enum column {
-    FLOPS,
-    SHARE,
-    CALLS,
-    TIME,
-    RATE,
-    OF_PEAK,
-    ROUTINE,
-    PASS,
-    TYPE,
-    SHAPE,
-    SITE,
-    COLUMN_COUNT
-};
-
-static const char *const headings[COLUMN_COUNT] = {"FLOPs",   "share",   "calls",   "time",
-                                                   "GFLOP/s", "of peak", "routine", "pass",
-                                                   "type",    "shape",   "site"};
-static const char *const accuracy_marks[] = {"", "~", ">"};
-
-static void add_paragraph(struct text *out, const struct style *style, const char *label,
-                          const char *message) {
-    struct text clean = {.arena = out->arena};
-    text_add_printable(&clean, message);
-    text_format(out, "  %s%s:%s", style->alert, label, style->plain);
-    size_t column = strlen(label) + 3;
-    for (const char *word = text_string(&clean); *word; word += strspn(word, " ")) {
-        size_t length = strcspn(word, " ");
-        bool wrap = column + 1 + length > WRAP_WIDTH;
-        text_format(out, "%s%.*s", wrap ? "\n    " : " ", (int)length, word);
-        column = (wrap ? 4 : column + 1) + length;
-        word += length;
-    }
-    text_add(out, "\n");
-}
 
 static void add_heading(struct text *out, const struct profile *profile,
                         const struct format_options *options, const struct style *style) {
@@ -61,8 +25,7 @@ static void add_heading(struct text *out, const struct profile *profile,
     if (profile->budget.message && !options->budget_message_seen)
         add_paragraph(out, style, "budget", profile->budget.message);
     if (!profile->complete)
-        add_paragraph(out, style, "incomplete",
-                      "The run was stopped or killed. This is what it had done until then.");
+        add_paragraph(out, style, "incomplete", INCOMPLETE_RUN);
 }
 
 static void add_summary(struct text *out, const struct profile *profile,
@@ -122,127 +85,6 @@ static void add_cpu_time(struct text *out, const struct profile *profile) {
                     as_duration(all).text);
 }
 
-static void fill_figures(struct text *cells, struct tally tally, enum accuracy accuracy,
-                         bool sampled, flops_t total) {
-    text_format(&cells[FLOPS], "%s%s", accuracy_marks[accuracy], as_scaled(tally.flops, "").text);
-    text_format(&cells[SHARE], "%s%%", as_percent(tally.flops, total).text);
-    text_add(&cells[CALLS], as_grouped(tally.calls).text);
-    bool timed = tally.nanoseconds;
-    text_format(&cells[TIME], "%s%s", timed && sampled ? "~" : "",
-                timed ? as_duration(tally.nanoseconds).text : "-");
-    text_add(&cells[RATE], timed && accuracy != ACCURACY_LOWER_BOUND
-                               ? as_gigaflop_rate(tally.flops, tally.nanoseconds).text
-                               : "-");
-}
-
-// Only the device's own time gives a rate.
-static void fill_device_figures(struct text *cells, const struct profile_site *site) {
-    struct tally timed = site->on_device;
-    if (!timed.nanoseconds)
-        return;
-    cells[TIME].length = cells[RATE].length = 0;
-    text_format(&cells[TIME], "%s%s", timed.calls < site->tally.calls ? ">" : "",
-                as_duration(timed.nanoseconds).text);
-    text_add(&cells[RATE], as_gigaflop_rate(timed.flops, timed.nanoseconds).text);
-    if (site->peak)
-        text_format(
-            &cells[OF_PEAK], "%s%%",
-            as_percent(flops_multiply(timed.flops, SECOND), (flops_t)site->peak * timed.nanoseconds)
-                .text);
-}
-
-static void fill_shape(struct text *cell, const struct profile_site *site) {
-    const char *main_shape = NULL;
-    size_t named = 0;
-    LIST_FOR_EACH(struct profile_shape, shape, site->shapes) {
-        main_shape = main_shape ?: shape->text;
-        named += shape->text != NULL;
-    }
-    text_add_printable(cell, main_shape && *main_shape ? main_shape : "-");
-    if (named && named < site->shapes.count)
-        text_add(cell, " (+many shapes)");
-    else if (named > 1)
-        text_format(cell, " (+%zu shape%s)", named - 1, named == 2 ? "" : "s");
-}
-
-static void fill_site(struct text *cells, const struct profile_site *site, flops_t total) {
-    fill_figures(cells, site->tally, site->accuracy, site->time_sampled, total);
-    text_add_printable(&cells[ROUTINE], site->routine);
-    text_add(&cells[PASS], direction_name(site->direction) ?: "");
-    bool is_narrowed = site->device && site->type && strcmp(site->type, "float32") == 0 &&
-                       site->precision && strcmp(site->precision, "FP32") != 0;
-    text_add_printable(&cells[TYPE], is_narrowed ? site->precision : site->type ?: "");
-    fill_device_figures(cells, site);
-    fill_shape(&cells[SHAPE], site);
-    place_describe(&cells[SITE], &site->place);
-}
-
-static void add_sites(struct text *out, const struct profile *profile, size_t most,
-                      const struct style *style) {
-    struct table table = {.arena = out->arena,
-                          .column_count = COLUMN_COUNT,
-                          .figure_count = ROUTINE,
-                          .headings = headings};
-    bool needs_types = false;
-    size_t count = profile->sites.count;
-    size_t shown = most && count > most + 1 ? most : count;
-    struct profile_site rest = {0};
-    for (size_t i = 0; i < count; i++) {
-        const struct profile_site *site = profile->sites.items[i];
-        if (i >= shown) {
-            tally_add(&rest.tally, site->tally);
-            rest.accuracy = site->accuracy ? ACCURACY_ESTIMATE : rest.accuracy;
-            rest.time_sampled |= site->time_sampled;
-        } else {
-            fill_site(table_add_row(&table), site, profile->total.flops);
-            needs_types |= site->direction || site->device;
-        }
-    }
-    if (shown < count) {
-        struct text *cells = table_add_row(&table);
-        fill_figures(cells, rest.tally, rest.accuracy, rest.time_sampled, profile->total.flops);
-        text_format(&cells[SITE], "%s more sites", as_grouped(count - shown).text);
-    }
-    // A BLAS routine's name tells its type.
-    if (!needs_types)
-        table_clear_column(&table, TYPE);
-    table_write(out, &table, style);
-}
-
-enum { REGION_ENTRIES = RATE + 1, REGION_NAME };
-
-// NOLINTNEXTLINE(misc-no-recursion): as deep as regions nest
-static void fill_regions(struct table *table, struct list regions, size_t most, flops_t total) {
-    for (size_t i = 0; i < regions.count; i++) {
-        const struct profile_region *region = regions.items[i];
-        struct text *cells = table_add_row(table);
-        text_format(&cells[REGION_NAME], "%*s", 2 * (int)region->depth, "");
-        if (most && table->rows.count > most && i + 1 < regions.count) {
-            text_format(&cells[REGION_NAME], "%s more", as_grouped(regions.count - i).text);
-            return;
-        }
-        struct tally tally = {region->tally.flops, region->tally.calls, region->wall_nanoseconds};
-        fill_figures(cells, tally, region->is_inexact ? ACCURACY_ESTIMATE : ACCURACY_EXACT, false,
-                     total);
-        text_add(&cells[REGION_ENTRIES], as_grouped(region->entries).text);
-        text_add_printable(&cells[REGION_NAME], region->name);
-        fill_regions(table, region->children, most, total);
-    }
-}
-
-static void add_regions(struct text *out, const struct profile *profile, size_t most,
-                        const struct style *style) {
-    static const char *const titles[] = {"FLOPs",   "share",   "calls", "wall",
-                                         "GFLOP/s", "entries", "region"};
-    struct table table = {.arena = out->arena,
-                          .column_count = REGION_NAME + 1,
-                          .figure_count = REGION_NAME,
-                          .headings = titles};
-    fill_regions(&table, profile->outermost_regions, most, profile->total.flops);
-    text_add(out, "\n");
-    table_write(out, &table, style);
-}
-
 static void add_kernels(struct text *out, const struct profile *profile) {
     uint64_t all = profile->kernel_nanoseconds;
     uint64_t unexplained = 0;
@@ -289,6 +131,31 @@ static void add_devices(struct text *out, const struct profile *profile) {
     }
 }
 
+static void add_peaks(struct text *out, const struct profile *profile) {
+    const struct machine *machine = &profile->machine;
+    struct list sites = sites_with_distinct_peaks(profile);
+    bool has_estimate = false;
+    LIST_FOR_EACH(struct profile_site, site, sites) {
+        struct peak peak = site_peak(profile, site);
+        text_add(out, site == sites.items[0] ? "  Peak: " : "; ");
+        text_format(out, "%s in ", as_scaled(peak.rate, "FLOP/s").text);
+        text_add_printable(out, peak.precision ?: "its precision");
+        if (site->device) {
+            text_add(out, " on ");
+            text_add_printable(out, site->device);
+        } else {
+            if (machine->ranks > 1)
+                text_format(out, " for each of %u ranks", machine->ranks);
+            text_format(out, " on %u core%s", machine->cores, machine->cores == 1 ? "" : "s");
+        }
+        text_format(out, ", %s", peak_source_name(peak.source));
+        has_estimate |= peak.source == PEAK_ESTIMATED;
+    }
+    if (sites.count)
+        text_add(out, has_estimate && !machine->measured_cores ? ". flopspy peak measures it.\n"
+                                                               : ".\n");
+}
+
 static void add_notes(struct text *out, const struct profile *profile) {
     bool estimates = false;
     bool bounds = false;
@@ -310,6 +177,7 @@ static void add_notes(struct text *out, const struct profile *profile) {
     if (lacks_stacks)
         text_add(out, "  Small calls are shown at their direct caller. For your own lines, set "
                       "FLOPSPY_STACKS=all.\n");
+    add_peaks(out, profile);
     add_devices(out, profile);
     LIST_FOR_EACH(struct profile_library, library, profile->libraries) {
         // PyTorch loads many of these, GPU or not.
@@ -317,32 +185,37 @@ static void add_notes(struct text *out, const struct profile *profile) {
             (starts_with(library->name, "cu") || strstr(library->path ?: "", "libtorch_cuda")))
             continue;
         text_add(out, "  ");
-        text_add_printable(out, library->name ?: "BLAS");
-        text_add(out, ": ");
-        text_add_printable(out, library->path ?: "unknown");
+        library_describe(out, library);
         text_add(out, "\n");
     }
 }
 
 void format_text(struct text *out, const struct profile *profile,
                  const struct format_options *options) {
-    const struct style *style = style_for(options->colour);
-    add_heading(out, profile, options, style);
-    add_summary(out, profile, style);
-    add_passes(out, profile);
-    add_steps(out, &profile->steps);
-    add_cpu_time(out, profile);
+    const struct style *style = &options->style;
+    struct text lines = {.arena = out->arena};
+    add_heading(&lines, profile, options, style);
+    add_summary(&lines, profile, style);
+    add_passes(&lines, profile);
+    add_steps(&lines, &profile->steps);
+    add_cpu_time(&lines, profile);
     if (profile->sites.count) {
-        text_add(out, "\n");
-        add_sites(out, profile, options->most_sites, style);
+        text_add(&lines, "\n");
+        add_groups(&lines, profile, options);
     }
-    if (profile->regions.count)
-        add_regions(out, profile, options->most_sites, style);
+    if (options->grouping == BY_SITE)
+        add_region_tree(&lines, profile, options);
     if (profile->kernel_nanoseconds)
-        add_kernels(out, profile);
-    if (profile->sites.count || profile->libraries.count) {
-        text_format(out, "\n%s", style->faint);
-        add_notes(out, profile);
-        text_add(out, style->plain);
+        add_kernels(&lines, profile);
+    struct list hints = hints_for(profile);
+    LIST_FOR_EACH(struct hint, hint, hints) {
+        text_add(&lines, hint == hints.items[0] ? "\n" : "");
+        add_paragraph(&lines, style, "hint", hint->message);
     }
+    if (profile->sites.count || profile->libraries.count) {
+        text_format(&lines, "\n%s", style->faint);
+        add_notes(&lines, profile);
+        text_add(&lines, style->plain);
+    }
+    add_wrapped(out, text_string(&lines), style->width);
 }

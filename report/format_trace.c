@@ -29,10 +29,11 @@ static void put_event(struct text *out, const struct profile_event *event) {
     put_text(out, "\n{\"ph\": \"X\", ", "name", site->routine);
     put_text(out, ", ", "cat", site->device ? "launch" : "call");
     put_microseconds(out, "ts", event->start);
-    put_microseconds(out, "dur", event->nanoseconds);
-    text_format(out, ", \"pid\": %zu, \"tid\": %" PRIu32, number_of(event->process), event->thread);
+    put_microseconds(out, "dur", event->part.tally.nanoseconds);
+    text_format(out, ", \"pid\": %zu, \"tid\": %" PRIu32, number_of(event->part.process),
+                event->thread);
     put_text(out, ", \"args\": {", "shape", event->shape);
-    put_count(out, ", ", "flops", true, event->flops);
+    put_count(out, ", ", "flops", true, event->part.tally.flops);
     put_text(out, ", ", "accuracy", accuracy_name(site->accuracy));
     if (site->type)
         put_text(out, ", ", "type", site->type);
@@ -43,8 +44,8 @@ static void put_event(struct text *out, const struct profile_event *event) {
     place_describe(&words, &site->place);
     put_text(out, ", ", "site", text_string(&words));
     words.length = 0;
-    if (event->region) {
-        region_describe(&words, event->region);
+    if (event->part.region) {
+        region_describe(&words, event->part.region);
         put_text(out, ", ", "region", text_string(&words));
     }
     text_add(out, "}}");
@@ -70,6 +71,10 @@ void format_trace(struct text *out, const struct profile *profile,
     LIST_FOR_EACH(struct profile_warning, warning, profile->warnings) {
         text_add(out, count++ ? "," : "");
         put_notice(out, warning->message, 0);
+    }
+    if (!profile->complete) {
+        text_add(out, count++ ? "," : "");
+        put_notice(out, INCOMPLETE_RUN, 0);
     }
     LIST_FOR_EACH(struct profile_event, event, profile->events) {
         text_add(out, count++ ? "," : "");

@@ -2,22 +2,24 @@
 #pragma once
 
 #include "report/describe.h"
+#include "report/groups.h"
+#include "report/terminal.h"
 
 struct format_options {
-    bool colour;
+    struct style style; // of the text report
+    enum grouping grouping;
+    enum order order;
+    size_t most_rows;         // zero for all
     bool budget_message_seen; // it was printed when the budget acted, so it is not repeated
-    size_t most_sites;        // in the text report; 0 for all
+    bool without_source;
 };
 
 typedef void formatter(struct text *out, const struct profile *profile,
                        const struct format_options *options);
 
-formatter format_text;
-formatter format_json;
-formatter format_trace;
-
-// In any letter case. NULL if there is none.
-formatter *format_named(const char *name);
+formatter format_text, format_json, format_csv, format_html, format_folded, format_trace;
 
 // What fits one screen.
-#define DEFAULT_MOST_SITES 15
+#define DEFAULT_MOST_ROWS 15
+
+#define INCOMPLETE_RUN "The run was stopped or killed. This is what it had done until then."

@@ -44,7 +44,7 @@ static const struct json *required(struct loader *loader, const struct json *obj
 
 static const char *text_of(struct loader *loader, const struct json *object, const char *name) {
     const struct json *member = optional(loader, object, name, JSON_STRING);
-    return member ? member->text : NULL;
+    return member ? arena_copy_text(loader->profile->arena, member->text) : NULL;
 }
 
 static bool truth_of(const struct json *flag) {
@@ -120,16 +120,20 @@ static void load_stack(struct loader *loader, struct profile_site *site, const s
         tally_add(&stack->tally, tally_of(loader, saved));
 }
 
+static struct profile_part part_of(struct loader *loader, const struct json *object) {
+    return (struct profile_part){tally_of(loader, object),
+                                 item_of(loader, object, "region", loader->regions),
+                                 item_of(loader, object, "process", loader->processes),
+                                 item_of(loader, object, "library", loader->libraries)};
+}
+
 // Release 0.1 saved none.
 static void load_parts(struct loader *loader, struct profile_site *site, const struct json *saved,
                        struct tally whole) {
     const struct json *parts = optional(loader, saved, "parts", JSON_ARRAY);
     struct tally sum = {0};
     JSON_FOR_EACH(each, parts) {
-        struct profile_part part = {tally_of(loader, each),
-                                    item_of(loader, each, "region", loader->regions),
-                                    item_of(loader, each, "process", loader->processes),
-                                    item_of(loader, each, "library", loader->libraries)};
+        struct profile_part part = part_of(loader, each);
         profile_add_part(loader->profile, site, part);
         tally_add(&sum, part.tally);
     }
@@ -143,7 +147,7 @@ static void load_site(struct loader *loader, const struct json *saved, struct ta
     const struct json *routine = required(loader, saved, "routine", JSON_STRING);
     const struct json *gpu = optional(loader, saved, "gpu", JSON_OBJECT);
     struct profile_site like = {
-        .routine = routine ? routine->text : NULL,
+        .routine = text_of(loader, saved, "routine"),
         .type = text_of(loader, saved, "type"),
         .direction = direction_of(loader, saved),
         .place = place_of(loader, saved),
@@ -151,7 +155,8 @@ static void load_site(struct loader *loader, const struct json *saved, struct ta
         .precision = text_of(loader, gpu, "precision"),
         .peak = (uint64_t)number_of(loader, gpu, "peak"),
     };
-    struct profile_site *site = routine ? profile_site(loader->profile, &like) : NULL;
+    struct profile_site *site =
+        routine && like.routine ? profile_site(loader->profile, &like) : NULL;
     list_push(loader->profile->arena, &loader->sites, site);
     if (!site)
         return;
@@ -215,15 +220,10 @@ static void load_events(struct loader *loader, const struct json *root) {
     const struct json *events = optional(loader, root, "events", JSON_ARRAY);
     loader->profile->events_dropped += number_of(loader, root, "events_dropped");
     JSON_FOR_EACH(each, events) {
-        struct profile_event event = {.flops = number_of(loader, each, "flops"),
-                                      .site = item_of(loader, each, "site", loader->sites),
-                                      .region = item_of(loader, each, "region", loader->regions),
-                                      .process =
-                                          item_of(loader, each, "process", loader->processes),
-                                      .shape = text_of(loader, each, "shape"),
-                                      .start = nanoseconds_of(loader, each, "start"),
-                                      .nanoseconds = nanoseconds_of(loader, each, "seconds"),
-                                      .thread = (uint32_t)number_of(loader, each, "thread")};
+        struct profile_event event = {
+            part_of(loader, each), item_of(loader, each, "site", loader->sites),
+            text_of(loader, each, "shape"), nanoseconds_of(loader, each, "start"),
+            (uint32_t)number_of(loader, each, "thread")};
         if (event.site)
             profile_add_event(loader->profile, event);
         else
@@ -261,7 +261,7 @@ static struct tally load_lists(struct loader *loader, const struct json *root) {
         const struct json *code = required(loader, each, "code", JSON_STRING);
         const struct json *message = required(loader, each, "message", JSON_STRING);
         if (code && message)
-            profile_warn(profile, code->text, message->text);
+            profile_warn(profile, text_of(loader, each, "code"), text_of(loader, each, "message"));
     }
     load_regions(loader, root);
     load_processes(loader, root);
@@ -278,9 +278,44 @@ static const char *if_same(const char *a, const char *b) {
     return a && b && strcmp(a, b) == 0 ? a : NULL;
 }
 
+// Merged runs follow one another. If one has no timeline, the whole has none.
+static void load_timeline(struct loader *loader, const struct json *root, bool is_first) {
+    struct profile *profile = loader->profile;
+    const struct json *points = optional(loader, root, "timeline", JSON_ARRAY);
+    if (!points || !points->first || (!is_first && !profile->timeline.count)) {
+        profile->timeline.count = 0;
+        return;
+    }
+    flops_t spent = flops_add(profile->total.flops, profile->paused_flops);
+    JSON_FOR_EACH(each, points) {
+        profile_add_point(
+            profile,
+            (struct profile_point){flops_add(spent, number_of(loader, each, "flops")),
+                                   profile->nanoseconds + nanoseconds_of(loader, each, "seconds")});
+    }
+}
+
+// Runs on unlike machines have no one peak.
+static void load_machine(struct loader *loader, const struct json *root, bool is_first) {
+    struct machine *kept = &loader->profile->machine;
+    struct machine machine = machine_read(optional(loader, root, "machine", JSON_OBJECT));
+    machine.processor = arena_copy_text(loader->profile->arena, machine.processor);
+    machine.measured_with = arena_copy_text(loader->profile->arena, machine.measured_with);
+    if (is_first)
+        *kept = machine;
+    else if (!if_same(kept->processor, machine.processor) || kept->cores != machine.cores ||
+             kept->ranks != machine.ranks)
+        *kept = (struct machine){0};
+}
+
 // Merged runs add up their time and their budgets, and keep what they have in common.
 static void load_run(struct loader *loader, const struct json *root, bool is_first) {
     struct profile *profile = loader->profile;
+    load_timeline(loader, root, is_first);
+    load_machine(loader, root, is_first);
+    uint64_t started_at = (uint64_t)number_of(loader, root, "started_at");
+    if (is_first || started_at < profile->started_at)
+        profile->started_at = started_at;
     const char *command = text_of(loader, root, "command");
     const char *host = text_of(loader, root, "host");
     profile->command = is_first ? command : if_same(profile->command, command) ?: "several runs";
@@ -334,7 +369,9 @@ static const char *describe_syntax_error(struct text *why, const struct text *sa
 const char *profile_load(struct profile *profile, const struct text *saved, bool is_first) {
     struct text why = {.arena = profile->arena};
     struct json_error error;
-    const struct json *root = json_parse(profile->arena, text_string(saved), saved->length, &error);
+    const struct json *root = json_parse(saved->arena, text_string(saved), saved->length, &error);
+    if (!root && saved->arena->exhausted)
+        return "does not fit in memory";
     if (!root)
         return describe_syntax_error(&why, saved, error);
 
@@ -355,6 +392,7 @@ const char *profile_load(struct profile *profile, const struct text *saved, bool
     struct tally total = load_lists(&loader, root);
     flops_t flops = count_of(&loader, required(&loader, root, "total_flops", JSON_NUMBER));
     flops_t calls = count_of(&loader, required(&loader, root, "total_calls", JSON_NUMBER));
+    tally_add(&profile->total, total);
     if (profile->arena->exhausted)
         return "does not fit in memory";
     if (loader.bad_field) {

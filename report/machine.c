@@ -1,85 +1,107 @@
 #include "report/machine.h"
 
-#include <sched.h>
-#include <stdio.h>
+#include <fcntl.h>
+#include <unistd.h>
 
+#include "ledger/settings.h"
 #include "ledger/system.h"
+#include "report/json_writer.h"
+#include "report/output.h"
 
-// AMD's families that take two turns for their widest vectors: Zen and Zen+, and Zen 4.
-#define AMD_ZEN 23
-#define FIRST_ZEN_2_MODEL 48
-#define AMD_ZEN_4 25
+#define LARGEST_MEASUREMENT 65536
 
-// The first processor's value of a field of /proc/cpuinfo, up to the end of its line.
-static const char *field(const char *info, const char *name) {
-    for (const char *line = info; *line; line += strcspn(line, "\n"), line += *line == '\n') {
-        if (!starts_with(line, name))
-            continue;
-        const char *rest = line + strlen(name) + strspn(line + strlen(name), " \t");
-        if (*rest == ':')
-            return rest + 1 + (rest[1] == ' ');
+static const char *const limit_names[LIMIT_COUNT] = {"fp64", "fp32", "tf32",     "16-bit",
+                                                     "fp8",  "int8", "bandwidth"};
+
+struct machine machine_describe(struct arena *arena) {
+    struct processor processor = machine_processor();
+    struct machine machine = {
+        .processor = arena_copy_text(arena, processor.name), .cores = processor.cores, .ranks = 1};
+    processor.cores = 1;
+    for (enum precision each = 0; each < PRECISION_COUNT; each++)
+        machine.estimate[each] = each == PRECISION_TF32 ? 0 : processor_peak(processor, each);
+    return machine;
+}
+
+// The nodes of a cluster share a home, so each kind of processor has its file.
+const char *measurement_path(struct arena *arena, const char *processor) {
+    const char *cache = environment_find(environ, "XDG_CACHE_HOME");
+    const char *home = environment_find(environ, "HOME");
+    bool has_cache = cache && *cache == '/';
+    if (!has_cache && !(home && *home))
+        return NULL;
+    struct text path = {.arena = arena};
+    text_format(&path, "%s%s/flopspy/peak-", has_cache ? cache : home, has_cache ? "" : "/.cache");
+    for (const char *c = processor; *c; c++) {
+        bool is_plain = (*c >= '0' && *c <= '9') || ((*c | 0x20) >= 'a' && (*c | 0x20) <= 'z');
+        text_add_bytes(&path, is_plain ? c : "_", 1);
     }
-    return "";
+    text_add(&path, ".json");
+    return path.bytes;
 }
 
-static uint64_t leading_number(const char *text) {
-    uint64_t number = 0;
-    for (; *text >= '0' && *text <= '9'; text++)
-        number = number * 10 + (uint64_t)(*text - '0');
-    return number;
-}
-
-static bool has_word(const char *line, const char *word) {
-    for (size_t length; (length = strcspn(line, " \n")); line += length + (line[length] == ' '))
-        if (length == strlen(word) && starts_with(line, word))
-            return true;
-    return false;
-}
-
-static uint64_t read_number(int cpu, const char *name, uint64_t otherwise) {
-    char path[100];
-    char value[32];
-    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/%s", cpu, name);
-    return read_small_file(path, value, sizeof value) ? leading_number(value) : otherwise;
-}
-
-// The threads of one core share its vector units.
-static void count_cores(struct processor *processor) {
-    cpu_set_t allowed;
-    cpu_set_t cores;
-    CPU_ZERO(&cores);
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+void machine_add_measurement(struct arena *arena, struct machine *machine) {
+    const char *path = machine->processor && !machine->measured_cores
+                           ? measurement_path(arena, machine->processor)
+                           : NULL;
+    int file = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (file < 0)
         return;
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-        if (!CPU_ISSET(cpu, &allowed))
-            continue;
-        if (!CPU_COUNT(&cores))
-            processor->hertz = read_number(cpu, "cpufreq/cpuinfo_max_freq", 0) * 1000;
-        CPU_SET(read_number(cpu, "topology/thread_siblings_list", (uint64_t)cpu), &cores);
-    }
-    processor->cores = (uint32_t)CPU_COUNT(&cores);
+    struct text text = {.arena = arena};
+    int error = text_read(&text, file, LARGEST_MEASUREMENT);
+    close(file);
+    struct machine kept = machine_read(
+        error ? NULL : json_parse(arena, text_string(&text), text.length, &(struct json_error){0}));
+    machine->measured_with = kept.measured_with;
+    machine->measured_cores = kept.measured_cores;
+    memcpy(machine->one_core, kept.one_core, sizeof kept.one_core);
+    memcpy(machine->all_cores, kept.all_cores, sizeof kept.all_cores);
 }
 
-struct processor machine_processor(void) {
-    struct processor processor = {0};
-    char info[4096];
-    read_small_file("/proc/cpuinfo", info, sizeof info);
-    const char *name = field(info, "model name");
-    snprintf(processor.name, sizeof processor.name, "%.*s", (int)strcspn(name, "\n"), name);
-    count_cores(&processor);
-    processor.hertz = processor.hertz ?: leading_number(field(info, "cpu MHz")) * 1000000;
+static void put_limits(struct text *out, const char *name, const uint64_t *limits) {
+    text_format(out, ",\n    \"%s\": {", name);
+    for (int i = 0, count = 0; i < LIMIT_COUNT; i++)
+        if (limits[i])
+            put_count(out, count++ ? ", " : "", limit_names[i], true, limits[i]);
+    text_add(out, "}");
+}
 
-    const char *flags = field(info, "flags");
-    uint64_t family = starts_with(field(info, "vendor_id"), "AuthenticAMD")
-                          ? leading_number(field(info, "cpu family"))
-                          : 0;
-    processor.vector_bits = has_word(flags, "avx512f") ? 512 : has_word(flags, "avx") ? 256 : 128;
-    if (family == AMD_ZEN_4)
-        processor.vector_bits = 256;
-    if (family == AMD_ZEN && leading_number(field(info, "model")) < FIRST_ZEN_2_MODEL)
-        processor.vector_bits = 128;
-    processor.has_fma = has_word(flags, "fma");
-    processor.has_bfloat16 = has_word(flags, "avx512_bf16");
-    processor.has_tiles = has_word(flags, "amx_bf16");
-    return processor;
+void machine_write(struct text *out, const struct machine *machine) {
+    put_text(out, "{", "processor", machine->processor);
+    put_count(out, ", ", "cores", true, machine->cores);
+    put_count(out, ", ", "ranks", true, machine->ranks);
+    put_limits(out, "estimated_one_core", machine->estimate);
+    if (machine->measured_cores) {
+        put_text(out, ",\n    ", "measured_with", machine->measured_with);
+        put_count(out, ", ", "measured_cores", true, machine->measured_cores);
+        put_limits(out, "measured_one_core", machine->one_core);
+        put_limits(out, "measured_all_cores", machine->all_cores);
+    }
+    text_add(out, "}");
+}
+
+static uint64_t number_in(const struct json *object, const char *name) {
+    const struct json *member = json_member(object, name);
+    flops_t number = 0;
+    bool is_number = member && member->type == JSON_NUMBER && !amount_parse(member->text, &number);
+    return is_number && number <= UINT64_MAX ? (uint64_t)number : 0;
+}
+
+static const char *text_in(const struct json *object, const char *name) {
+    const struct json *member = json_member(object, name);
+    return member && member->type == JSON_STRING ? member->text : NULL;
+}
+
+struct machine machine_read(const struct json *saved) {
+    struct machine machine = {.processor = text_in(saved, "processor"),
+                              .cores = (uint32_t)number_in(saved, "cores"),
+                              .ranks = (uint32_t)number_in(saved, "ranks"),
+                              .measured_with = text_in(saved, "measured_with"),
+                              .measured_cores = (uint32_t)number_in(saved, "measured_cores")};
+    for (int i = 0; i < LIMIT_COUNT; i++) {
+        machine.estimate[i] = number_in(json_member(saved, "estimated_one_core"), limit_names[i]);
+        machine.one_core[i] = number_in(json_member(saved, "measured_one_core"), limit_names[i]);
+        machine.all_cores[i] = number_in(json_member(saved, "measured_all_cores"), limit_names[i]);
+    }
+    return machine;
 }

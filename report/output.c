@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "ledger/destination.h"
-#include "ledger/settings.h"
 #include "ledger/system.h"
 
 // How long a named pipe may take to get a reader, and a full one to be read.
@@ -115,11 +114,4 @@ int text_save(const struct text *text, const char *path) {
     if (error)
         unlink(draft);
     return error;
-}
-
-bool wants_colour(int descriptor) {
-    const char *no_colour = environment_find(environ, "NO_COLOR");
-    const char *terminal = environment_find(environ, "TERM");
-    return isatty(descriptor) && !(no_colour && *no_colour) && terminal &&
-           strcmp(terminal, "dumb") != 0;
 }

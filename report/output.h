@@ -16,5 +16,3 @@ int text_save(const struct text *text, const char *path);
 
 // Writes one line that begins with "flopspy: ".
 void text_say(const char *message, int descriptor);
-
-bool wants_colour(int descriptor);

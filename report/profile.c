@@ -2,6 +2,8 @@
 
 #include "ledger/system.h"
 
+#define MOST_POINTS 2048
+
 void profile_init(struct profile *profile, struct arena *arena) {
     *profile = (struct profile){.arena = arena, .key.arena = arena, .exit_status = -1};
 }
@@ -163,6 +165,18 @@ void profile_add_event(struct profile *profile, struct profile_event more) {
         *event = more;
 }
 
+void profile_add_point(struct profile *profile, struct profile_point more) {
+    const struct profile_point *last =
+        profile->timeline.count ? profile->timeline.items[profile->timeline.count - 1] : NULL;
+    if (last && more.nanoseconds <= last->nanoseconds)
+        return;
+    // A refund, or another thread's call, can make it seem to fall.
+    more.flops = last && last->flops > more.flops ? last->flops : more.flops;
+    struct profile_point *point = arena_allocate(profile->arena, sizeof *point);
+    if (point && list_push(profile->arena, &profile->timeline, point))
+        *point = more;
+}
+
 void profile_warn(struct profile *profile, const char *code, const char *message) {
     if (!code || !message)
         return;
@@ -219,6 +233,14 @@ static void add_up_parts(struct profile *profile) {
     }
 }
 
+// Merging makes it longer than anyone can see.
+static void thin_out(struct list *timeline) {
+    size_t count = timeline->count;
+    for (size_t i = 0; count > MOST_POINTS && i < MOST_POINTS; i++)
+        timeline->items[i] = timeline->items[i * (count - 1) / (MOST_POINTS - 1)];
+    timeline->count = count < MOST_POINTS ? count : MOST_POINTS;
+}
+
 #define NUMBER(type, list) \
     for (size_t i = 0; i < (list).count; i++) \
     ((type *)(list).items[i])->index = i
@@ -233,6 +255,7 @@ void profile_finish(struct profile *profile) {
         list_sort(arena, &site->parts, is_larger);
     }
     add_up_parts(profile);
+    thin_out(&profile->timeline);
     LIST_FOR_EACH(struct profile_region, region, profile->regions) {
         list_sort(arena, &region->children, is_larger);
     }

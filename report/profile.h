@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formulas/routine.h"
-#include "report/text.h"
+#include "report/machine.h"
 
 #define PROFILE_FORMAT "flopspy-profile"
 #define PROFILE_VERSION 1
@@ -95,14 +95,17 @@ struct profile_site {
 
 // One call.
 struct profile_event {
-    flops_t flops;
+    struct profile_part part;
     const struct profile_site *site;
-    const struct profile_region *region;
-    const struct profile_process *process;
     const char *shape;
     uint64_t start; // from the profile's
-    uint64_t nanoseconds;
     uint32_t thread;
+};
+
+// What had been spent by then, paused or not.
+struct profile_point {
+    flops_t flops;
+    uint64_t nanoseconds;
 };
 
 // Each process's first step is taken for its warm-up.
@@ -134,6 +137,8 @@ struct profile {
     struct arena *arena;
     const char *command;
     const char *host;
+    uint64_t started_at; // in seconds since 1970; zero if not known
+    struct machine machine;
     bool complete;
     int exit_status; // -1 if not known
     uint64_t nanoseconds;
@@ -150,6 +155,7 @@ struct profile {
     struct list processes;
     struct profile_steps steps;
     flops_t paused_flops; // not in the total
+    struct list timeline;
     struct list events;
     flops_t events_dropped;
     uint64_t kernel_nanoseconds; // zero unless it was measured
@@ -187,6 +193,7 @@ void profile_warn(struct profile *profile, const char *code, const char *message
 // These add what `more` holds.
 void profile_add_part(struct profile *profile, struct profile_site *site, struct profile_part more);
 void profile_add_event(struct profile *profile, struct profile_event more);
+void profile_add_point(struct profile *profile, struct profile_point more);
 
 // Adds the sites up and puts the largest of everything first.
 void profile_finish(struct profile *profile);

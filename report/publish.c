@@ -41,11 +41,11 @@ static bool save(const struct text *text, const struct ledger *ledger, const cha
 static bool write_both(const struct ledger *ledger, const struct profile *profile,
                        struct ending ending) {
     const struct settings *settings = &ledger->settings;
-    struct format_options options = {.most_sites = DEFAULT_MOST_SITES};
+    struct format_options options = {.style = style_for(-1), .most_rows = DEFAULT_MOST_ROWS};
     struct text text = {.arena = profile->arena};
     bool saved = true;
     if (settings->output_pattern[0]) {
-        format_json(&text, profile, &options);
+        format_json(&text, profile, &(struct format_options){0});
         bool empty = !profile->total.calls && !profile->budget.exceeded && !profile->paused_flops;
         saved = save(&text, ledger, settings->output_pattern, empty && ending.keep_profile_if_empty,
                      ending.console);
@@ -58,7 +58,7 @@ static bool write_both(const struct ledger *ledger, const struct profile *profil
     // What could not be saved is at least shown.
     if (settings->report == REPORT_STDERR || !saved) {
         text.length = 0;
-        options.colour = wants_colour(ending.console);
+        options.style = style_for(ending.console);
         options.budget_message_seen = ledger->budget_message_seen;
         format_text(&text, profile, &options);
         static char no_memory[] = "flopspy: there is no memory left to write the report.\n";

@@ -1,17 +1,8 @@
 #include "report/table.h"
 
-const struct style *style_for(bool colour) {
-    static const struct style coloured = {"\033[1m", "\033[2m", "\033[1;33m", "\033[0m"};
-    static const struct style plain = {"", "", "", ""};
-    return colour ? &coloured : &plain;
-}
-
-int width_of(const char *text) {
-    int width = 0;
-    for (; *text; text++)
-        width += (*text & 0xc0) != 0x80;
-    return width;
-}
+#define GAP 2
+// Columns give way until the last has this much, if it needs it.
+#define ROOM_FOR_LAST 28
 
 struct text *table_add_row(struct table *table) {
     struct text *cells = arena_allocate(table->arena, (size_t)table->column_count * sizeof *cells);
@@ -29,39 +20,68 @@ void table_clear_column(struct table *table, int column) {
 }
 
 static void write_row(struct text *out, const struct table *table, const int *widths,
-                      const char *const *cells) {
+                      struct text *cells) {
     int padding = 0;
     for (int i = 0; i < table->column_count; i++) {
         if (!widths[i])
             continue;
-        int spare = widths[i] - width_of(cells[i]);
-        padding += 2 + (i < table->figure_count ? spare : 0);
-        if (*cells[i]) {
-            text_format(out, "%*s%s", padding, "", cells[i]);
+        text_shorten(&cells[i], widths[i]);
+        int spare = widths[i] - width_of(text_string(&cells[i]));
+        padding += GAP + (table->columns[i].is_figure ? spare : 0);
+        if (cells[i].length) {
+            text_format(out, "%*s%s", padding, "", cells[i].bytes);
             padding = 0;
         }
-        padding += i < table->figure_count ? 0 : spare;
+        padding += table->columns[i].is_figure ? 0 : spare;
     }
 }
 
-void table_write(struct text *out, const struct table *table, const struct style *style) {
+static int excess_over(const struct table *table, const int *widths, int limit) {
+    for (int i = 0; i < table->column_count; i++)
+        limit -= widths[i] ? GAP + widths[i] : 0;
+    return -limit;
+}
+
+static void fit(const struct table *table, int *widths, int limit) {
+    int *last = &widths[table->column_count - 1];
+    int needed = *last;
+    *last = needed < ROOM_FOR_LAST ? needed : ROOM_FOR_LAST;
+    for (int rank = MAX_COLUMNS; rank > 0; rank--)
+        for (int i = 0; i < table->column_count; i++)
+            if (table->columns[i].expendability == rank && excess_over(table, widths, limit) > 0)
+                widths[i] = 0;
+    while (excess_over(table, widths, limit) > 0) {
+        int *widest = last;
+        for (int i = 0; i < table->column_count; i++)
+            widest = !table->columns[i].is_figure && widths[i] > *widest ? &widths[i] : widest;
+        if (*widest <= 1)
+            return;
+        --*widest;
+    }
+    *last -= excess_over(table, widths, limit);
+    *last = *last < needed ? *last : needed;
+}
+
+void table_write(struct text *out, struct table *table, const struct style *style) {
     int widths[MAX_COLUMNS] = {0};
+    struct text headings[MAX_COLUMNS];
     for (int i = 0; i < table->column_count; i++) {
+        headings[i] = (struct text){.arena = table->arena};
+        text_add(&headings[i], table->columns[i].heading);
         LIST_FOR_EACH(struct text, cells, table->rows) {
             int width = width_of(text_string(&cells[i]));
             widths[i] = width > widths[i] ? width : widths[i];
         }
-        if (widths[i] && widths[i] < width_of(table->headings[i]))
-            widths[i] = width_of(table->headings[i]);
+        if (widths[i] && widths[i] < (int)headings[i].length)
+            widths[i] = (int)headings[i].length;
     }
+    if (style->width)
+        fit(table, widths, style->width);
     text_add(out, style->faint);
-    write_row(out, table, widths, table->headings);
+    write_row(out, table, widths, headings);
     text_format(out, "%s\n", style->plain);
     LIST_FOR_EACH(struct text, cells, table->rows) {
-        const char *strings[MAX_COLUMNS];
-        for (int i = 0; i < table->column_count; i++)
-            strings[i] = text_string(&cells[i]);
-        write_row(out, table, widths, strings);
+        write_row(out, table, widths, cells);
         text_add(out, "\n");
     }
 }

@@ -26,7 +26,7 @@ static void read_totals(int extent, struct flopspy_totals *totals) {
     struct spending sum = {0};
     if (api_is_ready()) {
         const struct ledger *ledger = run_chain_innermost(&run.chain);
-        sum = extent == FLOPSPY_RUN ? spending_of_run(ledger)
+        sum = extent == FLOPSPY_RUN ? spending_of_run(ledger, false)
                                     : spending_of(ledger, api_coverage(true));
     }
     *totals = (struct flopspy_totals){.flops = (double)sum.flops,

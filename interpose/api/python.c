@@ -124,7 +124,7 @@ PRIVATE(bool, report, const void *start, size_t start_size, const void *end, siz
     struct profile profile;
     struct text text = {.arena = &arena};
     struct span span = {copy_of(&arena, start, start_size), copy_of(&arena, end, end_size),
-                        format_named(format) == format_trace};
+                        strcmp(format, "trace") == 0};
     profile_init(&profile, &arena);
     for (; *warnings; warnings += 2)
         profile_warn(&profile, warnings[0], warnings[1]);
@@ -133,8 +133,12 @@ PRIVATE(bool, report, const void *start, size_t start_size, const void *end, siz
     profile.budget = (struct profile_budget){.limit = from_wide(limit),
                                              .has_limit = from_wide(limit) < AMOUNT_MAX,
                                              .exceeded = profile.total.flops > from_wide(limit)};
-    format_named(format)(&text, &profile,
-                         &(struct format_options){.most_sites = DEFAULT_MOST_SITES});
+    if (strcmp(format, "text") == 0)
+        format_text(
+            &text, &profile,
+            &(struct format_options){.style = style_for(-1), .most_rows = DEFAULT_MOST_ROWS});
+    else
+        (span.is_traced ? format_trace : format_json)(&text, &profile, &(struct format_options){0});
     bool is_whole = !arena.exhausted;
     if (is_whole)
         receive(text.bytes, text.length);

@@ -1,0 +1,18 @@
+// The line of `flopspy run --progress`. It keeps the terminal's last row, and the program's output
+// scrolls above it.
+#pragma once
+
+#include "cli/live.h"
+
+#define PROGRESS_INTERVAL (250 * MILLISECOND)
+
+struct progress {
+    struct live live;
+    int rows; // of the terminal, while the line is on it
+};
+
+// Whether standard error is a terminal that can show it.
+bool progress_is_possible(void);
+
+void progress_draw(struct progress *progress);
+void progress_erase(struct progress *progress);

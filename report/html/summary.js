@@ -1,0 +1,55 @@
+// The top of the page, and its start.
+function addFigure(title, figure, note) {
+  byId("summary").append(element("div", {}, element("dt", { class: "faint" }, title),
+    element("dd", { class: "figure" }, figure), element("dd", { class: "faint" }, note)));
+}
+
+function startSummary() {
+  document.title = `flopspy: ${data.command ?? "profile"}`;
+  byId("command").textContent = data.command ?? "";
+  byId("about").textContent = [
+    data.host,
+    data.processor && `${data.processor}, ${data.cores} core${data.cores === 1 ? "" : "s"}`,
+    data.ranks > 1 && `shared by ${data.ranks} ranks`,
+    data.startedAt && new Date(1000 * data.startedAt).toLocaleString(),
+    data.exitStatus && `exit status ${data.exitStatus}`,
+  ].filter(Boolean).join(" · ");
+  byId("footer").textContent = `A multiply-add is 2 FLOPs. ~ is an estimate, and > a lower bound. flopspy ${data.version}`;
+
+  const time = sum(sites, (site) => site.time);
+  const backward = sum(sites, (site) => (site.direction === BACKWARD ? site.flops : 0));
+  const inexact = sites.some((site) => site.accuracy >= ESTIMATE);
+  addFigure("Work", (inexact ? "~" : "") + scaled(totalFlops, "FLOP"), `${data.exactFlops} FLOPs`);
+  addFigure("Calls", grouped(sum(sites, (site) => site.calls)), `at ${grouped(sites.length)} site${sites.length === 1 ? "" : "s"}` +
+    (backward ? `; ${percent(backward / totalFlops)} backward` : ""));
+  addFigure("Time in counted calls", duration(time), `in a run of ${duration(data.wall)}`);
+  if (time) {
+    const outside = data.cpu ? `~${percent(1 - data.cpuInCalls / data.cpu)} of CPU time was outside` : "";
+    addFigure("Rate in those calls", scaled((1e9 * sum(sites, (site) => site.timedFlops)) / time, "FLOP/s"), outside);
+  }
+  if (data.budget) addFigure("Budget spent", percent((totalFlops + data.pausedFlops) / data.budget), `of ${scaled(data.budget, "FLOP")}`);
+
+  for (const [kind, message, site] of data.notices) {
+    const link = site === undefined ? null : element("button", { type: "button", click: () => revealSite(sites[site]) }, "Show");
+    byId(kind === "hint" ? "hints" : "warnings").append(
+      element("p", { class: `notice ${kind}` }, element("b", {}, `${kind}:`), ` ${message} `, link));
+  }
+}
+
+function startTheme() {
+  const setDark = (isDark) => {
+    document.documentElement.classList.toggle("dark", isDark);
+    byId("theme").textContent = isDark ? "Light" : "Dark";
+  };
+  const preference = matchMedia("(prefers-color-scheme: dark)");
+  preference.addEventListener("change", () => setDark(preference.matches));
+  byId("theme").addEventListener("click", () => setDark(!document.documentElement.classList.contains("dark")));
+  setDark(preference.matches);
+}
+
+startTheme();
+startSummary();
+startTable();
+startFlame();
+startRoofline();
+startTimeline();

@@ -1,0 +1,85 @@
+// What the kernel says of the processor.
+#include <sched.h>
+#include <stdio.h>
+
+#include "ledger/system.h"
+#include "report/machine.h"
+
+// AMD's families that take two turns for their widest vectors: Zen and Zen+, and Zen 4.
+#define AMD_ZEN 23
+#define FIRST_ZEN_2_MODEL 48
+#define AMD_ZEN_4 25
+
+// The first processor's value of a field of /proc/cpuinfo, up to the end of its line.
+static const char *field(const char *info, const char *name) {
+    for (const char *line = info; *line; line += strcspn(line, "\n"), line += *line == '\n') {
+        if (!starts_with(line, name))
+            continue;
+        const char *rest = line + strlen(name) + strspn(line + strlen(name), " \t");
+        if (*rest == ':')
+            return rest + 1 + (rest[1] == ' ');
+    }
+    return "";
+}
+
+static uint64_t leading_number(const char *text) {
+    uint64_t number = 0;
+    for (; *text >= '0' && *text <= '9'; text++)
+        number = number * 10 + (uint64_t)(*text - '0');
+    return number;
+}
+
+static bool has_word(const char *line, const char *word) {
+    for (size_t length; (length = strcspn(line, " \n")); line += length + (line[length] == ' '))
+        if (length == strlen(word) && starts_with(line, word))
+            return true;
+    return false;
+}
+
+static uint64_t read_number(int cpu, const char *name, uint64_t otherwise) {
+    char path[100];
+    char value[32];
+    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/%s", cpu, name);
+    return read_small_file(path, value, sizeof value) ? leading_number(value) : otherwise;
+}
+
+// The threads of one core share its vector units.
+static void count_cores(struct processor *processor) {
+    cpu_set_t allowed;
+    cpu_set_t cores;
+    CPU_ZERO(&cores);
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (!CPU_ISSET(cpu, &allowed))
+            continue;
+        if (!CPU_COUNT(&cores))
+            processor->hertz = read_number(cpu, "cpufreq/cpuinfo_max_freq", 0) * 1000;
+        CPU_SET(read_number(cpu, "topology/thread_siblings_list", (uint64_t)cpu), &cores);
+    }
+    processor->cores = (uint32_t)CPU_COUNT(&cores);
+}
+
+struct processor machine_processor(void) {
+    struct processor processor = {0};
+    char info[4096];
+    read_small_file("/proc/cpuinfo", info, sizeof info);
+    const char *name = field(info, "model name");
+    snprintf(processor.name, sizeof processor.name, "%.*s", (int)strcspn(name, "\n"), name);
+    count_cores(&processor);
+    processor.hertz = processor.hertz ?: leading_number(field(info, "cpu MHz")) * 1000000;
+
+    const char *flags = field(info, "flags");
+    uint64_t family = starts_with(field(info, "vendor_id"), "AuthenticAMD")
+                          ? leading_number(field(info, "cpu family"))
+                          : 0;
+    processor.vector_bits = has_word(flags, "avx512f") ? 512 : has_word(flags, "avx") ? 256 : 128;
+    if (family == AMD_ZEN_4)
+        processor.vector_bits = 256;
+    if (family == AMD_ZEN && leading_number(field(info, "model")) < FIRST_ZEN_2_MODEL)
+        processor.vector_bits = 128;
+    processor.has_fma = has_word(flags, "fma");
+    processor.has_bfloat16 = has_word(flags, "avx512_bf16");
+    processor.has_tiles = has_word(flags, "amx_bf16");
+    return processor;
+}

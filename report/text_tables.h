@@ -1,0 +1,12 @@
+// The tables of the text report.
+#pragma once
+
+#include "report/formats.h"
+#include "report/table.h"
+
+// Of sites, or of whatever the options group by.
+void add_groups(struct text *out, const struct profile *profile,
+                const struct format_options *options);
+
+void add_region_tree(struct text *out, const struct profile *profile,
+                     const struct format_options *options);
