@@ -105,8 +105,7 @@ static void add_changes(struct text *out, struct list changes, size_t most,
         {"pass", false, 2},  {"shape", false, 4}, {"site", false, 0}};
     struct table table = TABLE_OF(out->arena, columns);
     size_t all = changes.count;
-    LIST_KEEP_IF(struct change, change, changes,
-                 site_flops(change->before) != site_flops(change->after));
+    LIST_KEEP_IF(struct change, change, changes, change->size);
     for (size_t i = 0; i < changes.count && (!most || i < most); i++)
         fill_change(table_add_row(&table), changes.items[i]);
     if (table.rows.count < changes.count)

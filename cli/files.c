@@ -15,8 +15,10 @@ static int read_file(struct text *text, const char *path) {
     if (file < 0)
         return errno;
     struct stat status;
-    bool too_large = descriptor_status(file, &status) && (size_t)status.st_size > LARGEST_PROFILE;
-    int error = too_large ? EFBIG : text_read(text, file, LARGEST_PROFILE);
+    size_t size = descriptor_status(file, &status) ? (size_t)status.st_size : 0;
+    int error = size > LARGEST_PROFILE      ? EFBIG
+                : !text_reserve(text, size) ? ENOMEM
+                                            : text_read(text, file, LARGEST_PROFILE);
     close(file);
     return error;
 }

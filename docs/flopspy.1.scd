@@ -10,6 +10,12 @@ flopspy - count the floating-point operations of an unmodified program
 
 *flopspy report* [_options_] _profile_...
 
+*flopspy diff* [_options_] _old_ _new_
+
+*flopspy top* [_options_] _pid_
+
+*flopspy peak* [_options_]
+
 *LD\_PRELOAD=libflopspy.so* _program_ [_argument_...]
 
 # DESCRIPTION
@@ -19,11 +25,12 @@ and reports how many FLOPs they do, on which lines and how fast. It can stop the
 a budget. A multiply-add is 2 FLOPs.
 
 A run is the program and all its descendants. It has one total, one budget and
-one report. *flopspy run* also reports when the program is killed.
+one report. *flopspy run* also reports when the program is killed. Each command
+has *--help*.
 
 # OPTIONS OF RUN
 
-Each option has a variable, which also works with the bare preload.
+The variables also work with the bare preload.
 
 *--budget* _amount_, *FLOP\_BUDGET*
 	FLOPs that the run may spend, such as 1e12, 1.5T or 2 TFLOP.
@@ -46,6 +53,9 @@ Each option has a variable, which also works with the bare preload.
 	Which calls get a stack: *all*, *none*, or those of at least this many
 	FLOPs. The default is 500K.
 
+*--progress*
+	Keep the rate and the budget on the terminal's last line.
+
 *--trace*, *FLOPSPY\_TRACE*=1
 	Keep the first 100,000 calls one by one, for a trace.
 
@@ -63,21 +73,77 @@ Each option has a variable, which also works with the bare preload.
 
 Several profiles are merged.
 
-*--format* *text*|*json*
-	The default is text.
+*--format* *text*|*json*|*csv*|*html*|*folded*|*trace*
+	The default is text. A trace needs a run with *--trace*.
 
-*--all*
-	List every site, not only the largest.
+*--group-by* *site*|*routine*|*shape*|*library*|*region*|*process*
+	What a row is, in text, JSON and CSV.
+
+*--sort* *flops*|*time*|*calls*|*rate*|*name*
+	The order of rows; by rate, the slowest is first. With *time*, folded
+	stacks are weighed in nanoseconds.
+
+*--filter* _key_=_glob_
+	Keep the calls that match, or with != those that do not. The keys are
+	routine, function, file, module, type, direction, device, shape,
+	library, region and process. A bare word is searched for.
+
+*--limit* _n_, *--all*
+	List this many rows, or all. Text has 15 by default.
+
+*--no-source*
+	Leave lines of source code out of the HTML.
 
 *-o*, *--output* _file_
 	Write there, and not to standard output.
 
+# OPTIONS OF DIFF
+
+It shows the sites whose FLOPs grew or shrank, also where lines have moved.
+
+*--fail-above* _n_%, *--fail-below* _n_%
+	Exit with 1 if the total grew, or shrank, by more than this. Exit with 2
+	if a run failed, is incomplete or empty, or has a new blind spot.
+
+*--all*
+	List every change.
+
+# OPTIONS OF TOP
+
+It watches the run that a process is in. *s* sorts by total, and *q* quits.
+
+*--interval* _seconds_
+	Between updates. The default is 1.
+
+*--once*
+	Print one view and exit, as it does into a pipe.
+
+# OPTIONS OF PEAK
+
+It measures the processor's rate of matrix products and the memory's bandwidth,
+and keeps them in _$XDG\_CACHE\_HOME/flopspy_ for later reports.
+
+*--library* _path_
+	The BLAS to measure with, or *none* for a kernel of flopspy's.
+
+*--no-save*
+	Only print the result.
+
+# ENVIRONMENT
+
+*NO\_COLOR*
+	If it is not empty, there is no colour on a terminal either.
+
 # EXIT STATUS
 
-2 for bad usage or input. Otherwise *report* exits with 0, and *run* as its
-program did, or with 128 plus the signal's number if that was killed. *run*
+2 for bad usage or input, 1 for a failed gate, and otherwise 0. *run* exits as
+its program did, or with 128 plus the signal's number if that was killed. It
 never exits with 0 after the budget stopped a part of the run.
 
-# EXAMPLE
+# EXAMPLES
 
 	flopspy run --budget 2T -o profile.json -- python fit.py
+
+	flopspy report profile.json --format html -o report.html
+
+	flopspy diff main.json branch.json --fail-above 2%

@@ -54,6 +54,8 @@ static flops_t convolution_elements(const char *routine, const char *shape, flop
     flops_t weights = flops_multiply((flops_t)in.at[1] * (flops_t)out.at[0] /
                                          (size_named(shape, "groups=", 1) ?: 1),
                                      product_of(read_sizes(after(shape, "k=")), 0));
+    if (!in.count)
+        return 0;
     flops_t positions = strstr(routine, "transpose") ? product_of(in, 2) : product_of(out, 1);
     flops_t forward = flops_multiply(flops_multiply(weights, positions), 2 * (flops_t)in.at[0]);
     flops_t elements = flops_add(flops_add(product_of(in, 0), weights),

@@ -7,12 +7,12 @@
 
 static _Atomic uint32_t pauses;
 static _Atomic bool has_regions;
-static __thread enum { RANK_UNKNOWN, RANK_MAIN, RANK_OTHER } rank;
+static __thread enum { NOT_ASKED, MAIN_THREAD, OTHER_THREAD } thread_kind;
 
 static bool is_main_thread(void) {
-    if (!rank)
-        rank = own_thread_id() == run.pid ? RANK_MAIN : RANK_OTHER;
-    return rank == RANK_MAIN;
+    if (!thread_kind)
+        thread_kind = own_thread_id() == run.pid ? MAIN_THREAD : OTHER_THREAD;
+    return thread_kind == MAIN_THREAD;
 }
 
 static ledger_ref parents_region(int index) {
@@ -144,7 +144,7 @@ bool counting_resume(void) {
 }
 
 void context_after_fork_in_child(void) {
-    rank = RANK_MAIN;
+    thread_kind = MAIN_THREAD;
     thread.is_team_member = false;
     thread.regions.inherited = thread.regions.depth;
     if (thread.regions.depth)

@@ -18,7 +18,7 @@ static struct callback {
     void *data;
 } callbacks[MAX_CALLBACKS];
 
-static void (*_Atomic opener_hook)(void);
+static __thread void (*opener_hook)(void);
 
 static struct callback *take_callback(void) {
     for (struct callback *each = callbacks; each < callbacks + MAX_CALLBACKS; each++)
@@ -50,11 +50,11 @@ int measure_begin(struct scope_terms terms, budget_callback *callback, void *dat
         kept->scope = scope;
         kept->is_taken = scope;
     }
-    return scope ? (int)ledger_ref_of(ledger, scope) : 0;
+    return scope ? scope_handle(ledger, scope) : 0;
 }
 
 struct scope *measure_find(int handle) {
-    return scope_find(run_chain_innermost(&run.chain), run_own_member(), (ledger_ref)handle);
+    return scope_find(run_chain_innermost(&run.chain), run_own_member(), handle);
 }
 
 void measure_end(struct scope *scope) {
@@ -112,9 +112,8 @@ static void tell_owner(int index, const struct scope *scope) {
         if (callback.function)
             callback.function(callback.data);
     } else if (is_own && scope->terms.opener == (uintptr_t)&thread) {
-        void (*hook)(void) = opener_hook;
-        if (hook)
-            hook();
+        if (opener_hook)
+            opener_hook();
     } else if (scope->terms.opener) {
         scope_sound_alarm(run.chain.ledgers[index], scope);
     }

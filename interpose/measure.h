@@ -14,7 +14,7 @@ int measure_begin(struct scope_terms terms, budget_callback *callback, void *dat
 struct scope *measure_find(int handle);
 void measure_end(struct scope *scope);
 
-// Is called at the end of each call that a scope's opener makes past its limit.
+// For the calling thread: called after each of its calls past the limit of a scope that it opened.
 void measure_set_opener_hook(void (*hook)(void));
 
 // Whether the run has ever had a scope. The rest need not be called otherwise.

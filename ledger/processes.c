@@ -47,21 +47,37 @@ void visit_sites(const struct ledger *ledger, struct coverage coverage,
     }
 }
 
+void visit_siteless(const struct ledger *ledger, struct coverage coverage,
+                    void (*visit)(const struct site *counts, void *data), void *data) {
+    if (!ledger->detail_lost)
+        return;
+    LEDGER_FOR_EACH(struct thread_seat, seat, ledger, LIST_THREADS) {
+        if (!seat->lineage.serial || covers(coverage, &seat->lineage))
+            visit(&seat->other, data);
+    }
+}
+
 struct summing {
     const struct ledger *ledger;
     struct spending sum;
     bool with_paused;
 };
 
+static void add_counts(const struct site *counts, void *data) {
+    struct summing *summing = data;
+    site_add_spending(summing->ledger, counts, &summing->sum);
+}
+
 static void add_site(const struct entry *site, void *data) {
     struct summing *summing = data;
     if (summing->with_paused || !((const struct site_key *)site->key)->paused)
-        site_add_spending(summing->ledger, site_of_entry(site), &summing->sum);
+        add_counts(site_of_entry(site), summing);
 }
 
 struct spending spending_of(const struct ledger *ledger, struct coverage coverage) {
     struct summing summing = {.ledger = ledger};
     visit_sites(ledger, coverage, add_site, &summing);
+    visit_siteless(ledger, coverage, add_counts, &summing);
     return summing.sum;
 }
 

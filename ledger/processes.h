@@ -43,6 +43,10 @@ bool covers_process(const struct ledger *ledger, struct coverage coverage, ledge
 void visit_sites(const struct ledger *ledger, struct coverage coverage,
                  void (*visit)(const struct entry *site, void *data), void *data);
 
+// The same for the calls that found no room for a site. Only their seat's latest holder is known.
+void visit_siteless(const struct ledger *ledger, struct coverage coverage,
+                    void (*visit)(const struct site *counts, void *data), void *data);
+
 // Without what was done while counting was paused.
 struct spending spending_of(const struct ledger *ledger, struct coverage coverage);
 

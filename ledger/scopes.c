@@ -44,6 +44,7 @@ struct scope *scope_open(struct ledger *ledger, struct member *owner, struct sco
         scope->owner = ledger_ref_of(ledger, owner);
         scope->coverage = (struct coverage){owner->lineage.serial, terms.with_workers};
         scope->terms = terms;
+        scope->uses++;
         scope->flops_low = scope->flops_high = scope->calls = 0;
         scope->crossing = scope->stranger = 0;
         scope->is_open = true;
@@ -54,9 +55,15 @@ struct scope *scope_open(struct ledger *ledger, struct member *owner, struct sco
     return scope;
 }
 
-struct scope *scope_find(struct ledger *ledger, const struct member *owner, ledger_ref ref) {
+int scope_handle(const struct ledger *ledger, const struct scope *scope) {
+    uint32_t places = ledger->size / CACHE_LINE;
+    return (int)(scope->uses % (INT_MAX / places) * places +
+                 ledger_ref_of(ledger, scope) / CACHE_LINE);
+}
+
+struct scope *scope_find(struct ledger *ledger, const struct member *owner, int handle) {
     LEDGER_FOR_EACH(struct scope, scope, ledger, LIST_SCOPES) {
-        if (ledger_ref_of(ledger, scope) == ref)
+        if (scope_handle(ledger, scope) == handle)
             return scope->is_open && scope->coverage.serial == owner->lineage.serial ? scope : NULL;
     }
     return NULL;

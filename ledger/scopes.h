@@ -17,6 +17,7 @@ struct scope {
     ledger_ref owner; // a member
     struct coverage coverage;
     _Atomic bool is_open;
+    uint32_t uses;
     struct scope_terms terms;
 
     _Alignas(CACHE_LINE) _Atomic uint64_t flops_low;
@@ -29,8 +30,11 @@ struct scope {
 // NULL if the ledger is full.
 struct scope *scope_open(struct ledger *ledger, struct member *owner, struct scope_terms terms);
 
-// The open scope of this owner at that offset, or NULL.
-struct scope *scope_find(struct ledger *ledger, const struct member *owner, ledger_ref ref);
+// Positive, and another each time that the scope is opened.
+int scope_handle(const struct ledger *ledger, const struct scope *scope);
+
+// The open scope of this owner that has the handle, or NULL.
+struct scope *scope_find(struct ledger *ledger, const struct member *owner, int handle);
 
 #define FOR_EACH_SCOPE_OVER(scope, ledger, lineage) \
     LEDGER_FOR_EACH(struct scope, scope, ledger, LIST_SCOPES) \

@@ -5,7 +5,10 @@
 
 #include "ledger/hash.h"
 
-#define BLOCK_SIZE ((size_t)1 << 20)
+#define FIRST_BLOCK ((size_t)1 << 20)
+#define HUGE_BLOCK ((size_t)8 << 20)
+#define LARGEST_BLOCK ((size_t)32 << 20)
+#define FIRST_MAP_SIZE 4
 #define ALIGNMENT 16
 
 struct arena_block {
@@ -15,24 +18,38 @@ struct arena_block {
     _Alignas(ALIGNMENT) char bytes[];
 };
 
+struct map_slot {
+    uint64_t hash;
+    struct map_node *node;
+};
+
+// Its value follows its key.
 struct map_node {
-    struct map_node *children[4];
     size_t key_size;
-    void *value;
     char key[];
 };
 
+static size_t aligned(size_t size) {
+    return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
 void *arena_allocate(struct arena *arena, size_t size) {
-    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    size = aligned(size);
     struct arena_block *block = arena->block;
     if (!block || size > block->size - block->used) {
-        size_t room = size > BLOCK_SIZE ? size : BLOCK_SIZE;
+        size_t room = !block                            ? FIRST_BLOCK
+                      : block->size < LARGEST_BLOCK / 2 ? 2 * block->size
+                                                        : LARGEST_BLOCK;
+        room = size > room ? size : room;
         block = mmap(NULL, sizeof *block + room, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (block == MAP_FAILED) {
             arena->exhausted = true;
             return NULL;
         }
+        // A large profile would otherwise spend most of its time on page faults.
+        if (room >= HUGE_BLOCK)
+            madvise(block, sizeof *block + room, MADV_HUGEPAGE);
         *block = (struct arena_block){.previous = arena->block, .size = room};
         arena->block = block;
     }
@@ -87,21 +104,42 @@ void list_sort(struct arena *arena, struct list *list,
     }
 }
 
+static bool grow(struct arena *arena, struct map *map) {
+    size_t size = map->size ? 2 * map->size : FIRST_MAP_SIZE;
+    struct map_slot *slots = arena_allocate(arena, size * sizeof *slots);
+    if (!slots)
+        return false;
+    for (size_t i = 0; i < map->size; i++) {
+        size_t at = map->slots[i].hash & (size - 1);
+        while (map->slots[i].node && slots[at].node)
+            at = (at + 1) & (size - 1);
+        if (map->slots[i].node)
+            slots[at] = map->slots[i];
+    }
+    map->slots = slots;
+    map->size = size;
+    return true;
+}
+
 void *map_get(struct arena *arena, struct map *map, const void *key, size_t key_size,
               size_t value_size, bool *created) {
-    struct map_node **link = &map->root;
     *created = false;
-    for (uint64_t path = hash_bytes(key, key_size); *link; path >>= 2) {
-        if ((*link)->key_size == key_size && memcmp((*link)->key, key, key_size) == 0)
-            return (*link)->value;
-        link = &(*link)->children[path & 3];
-    }
-    struct map_node *node = arena_allocate(arena, sizeof *node + key_size);
-    if (!node || !(node->value = arena_allocate(arena, value_size)))
+    if (4 * map->count >= 3 * map->size && !grow(arena, map))
+        return NULL;
+    uint64_t hash = hash_bytes(key, key_size);
+    size_t value_offset = aligned(sizeof(struct map_node) + key_size);
+    size_t at = hash & (map->size - 1);
+    for (struct map_node *node; (node = map->slots[at].node); at = (at + 1) & (map->size - 1))
+        if (map->slots[at].hash == hash && node->key_size == key_size &&
+            memcmp(node->key, key, key_size) == 0)
+            return (char *)node + value_offset;
+    struct map_node *node = arena_allocate(arena, value_offset + value_size);
+    if (!node)
         return NULL;
     node->key_size = key_size;
     memcpy(node->key, key, key_size);
-    *link = node;
+    map->slots[at] = (struct map_slot){hash, node};
+    map->count++;
     *created = true;
-    return node->value;
+    return (char *)node + value_offset;
 }

@@ -46,7 +46,9 @@ void list_sort(struct arena *arena, struct list *list,
 
 // Values found by the bytes of a key.
 struct map {
-    struct map_node *root;
+    struct map_slot *slots;
+    size_t size; // a power of two, or zero
+    size_t count;
 };
 
 // The zeroed `value_size` bytes that belong to the key; `created` tells whether they are new.

@@ -238,6 +238,8 @@ void collect_sites(struct profile *profile, struct reader *reader, resolver *res
         if (!is_block)
             library_of(&collector, ledger_ref_of(ledger, entry));
     }
+    // Before the lines are looked up, which an open region would count as its time.
+    add_visits(&collector);
     struct list entries = {0};
     LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_SITES) {
         const struct site_key *key = (const struct site_key *)entry->key;
@@ -252,7 +254,6 @@ void collect_sites(struct profile *profile, struct reader *reader, resolver *res
     for (size_t i = entries.count; i-- > 0;)
         add_site(&collector, entries.items[i]);
     add_siteless(&collector);
-    add_visits(&collector);
     if (!is_block)
         add_steps(&collector);
     if (with_events)

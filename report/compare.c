@@ -1,5 +1,6 @@
 #include "report/compare.h"
 
+#include "ledger/hash.h"
 #include "ledger/system.h"
 #include "report/describe.h"
 
@@ -16,8 +17,16 @@ static const enum likeness passes[] = {
     SAME_PLACE,
 };
 
+// Hashes of what may be alike, so that the passes need not visit the sites again.
 struct candidate {
     const struct profile_site *site;
+    struct traits {
+        uint64_t operation;
+        uint64_t place;
+        uint64_t line;
+        uint64_t shape;
+        flops_t work;
+    } traits;
     struct candidate *next; // that is alike
     bool is_paired;
 };
@@ -27,13 +36,23 @@ struct matcher {
     struct list before; // the candidates that are still unpaired
     struct list after;
     struct list changes;
-    struct text key;
 };
 
-static bool is_earlier(const void *first, const void *second) {
-    const struct place *a = &((const struct candidate *)first)->site->place;
-    const struct place *b = &((const struct candidate *)second)->site->place;
-    return a->line != b->line ? a->line < b->line : a->offset < b->offset;
+static uint64_t hash_text(uint64_t hash, const char *text) {
+    return hash_word(hash, hash_bytes(text ?: "", strlen(text ?: "")));
+}
+
+// Checkouts lie in different folders, so only a file's name counts.
+static struct traits traits_of(const struct profile_site *site) {
+    const struct place *place = &site->place;
+    return (struct traits){
+        hash_text(hash_text(site->direction, site->routine), site->type),
+        hash_text(hash_text(0, base_name(place->file ?: place->module ?: "")), place->function),
+        place->line ?: place->offset, hash_text(0, main_shape(site)), site->tally.flops};
+}
+
+static bool is_earlier(const void *a, const void *b) {
+    return ((const struct candidate *)a)->traits.line < ((const struct candidate *)b)->traits.line;
 }
 
 static struct list candidates_of(struct arena *arena, const struct profile *profile) {
@@ -41,43 +60,30 @@ static struct list candidates_of(struct arena *arena, const struct profile *prof
     struct candidate *all = arena_allocate(arena, profile->sites.count * sizeof *all);
     for (size_t i = 0; all && i < profile->sites.count; i++) {
         all[i].site = profile->sites.items[i];
+        all[i].traits = traits_of(all[i].site);
         list_push(arena, &candidates, &all[i]);
     }
     list_sort(arena, &candidates, is_earlier);
     return candidates;
 }
 
-static void key_add(struct text *key, const char *text) {
-    text_add_bytes(key, text ?: "", strlen(text ?: "") + 1);
-}
-
-// Checkouts lie in different folders, so only a file's name counts.
-static struct candidate **first_alike(struct matcher *matcher, struct arena *arena, struct map *map,
-                                      const struct profile_site *site, enum likeness likeness) {
-    struct text *key = &matcher->key;
-    const struct place *place = &site->place;
-    key->length = 0;
-    key_add(key, site->routine);
-    key_add(key, site->type);
-    key_add(key, direction_name(site->direction));
-    if (likeness & SAME_PLACE) {
-        key_add(key, base_name(place->file ?: place->module ?: ""));
-        key_add(key, place->function);
-    }
-    if (likeness & SAME_LINE)
-        text_add_bytes(key, &(uint64_t){place->line ?: place->offset}, sizeof(uint64_t));
-    if (likeness & SAME_SHAPE)
-        key_add(key, main_shape(site));
-    if (likeness & SAME_WORK)
-        text_add_bytes(key, &site->tally.flops, sizeof site->tally.flops);
+static struct candidate **first_alike(struct arena *arena, struct map *map, struct traits traits,
+                                      enum likeness likeness) {
+    traits.place = likeness & SAME_PLACE ? traits.place : 0;
+    traits.line = likeness & SAME_LINE ? traits.line : 0;
+    traits.shape = likeness & SAME_SHAPE ? traits.shape : 0;
+    traits.work = likeness & SAME_WORK ? traits.work : 0;
     bool created;
-    return map_get(arena, map, text_string(key), key->length, sizeof(void *), &created);
+    return map_get(arena, map, &traits, sizeof traits, sizeof(void *), &created);
 }
 
-static void add_change(struct matcher *matcher, struct change change) {
-    struct change *kept = arena_allocate(matcher->arena, sizeof *kept);
-    if (kept && list_push(matcher->arena, &matcher->changes, kept))
-        *kept = change;
+static void add_change(struct matcher *matcher, const struct candidate *old,
+                       const struct candidate *new) {
+    struct change *change = arena_allocate(matcher->arena, sizeof *change);
+    if (change && list_push(matcher->arena, &matcher->changes, change))
+        *change =
+            (struct change){old ? old->site : NULL, new ? new->site : NULL,
+                            flops_distance(old ? old->traits.work : 0, new ? new->traits.work : 0)};
 }
 
 static void pair_alike(struct matcher *matcher, enum likeness likeness) {
@@ -85,17 +91,17 @@ static void pair_alike(struct matcher *matcher, enum likeness likeness) {
     struct map alike = {0};
     for (size_t i = matcher->before.count; i-- > 0;) {
         struct candidate *old = matcher->before.items[i];
-        struct candidate **first = first_alike(matcher, &scratch, &alike, old->site, likeness);
+        struct candidate **first = first_alike(&scratch, &alike, old->traits, likeness);
         if (first) {
             old->next = *first;
             *first = old;
         }
     }
     LIST_FOR_EACH(struct candidate, new, matcher->after) {
-        struct candidate **first = first_alike(matcher, &scratch, &alike, new->site, likeness);
+        struct candidate **first = first_alike(&scratch, &alike, new->traits, likeness);
         if (first && *first) {
             (*first)->is_paired = new->is_paired = true;
-            add_change(matcher, (struct change){(*first)->site, new->site});
+            add_change(matcher, *first, new);
             *first = (*first)->next;
         }
     }
@@ -105,24 +111,21 @@ static void pair_alike(struct matcher *matcher, enum likeness likeness) {
     LIST_KEEP_IF(struct candidate, new, matcher->after, !new->is_paired);
 }
 
-static bool is_larger(const void *first, const void *second) {
-    const struct change *a = first;
-    const struct change *b = second;
-    return flops_distance(site_flops(a->before), site_flops(a->after)) >
-           flops_distance(site_flops(b->before), site_flops(b->after));
+static bool is_larger(const void *a, const void *b) {
+    return ((const struct change *)a)->size > ((const struct change *)b)->size;
 }
 
 struct list changes_between(const struct profile *before, const struct profile *after) {
     struct arena *arena = after->arena;
-    struct matcher matcher = {arena, candidates_of(arena, before), candidates_of(arena, after),
-                              .key.arena = arena};
+    struct matcher matcher = {
+        arena, candidates_of(arena, before), candidates_of(arena, after), {0}};
     for (size_t i = 0; i < sizeof passes / sizeof *passes; i++)
         pair_alike(&matcher, passes[i]);
     LIST_FOR_EACH(struct candidate, old, matcher.before) {
-        add_change(&matcher, (struct change){old->site, NULL});
+        add_change(&matcher, old, NULL);
     }
     LIST_FOR_EACH(struct candidate, new, matcher.after) {
-        add_change(&matcher, (struct change){NULL, new->site});
+        add_change(&matcher, NULL, new);
     }
     list_sort(arena, &matcher.changes, is_larger);
     return matcher.changes;
@@ -157,7 +160,7 @@ const char *why_unreliable(const struct profile *profile) {
 // Folders and numbers differ from one run to the next.
 static void add_gist(struct text *gist, const struct profile_warning *warning) {
     gist->length = 0;
-    key_add(gist, warning->code);
+    text_add_bytes(gist, warning->code, strlen(warning->code) + 1);
     size_t word = gist->length;
     for (const char *c = warning->message; *c; c++) {
         if (*c == '/')

@@ -7,6 +7,7 @@
 struct change {
     const struct profile_site *before;
     const struct profile_site *after;
+    flops_t size; // in FLOPs, up or down
 };
 
 static inline flops_t site_flops(const struct profile_site *site) {

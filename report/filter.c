@@ -232,6 +232,9 @@ const char *filter_apply(struct profile *profile, struct list conditions) {
                               (struct subject){event->site, event->shape, &event->part, &scratch}));
     forget_whole_run(profile);
     profile_finish(profile);
+    LIST_FOR_EACH(struct profile_region, region, profile->regions) {
+        region->entries = region->tally.calls ? region->entries : 0;
+    }
     text_format(&message, " are shown: %s%% of %s.", as_percent(profile->total.flops, whole).text,
                 as_scaled(whole, "FLOP").text);
     profile_warn(profile, "filtered", text_string(&message));

@@ -1,7 +1,6 @@
 #include "report/groups.h"
 
-#include <string.h>
-
+#include "ledger/system.h"
 #include "report/describe.h"
 #include "report/peak.h"
 
@@ -95,7 +94,7 @@ static void add_site(struct grouper *grouper, const struct profile_site *site, b
 
 static flops_t rate_of(const struct group *group) {
     bool is_known = group->tally.nanoseconds && group->accuracy != ACCURACY_LOWER_BOUND;
-    return is_known ? flops_multiply(group->timed_flops, 1000000) / group->tally.nanoseconds
+    return is_known ? flops_multiply(group->timed_flops, SECOND) / group->tally.nanoseconds
                     : FLOPS_MAX;
 }
 

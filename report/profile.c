@@ -43,11 +43,15 @@ static void key_add_place(struct profile *profile, const struct place *place) {
     text_add_bytes(&profile->key, &position, sizeof position);
 }
 
-static void *find_or_add(struct profile *profile, struct list *list, size_t size) {
+static void *find_in(struct profile *profile, struct map *index, struct list *list, size_t size) {
     bool created;
-    void *item = map_get(profile->arena, &profile->index, text_string(&profile->key),
-                         profile->key.length, size, &created);
+    void *item = map_get(profile->arena, index, text_string(&profile->key), profile->key.length,
+                         size, &created);
     return item && (!created || list_push(profile->arena, list, item)) ? item : NULL;
+}
+
+static void *find_or_add(struct profile *profile, struct list *list, size_t size) {
+    return find_in(profile, &profile->index, list, size);
 }
 
 struct profile_site *profile_site(struct profile *profile, const struct profile_site *like) {
@@ -79,7 +83,7 @@ struct profile_shape *profile_shape(struct profile *profile, struct profile_site
     key_begin(profile, &site->shapes);
     if (text)
         key_add_text(profile, text);
-    struct profile_shape *shape = find_or_add(profile, &site->shapes, sizeof *shape);
+    struct profile_shape *shape = find_in(profile, &site->details, &site->shapes, sizeof *shape);
     if (shape)
         shape->text = text;
     return shape;
@@ -100,7 +104,7 @@ struct profile_stack *profile_stack(struct profile *profile, struct profile_site
     key_begin(profile, &site->stacks);
     if (frames.count)
         text_add_bytes(&profile->key, frames.items, frames.count * sizeof *frames.items);
-    struct profile_stack *stack = find_or_add(profile, &site->stacks, sizeof *stack);
+    struct profile_stack *stack = find_in(profile, &site->details, &site->stacks, sizeof *stack);
     if (stack)
         stack->frames = frames;
     return stack;
@@ -152,7 +156,7 @@ void profile_add_part(struct profile *profile, struct profile_site *site,
     const void *key[] = {more.region, more.process, more.library};
     key_begin(profile, &site->parts);
     text_add_bytes(&profile->key, key, sizeof key);
-    struct profile_part *part = find_or_add(profile, &site->parts, sizeof *part);
+    struct profile_part *part = find_in(profile, &site->details, &site->parts, sizeof *part);
     if (part) {
         tally_add(&more.tally, part->tally);
         *part = more;

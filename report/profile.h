@@ -90,6 +90,7 @@ struct profile_site {
     struct list shapes;
     struct list stacks;
     struct list parts;
+    struct map details; // finds those three, without a trip to the profile's large index
     size_t index;
 };
 

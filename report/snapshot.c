@@ -1,7 +1,5 @@
 #include "report/snapshot.h"
 
-#include "ledger/threads.h"
-
 // Other threads may add rows between measuring a snapshot and taking it.
 #define SPARE_ROOM 4096
 
@@ -32,13 +30,16 @@ static void put(struct writer *writer, struct reading reading) {
     writer->used += sizeof reading;
 }
 
-static void put_site(const struct entry *entry, void *data) {
+static void put_counts(const struct site *site, void *data) {
     struct writer *writer = data;
-    const struct site *site = site_of_entry(entry);
     put(writer, reading_of_row(writer->ledger, &site->other));
     FOR_EACH_SHAPE(shape, writer->ledger, site) {
         put(writer, reading_of_row(writer->ledger, &shape->row));
     }
+}
+
+static void put_site(const struct entry *entry, void *writer) {
+    put_counts(site_of_entry(entry), writer);
 }
 
 size_t snapshot_write(const struct ledger *ledger, struct coverage coverage, void *room,
@@ -50,13 +51,7 @@ size_t snapshot_write(const struct ledger *ledger, struct coverage coverage, voi
         if (covers_process(ledger, coverage, ((const struct visits_key *)entry->key)->process))
             put(&writer, reading_of_visits(ledger, entry_data(entry)));
     }
-    // Calls that found no room for a site are known only by their thread's latest holder.
-    LEDGER_FOR_EACH(struct thread_seat, seat, ledger, LIST_THREADS) {
-        if (!ledger->detail_lost)
-            break;
-        if (!seat->lineage.serial || covers(coverage, &seat->lineage))
-            put(&writer, reading_of_row(ledger, &seat->other.other));
-    }
+    visit_siteless(ledger, coverage, put_counts, &writer);
     head.count = (writer.used - sizeof head) / sizeof(struct reading);
     if (size >= sizeof head)
         memcpy(room, &head, sizeof head);

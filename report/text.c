@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static bool reserve(struct text *text, size_t more) {
+bool text_reserve(struct text *text, size_t more) {
     if (text->length + more < text->capacity)
         return true;
     size_t capacity = 2 * (text->length + more) + 32;
@@ -19,7 +19,7 @@ static bool reserve(struct text *text, size_t more) {
 }
 
 void text_add_bytes(struct text *text, const void *bytes, size_t length) {
-    if (reserve(text, length)) {
+    if (text_reserve(text, length)) {
         memcpy(text->bytes + text->length, bytes, length);
         text->length += length;
         text->bytes[text->length] = '\0';
@@ -32,14 +32,20 @@ void text_add(struct text *text, const char *string) {
 
 void text_format(struct text *text, const char *format, ...) {
     va_list arguments;
+    size_t room = text->capacity - text->length;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    int length = vsnprintf(room ? text->bytes + text->length : NULL, room, format, arguments);
     va_end(arguments);
-    if (length < 0 || !reserve(text, (size_t)length))
+    if (length < 0 || !text_reserve(text, (size_t)length)) {
+        text_add(text, "");
         return;
-    va_start(arguments, format);
-    text->length += (size_t)vsnprintf(text->bytes + text->length, length + 1, format, arguments);
-    va_end(arguments);
+    }
+    if ((size_t)length >= room) {
+        va_start(arguments, format);
+        vsnprintf(text->bytes + text->length, (size_t)length + 1, format, arguments);
+        va_end(arguments);
+    }
+    text->length += (size_t)length;
 }
 
 int utf8_length(const char *bytes) {

@@ -14,6 +14,9 @@ struct text {
     size_t capacity;
 };
 
+// Makes room for that much more.
+bool text_reserve(struct text *text, size_t more);
+
 void text_add_bytes(struct text *text, const void *bytes, size_t length);
 void text_add(struct text *text, const char *string);
 __attribute__((format(printf, 2, 3))) void text_format(struct text *text, const char *format, ...);

@@ -81,7 +81,7 @@ void add_groups(struct text *out, const struct profile *profile,
 static void fill_regions(struct table *table, struct list regions, size_t most, flops_t total) {
     for (size_t i = 0; i < regions.count; i++) {
         const struct profile_region *region = regions.items[i];
-        if (!region->tally.calls && !region->wall_nanoseconds)
+        if (!region->tally.calls && !region->entries)
             continue;
         struct text *cells = table_add_row(table);
         text_format(&cells[REGION], "%*s", 2 * (int)region->depth, "");

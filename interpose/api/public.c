@@ -87,6 +87,8 @@ static int begin_budget(double flops, flopspy_callback *callback, void *data) {
 // A fork may end its parent's budget, to no effect.
 static int end_budget(int handle) {
     struct scope *scope = handle > 0 && api_is_ready() ? measure_find(handle) : NULL;
+    if (!scope && handle > 0 && api_is_ready() && !run_own_member()->lineage.parent)
+        misuse("flopspy_budget_end() was given a budget that is not open. End each budget once.");
     if (!scope)
         return 0;
     bool exceeded = scope_is_exceeded(scope);

@@ -185,17 +185,10 @@ struct routine_totals {
     size_t count; // more than `room` if they do not fit
 };
 
-static void add_to_routine(const struct entry *site, void *data) {
-    struct routine_totals *totals = data;
-    const struct ledger *ledger = own_ledger();
-    const struct site_key *key = (const struct site_key *)site->key;
-    const struct routine_key *routine = entry_key(ledger, key->routine);
-    if (key->paused || totals->count > totals->room)
+static void add_total(struct routine_totals *totals, struct routine_total like,
+                      const struct site *counts) {
+    if (totals->count > totals->room)
         return;
-    struct routine_total like = {.name = entry_key(ledger, routine->name),
-                                 .type = entry_key(ledger, routine->type),
-                                 .direction = routine->direction,
-                                 .accuracy = routine->accuracy};
     struct routine_total *total = totals->first;
     while (total < totals->first + totals->count &&
            (total->name != like.name || total->type != like.type ||
@@ -207,14 +200,32 @@ static void add_to_routine(const struct entry *site, void *data) {
         *total = like;
     }
     struct spending sum = {from_wide(total->flops), 0};
-    site_add_spending(ledger, site_of_entry(site), &sum);
+    site_add_spending(own_ledger(), counts, &sum);
     total->flops = to_wide(sum.flops);
+}
+
+static void add_to_routine(const struct entry *site, void *totals) {
+    const struct ledger *ledger = own_ledger();
+    const struct site_key *key = (const struct site_key *)site->key;
+    const struct routine_key *routine = entry_key(ledger, key->routine);
+    struct routine_total like = {.name = entry_key(ledger, routine->name),
+                                 .type = entry_key(ledger, routine->type),
+                                 .direction = routine->direction,
+                                 .accuracy = routine->accuracy};
+    if (!key->paused)
+        add_total(totals, like, site_of_entry(site));
+}
+
+static void add_to_other(const struct site *counts, void *totals) {
+    add_total(totals, (struct routine_total){.name = "other", .accuracy = ACCURACY_ESTIMATE},
+              counts);
 }
 
 // Since the process began. Returns their number, which is more than `room` if they do not fit.
 PRIVATE(size_t, routine_totals, bool with_workers, struct routine_total *first, size_t room) {
     struct routine_totals totals = {first, room, 0};
     visit_sites(own_ledger(), api_coverage(with_workers), add_to_routine, &totals);
+    visit_siteless(own_ledger(), api_coverage(with_workers), add_to_other, &totals);
     return totals.count;
 }
 

@@ -11,7 +11,7 @@ from . import _library
 from ._count import Count
 from ._devices import synchronize
 from ._scope import Scope
-from ._visibility import warn_of_blind_spots
+from ._visibility import NOTHING_COUNTED, warn, warn_of_blind_spots
 
 _Result = TypeVar("_Result")
 
@@ -40,6 +40,13 @@ def _time(function: Callable[[], object], runs: int, units_in_second: float) -> 
     timing.seconds = seconds / runs
     timing.flops = scope.flops // runs
     timing.flops_per_sec = scope.flops / seconds
+    return timing
+
+
+def _with_warnings(timing: Timing) -> Timing:
+    warn_of_blind_spots()
+    if not timing.flops_per_sec:
+        warn(NOTHING_COUNTED)
     return timing
 
 
@@ -73,8 +80,7 @@ def benchmark_model(
     for _ in range(_WARM_UP_RUNS):
         model(*inputs, **keywords)
     timing = _time(lambda: model(*inputs, **keywords), num_runs, 1 if device_type == "cpu" else 1e3)
-    warn_of_blind_spots()
-    return timing
+    return _with_warnings(timing)
 
 
 def benchmark_torch_function_in_microseconds(
@@ -87,8 +93,7 @@ def benchmark_torch_function_in_microseconds(
     while True:
         timing = _time(lambda: f(*args, **kwargs), runs, 1e6)
         if timing.seconds * runs >= _LONG_ENOUGH_SECONDS:
-            warn_of_blind_spots()
-            return timing
+            return _with_warnings(timing)
         runs = max(2 * runs, min(100 * runs, int(1.2 * _LONG_ENOUGH_SECONDS / timing.seconds)))
 
 

@@ -9,12 +9,13 @@ import sys
 import threading
 import time
 import weakref
-from types import TracebackType
+from types import FrameType
 from typing import Any, Callable, TypeVar, cast
 
 from . import _library
 from ._count import Count
-from ._interrupt import Interrupter
+from ._interrupt import Interrupter, frames_from
+from ._marks import COROUTINE, require_plain_function
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -43,21 +44,23 @@ class _Opener:
         # Weak, so that a block that is dropped without its end stops raising.
         self.budgets: list[weakref.ref[Budget]] = []
         self.interrupter = Interrupter(FLOPBudgetExceeded, self.overspending)
+        calls = self.interrupter.own_calls()
+        next(calls)
+        self.hook = _library.Hook(calls.__next__)
 
-    def overspending(self) -> tuple[int, int, str] | None:
-        budgets = (reference() for reference in reversed(self.budgets))
-        return next(filter(None, (each._overspending() for each in budgets if each)), None)
+    def overspending(self, frame: FrameType) -> tuple[int, int, str] | None:
+        for reference in reversed(self.budgets):
+            budget = reference()
+            # While its task waits, the thread runs the event loop and other tasks.
+            if budget and (not budget._task or budget._task in frames_from(frame)):
+                overspending = budget._overspending()
+                if overspending:
+                    return overspending
+        return None
 
 
 _openers: dict[int, _Opener] = {}
 _watching = threading.Lock()
-
-
-def _after_own_call() -> None:
-    opener = _openers.get(threading.get_ident())
-    caller = sys._getframe().f_back
-    if opener and caller:
-        opener.interrupter.raise_after_call(caller)
 
 
 def _watch() -> None:
@@ -77,8 +80,6 @@ def _forget_parent() -> None:
     _watching = threading.Lock()
 
 
-_hook = _library.Hook(_after_own_call)
-_library.set_opener_hook(_hook)
 os.register_at_fork(after_in_child=_forget_parent)
 
 
@@ -89,7 +90,9 @@ class Budget(Count):
         super().__init__()
         if not (isinstance(budget, float) and budget == math.inf):
             self._limit = _library.amount_of(budget, "The budget")
-        self._settings = (budget, display)
+        self._given, self._display = budget, display
+        self._task: FrameType | None = None
+        self._opener: _Opener | None = None
 
     @property
     def budget(self) -> int:
@@ -105,34 +108,30 @@ class Budget(Count):
         if _watching.acquire(blocking=False):
             threading.Thread(target=_watch, name="flopspy-budget", daemon=True).start()
         super().__enter__()
+        frames = frames_from(sys._getframe())
+        self._task = next((each for each in frames if each.f_code.co_flags & COROUTINE), None)
         self._thread = threading.get_ident()
-        if self._thread not in _openers:
-            _openers[self._thread] = _Opener()
-        _openers[self._thread].budgets.append(weakref.ref(self))
+        self._opener = _openers[self._thread] = _openers.get(self._thread) or _Opener()
+        self._opener.budgets.append(weakref.ref(self))
+        _library.set_opener_hook(self._opener.hook)
         return self
 
-    def _withdraw(self) -> None:
-        opener = _openers.get(self._thread)
+    def _close(self) -> bool:
+        is_own = super()._close()
+        opener, self._opener, self._task = self._opener, None, None
         if opener:
             opener.budgets = [each for each in opener.budgets if each() not in (self, None)]
             opener.interrupter.cancel()
             if not opener.budgets:
-                del _openers[self._thread]
+                _openers.pop(self._thread, None)
+        return is_own
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        self._withdraw()
-        if not self._close():
-            return
-        if self._settings[1]:
+    def _finish(self, error: BaseException | None) -> None:
+        if self._display:
             print(self.report())
         overspending = self._overspending()
         if not overspending:
-            self._warn()
+            super()._finish(error)
         # Another error may be only how a library reports the ones that it swallowed.
         elif isinstance(error, Exception) and not isinstance(error, FLOPBudgetExceeded):
             raise FLOPBudgetExceeded(*overspending) from error
@@ -141,10 +140,11 @@ class Budget(Count):
 
     def __call__(self, function: _Function) -> _Function:
         """As a decorator, it gives each call a budget of its own."""
+        require_plain_function(function)
 
         @functools.wraps(function)
         def within_budget(*args: Any, **kwargs: Any) -> Any:
-            with Budget(*self._settings):
+            with Budget(self._given, self._display):
                 return function(*args, **kwargs)
 
         return cast(_Function, within_budget)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-from types import TracebackType
-from typing import Any, TypeVar
+import weakref
+from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
 from . import _library, _visibility
 from ._library import NO_LIMIT, Wide
@@ -53,6 +53,21 @@ class Report:
         raise TypeError("A flopspy report cannot leave its process. Pass its .profile instead.")
 
 
+class _Exit:
+    """An `__exit__` that closes its block even if Ctrl-C lands before its first line.
+
+    `with` looks it up before the block begins, and lets go of it when the block ends.
+    """
+
+    def __get__(self, block: Count | None, kind: type[Count]) -> Callable[..., None]:
+        if block is None:
+            return kind._exit
+        function = functools.partial(kind._exit, block)
+        if not block._scope:
+            weakref.finalize(function, block._close).atexit = False
+        return function
+
+
 class Count:
     """A block in which the FLOPs of this process and its workers are counted."""
 
@@ -94,28 +109,28 @@ class Count:
         return self
 
     def _close(self) -> bool:
-        """False in a fork, where the block is still the parent's."""
-        if not self._scope or self._pid != os.getpid():
+        """False in a fork, where the block is still the parent's, and if it is not open."""
+        if not self._scope or self._end or self._pid != os.getpid():
             return False
         self._scope.close()
         self._end = take_snapshot(True)
         return True
 
-    def _warn(self) -> None:
+    def _finish(self, error: BaseException | None) -> None:
         for message in self._warnings().values():
             _visibility.warn(message)
         _visibility.warn_of_blind_spots()
+        if not self.total_calls and not error:
+            _visibility.warn(_visibility.NOTHING_COUNTED)
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def _exit(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self._close():
-            self._warn()
-            if not self.total_calls and not error:
-                _visibility.warn(_visibility.NOTHING_COUNTED)
+            self._finish(error)
+
+    if TYPE_CHECKING:
+        __exit__ = _exit
+    else:
+        __exit__ = _Exit()
 
     def __repr__(self) -> str:
         return f"<flopspy: {self.total_flops:,} FLOPs in {self.total_calls:,} calls>"

@@ -68,6 +68,7 @@ class FlopMeasure:
         self._pricer: Any = None
         self._seconds = self._started = 0.0
         self._is_inside: bool | None = None  # None if it is used without a block
+        self._steps_left_at_entry: int | None = None
         self._has_spoken = False
         if custom_mapping:
             from ._modules import CustomPricer
@@ -145,15 +146,26 @@ class FlopMeasure:
         if self._is_inside:
             raise RuntimeError("This FlopMeasure is already in use. Make another to nest them.")
         self._is_inside = True
-        self._was_due_at_entry = self.warmup_step == 0
+        self._steps_left_at_entry = self.warmup_step
         self._start_if_due()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._is_inside = False
         self._stop()
-        if not kind and (self._counts or self._was_due_at_entry):
+        if kind or self.is_done():
+            return
+        # A block that begins when the warm-up is over is itself the step.
+        if self._steps_left_at_entry == 0:
             self._speak()
+        elif (self._steps_left_at_entry or 0) - self.warmup_step > 1:
+            self._warn_of_missing_steps()
+
+    def _warn_of_missing_steps(self) -> None:
+        warn(
+            f"No step has been measured: step() must be called {self.warmup_step + 1} more times. "
+            "Run more steps, or lower warmup_step."
+        )
 
     def step(self) -> None:
         """Call it at the end of every step."""
@@ -173,8 +185,8 @@ class FlopMeasure:
     def get_flop_counts(self) -> dict[str, dict[Any, int]]:
         """For "Global" and each module, the FLOPs of each operator."""
         self._settle()
-        if self.warmup_step > 0:
-            warn(f"Nothing is measured yet. Call step() {self.warmup_step + 1} more times.")
+        if not self.is_done() and not self._has_spoken and self._steps_left_at_entry != 0:
+            self._warn_of_missing_steps()
         return {name: dict(counts) for name, counts in self._counts.items()}
 
     def get_total_flops(self) -> int:

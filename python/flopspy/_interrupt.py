@@ -14,7 +14,7 @@ import sys
 import threading
 import weakref
 from types import CodeType, FrameType
-from typing import Any, Callable
+from typing import Any, Callable, Generator, Iterator
 
 _set_async_exception = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_ulong, ctypes.c_void_p)(
     ("PyThreadState_SetAsyncExc", ctypes.pythonapi)
@@ -24,8 +24,18 @@ _add_pending_call = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_vo
     ("Py_AddPendingCall", ctypes.pythonapi)
 )
 
-_CLEANING_UP = {"__enter__", "__exit__", "__del__", "_find_and_load"}
-_LOCKING = {"threading", "queue", "weakref", "_weakrefset", "logging", "concurrent.futures._base"}
+_CLEANING_UP = {"__exit__", "__del__"}
+_UNDISTURBED = {*_CLEANING_UP, "__enter__", "_find_and_load"}
+_LOCKING = {
+    "threading",
+    "queue",
+    "weakref",
+    "_weakrefset",
+    "logging",
+    "concurrent",
+    "asyncio",
+    "selectors",
+}
 
 # Python runs a pending call again up to 32 times before it goes on.
 _MOST_QUICK_RETRIES = 2000
@@ -38,15 +48,17 @@ def _handler_at(code: CodeType, offset: int) -> int | None:
     return next((entry.target for entry in entries if entry.start <= offset < entry.end), None)
 
 
-def _is_cleaning_up(frame: FrameType | None) -> bool:
-    while frame and frame.f_code.co_name not in _CLEANING_UP:
+def frames_from(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
         frame = frame.f_back
-    return frame is not None
 
 
 def _is_delicate(frame: FrameType) -> bool:
     names = frame.f_globals
-    return names.get("__name__") in _LOCKING or names.get("__package__") == __package__
+    return str(names.get("__name__")).partition(".")[0] in _LOCKING or (
+        names.get("__package__") == __package__
+    )
 
 
 def _is_in_operator(frame: FrameType) -> bool:
@@ -85,7 +97,9 @@ def _trace_nothing(frame: FrameType, event: str, argument: object) -> None:
 class _Trap:
     """Traces one frame until it raises, then gives a debugger its trace functions back."""
 
-    def __init__(self, frame: FrameType, make_error: Callable[[], BaseException | None]) -> None:
+    def __init__(
+        self, frame: FrameType, make_error: Callable[[FrameType], BaseException | None]
+    ) -> None:
         self.frame: FrameType | None = frame
         self.call_offset = frame.f_lasti
         self._make_error = make_error
@@ -104,7 +118,7 @@ class _Trap:
             )
             if self._awaits_return:
                 return None
-        errors = [] if event == "exception" else [self._make_error()]
+        errors = [] if event == "exception" else [self._make_error(frame)]
         if not any(errors):
             self.remove()
             return None
@@ -122,10 +136,13 @@ class _Trap:
 
 
 class Interrupter:
-    """For the thread that makes it. `arguments` gives the exception's, or None if none is due."""
+    """For the thread that makes it.
+
+    `arguments` gives those of the exception that is due in a frame, or None.
+    """
 
     def __init__(
-        self, kind: type[Exception], arguments: Callable[[], tuple[Any, ...] | None]
+        self, kind: type[Exception], arguments: Callable[[FrameType], tuple[Any, ...] | None]
     ) -> None:
         self._kind, self._arguments = kind, arguments
         self._thread = threading.get_ident()
@@ -133,21 +150,49 @@ class Interrupter:
         self._trap: Callable[[], _Trap | None] = lambda: None
         self._latest: Callable[[], BaseException | None] = lambda: None
         self._sent: type[Exception] | None = None
+        self._from_signal: list[BaseException] = []
         self._is_wanted = False
         self._retries = 0
+        # A whole program may run inside an import.
+        self._outer = [f for f in frames_from(sys._getframe()) if f.f_code.co_name in _UNDISTURBED]
 
-    def _make_error(self) -> Exception | None:
-        arguments = self._arguments()
+    def _is_inside(self, frame: FrameType, functions: set[str]) -> bool:
+        frames = frames_from(frame)
+        return any(each.f_code.co_name in functions and each not in self._outer for each in frames)
+
+    def _make_error(self, frame: FrameType) -> BaseException | None:
+        if self._from_signal:
+            return self._from_signal.pop()
+        arguments = self._arguments(frame)
         if not arguments:
             return None
         error = self._kind(*arguments)
         self._latest, self._is_wanted = weakref.ref(error), False
         return error
 
-    def raise_after_call(self, caller: FrameType) -> None:
-        """From the thread itself, inside a native call."""
+    def own_calls(self) -> Generator[None, None, None]:
+        """Is resumed by the thread itself, at the end of each native call.
+
+        A signal's handler runs as soon as Python does, and ctypes would drop what it raises.
+        Unlike a function, a generator can begin inside a `try`.
+        """
+        while True:
+            try:
+                if self._from_signal:
+                    self._set_trap(sys._getframe().f_back)
+                while True:
+                    yield
+                    self._set_trap(sys._getframe().f_back)
+            except GeneratorExit:
+                return
+            except BaseException as error:
+                self._from_signal = [error]
+
+    def _set_trap(self, caller: FrameType | None) -> None:
         trap = self._trap()
-        if not (trap and trap.frame is caller and trap.call_offset == caller.f_lasti):
+        if not caller or (trap and trap.frame is caller and trap.call_offset == caller.f_lasti):
+            return
+        if self._from_signal or not self._is_inside(caller, _CLEANING_UP):
             self.cancel()
             self._trap = weakref.ref(_Trap(caller, self._make_error))
 
@@ -160,10 +205,10 @@ class Interrupter:
         if trap and threading.get_ident() == self._thread:
             trap.remove()
 
-    def _is_due(self) -> bool:
+    def _is_due(self, frame: FrameType) -> bool:
         """Not while an earlier exception lives, for the thread is still handling that."""
         trap = self._trap()
-        if self._latest() or (trap and trap.frame) or not self._arguments():
+        if self._latest() or (trap and trap.frame) or not self._arguments(frame):
             self._is_wanted = False
         return self._is_wanted
 
@@ -174,29 +219,28 @@ class Interrupter:
             frame = sys._current_frames().get(self._thread)
             if frame and self._sent:
                 return True
-            if not frame or not self._is_due():
+            if not frame or not self._is_due(frame):
                 return False
-            if _is_cleaning_up(frame):
+            if self._is_inside(frame, _UNDISTURBED):
                 return True
             if self._thread == threading.main_thread().ident:
                 self._retries = 0
                 _on_main_thread.add(self._raise_in)
             elif not _is_delicate(frame) and not _is_in_operator(frame):
-                self._send()
+                self._send(self._arguments(frame) or ())
             return True
 
     def _raise_in(self, frame: FrameType) -> None:
-        if not self._is_due():
+        if not self._is_due(frame):
             return
-        if not _is_delicate(frame) and not _is_cleaning_up(frame):
-            raise self._make_error()  # type: ignore[misc]
+        if not _is_delicate(frame) and not self._is_inside(frame, _UNDISTURBED):
+            raise self._make_error(frame)  # type: ignore[misc]
         self._retries += 1
         if self._retries < _MOST_QUICK_RETRIES:
             _on_main_thread.add(self._raise_in)
 
-    def _send(self) -> None:
+    def _send(self, arguments: tuple[Any, ...]) -> None:
         """Only a class can be sent to another thread."""
-        arguments = self._arguments() or ()
 
         def initialise(error: Exception) -> None:
             self._kind.__init__(error, *arguments)

@@ -4,8 +4,33 @@ from __future__ import annotations
 
 import contextlib
 import os
+import threading
+from typing import Any, Callable, TypeVar
 
 from . import _library
+from ._visibility import warn
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# The flags of a code object, which would cost an import of inspect.
+COROUTINE = 0x80
+_SUSPENDS = 0x20 | COROUTINE | 0x200
+
+
+def require_plain_function(function: object) -> None:
+    if getattr(getattr(function, "__code__", None), "co_flags", 0) & _SUSPENDS:
+        raise TypeError(
+            "A generator or an async function returns before it works, so a decorator would "
+            "cover nothing. Use a `with` block inside it."
+        )
+
+
+class _Open(threading.local):
+    def __init__(self) -> None:
+        self.regions: list[region] = []
+
+
+_open = _Open()
 
 
 class region(contextlib.ContextDecorator):
@@ -14,11 +39,21 @@ class region(contextlib.ContextDecorator):
     def __init__(self, name: str) -> None:
         self._name = _library.encode_name(name, "A region's name")
 
+    def __call__(self, function: _Function) -> _Function:
+        require_plain_function(function)
+        return super().__call__(function)
+
     def __enter__(self) -> None:
+        _open.regions.append(self)
         _library.region_begin(self._name)
 
     def __exit__(self, *exception: object) -> None:
         _library.region_end()
+        if _open.regions and _open.regions.pop() is not self:
+            warn(
+                "Regions overlapped, so some FLOPs are under the wrong name. A region belongs to "
+                "its thread: end it before a `yield` or an `await`."
+            )
 
 
 # A pool outlives the regions that it is forked in. Its workers follow their parent's instead.

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import threading
 import weakref
-from typing import Any, Callable, Iterable, Tuple
+from typing import Any, Callable, Iterable, Iterator, Mapping, Tuple
 
 import torch
 from torch.nn.modules import module as hooks
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_map
 
 Path = Tuple[str, ...]
 
 is_compiling = getattr(torch.compiler, "is_compiling", None) or torch._utils.is_compiling
 
 
-def _tensors_in(output: Any) -> Iterable[torch.Tensor]:
-    for leaf in tree_leaves(output):
-        if isinstance(leaf, torch.Tensor):
-            yield leaf
-        elif hasattr(leaf, "__dataclass_fields__"):
-            yield from _tensors_in([getattr(leaf, name) for name in leaf.__dataclass_fields__])
+def tensors_in(value: Any) -> Iterator[torch.Tensor]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, (list, tuple, Mapping)):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            yield from tensors_in(part)
+    elif hasattr(value, "__dataclass_fields__"):
+        yield from tensors_in([getattr(value, name, None) for name in value.__dataclass_fields__])
 
 
 class _Running(threading.local):
@@ -43,8 +45,11 @@ class ModuleFollower:
         self._names: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
         self._paths: dict[str, Path] = {}
         self._running = _Running()
+        kinds: list[str] = []
         for root in roots:
-            self._name_of(root)
+            kinds.append(type(root).__name__)
+            number = kinds.count(kinds[-1])
+            self._name_of(root, f"{kinds[-1]}#{number}" if number > 1 else "")
         self._handles = (
             hooks.register_module_forward_pre_hook(self._before_module),
             hooks.register_module_forward_hook(self._after_module, always_call=True),
@@ -55,9 +60,9 @@ class ModuleFollower:
         for handle in self._handles:
             handle.remove()
 
-    def _name_of(self, module: Any) -> str:
+    def _name_of(self, module: Any, prefix: str = "") -> str:
         if module not in self._names:
-            for name, each in module.named_modules(prefix=type(module).__name__):
+            for name, each in module.named_modules(prefix=prefix or type(module).__name__):
                 self._names.setdefault(each, name)
         return self._names[module]
 
@@ -90,7 +95,7 @@ class ModuleFollower:
     def _claim_nodes(self, output: Any, path: Path, first: int) -> None:
         """Autograd's nodes are numbered as they are made. Inner modules have claimed theirs."""
         seen = set()
-        waiting = [tensor.grad_fn for tensor in _tensors_in(output)]
+        waiting = [tensor.grad_fn for tensor in tensors_in(output)]
         while waiting:
             node = waiting.pop()
             number = node._sequence_nr() if node and node.next_functions else -1

@@ -39,7 +39,7 @@ class Scope:
             self.close()
 
     def __reduce__(self) -> str:
-        raise TypeError("A running flopspy counter cannot be copied or pickled. Pass its total.")
+        raise TypeError("A flopspy counter cannot be copied or pickled. Pass its total.")
 
 
 def take_snapshot(workers: bool) -> bytes:
@@ -57,9 +57,6 @@ class Routine(NamedTuple):
     type: str | None
     is_backward: bool
     is_exact: bool
-
-
-UNKNOWN = Routine("other", None, False, False)
 
 
 def _routine_totals(workers: bool) -> dict[Routine, int]:
@@ -88,7 +85,7 @@ class RoutineMeter:
     def __init__(self, *, workers: bool) -> None:
         self._workers = workers
         self._totals = _routine_totals(workers)
-        self._seen = self._handed_out = 0
+        self._seen = 0
         self.scope = Scope(workers=workers)
 
     def take(self) -> dict[Routine, int]:
@@ -100,14 +97,9 @@ class RoutineMeter:
             routine: total - before.get(routine, 0) for routine, total in self._totals.items()
         }
         self._seen = flops
-        self._handed_out += sum(changes.values())
         return {routine: change for routine, change in changes.items() if change}
 
     def close(self) -> dict[Routine, int]:
-        """The rest, with any FLOPs for which a full ledger had no site."""
+        """Returns the rest."""
         self.scope.close()
-        rest = self.take()
-        if self._seen > self._handed_out:
-            rest[UNKNOWN] = self._seen - self._handed_out
-            self._handed_out = self._seen
-        return rest
+        return self.take()

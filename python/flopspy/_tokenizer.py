@@ -5,12 +5,21 @@ from __future__ import annotations
 import math
 from typing import Any, Callable
 
-_METHODS = ("encode", "encode_plus", "encode_batch", "batch_encode_plus", "tokenize")
+_METHODS = (
+    "encode",
+    "encode_plus",
+    "encode_batch",
+    "batch_encode_plus",
+    "tokenize",
+    "apply_chat_template",
+)
 
 
 def _characters(texts: Any) -> int:
     if isinstance(texts, str):
         return len(texts)
+    if isinstance(texts, dict):  # a chat's message
+        return _characters(texts.get("content"))
     return sum(map(_characters, texts)) if isinstance(texts, (list, tuple)) else 0
 
 
@@ -33,7 +42,11 @@ class CountingTokenizer:
     def _counting(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
             encoded = function(*args, **kwargs)
-            texts = [value for name, value in kwargs.items() if name.startswith("text")]
+            if isinstance(encoded, str):  # a chat template that was only filled in
+                return encoded
+            texts = [
+                value for name, value in kwargs.items() if name.startswith(("text", "conversation"))
+            ]
             self._add(_characters([*args[:2], *texts]) + _tokens(encoded))
             return encoded
 

@@ -241,6 +241,10 @@ class Tracker:
         self._warn(meter)
         return self
 
+    def __deepcopy__(self, memo: object) -> Tracker:
+        """A copy of a model that holds it is still in the same run."""
+        return self
+
     def __enter__(self) -> Tracker:
         return self
 

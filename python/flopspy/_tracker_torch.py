@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+import sys
 from typing import Any, Callable
 
 import torch
-from torch.utils._pytree import tree_leaves
 
 from ._devices import type_name
-from ._modules import is_compiling
+from ._modules import is_compiling, tensors_in
 from ._visibility import warn
 
 # Forward and backward FLOPs for each element of the prediction.
@@ -24,22 +25,22 @@ Enter = Callable[[str], None]
 
 
 class _Hook:
-    """A copy of a module, or a saved one, gets a hook that does nothing."""
+    """A copy of a module, or a saved one, gets a hook that does nothing and needs no flopspy."""
 
-    def __init__(self, function: Callable[..., None] | None = None) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
-    def __call__(self, *args: Any) -> None:
-        if not is_compiling() and self._function:
-            self._function(*args)
+    def __call__(self, *args: Any) -> Any:
+        return None if is_compiling() else self._function(*args)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Hook, ()
+        return functools.partial, (sys.audit, "flopspy.hook")
 
 
 def _first_tensor(value: Any) -> Any:
-    tensors = (each for each in tree_leaves(value) if isinstance(each, torch.Tensor))
-    return next((each for each in tensors if each.dim() and each.is_floating_point()), None)
+    return next(
+        (each for each in tensors_in(value) if each.dim() and each.is_floating_point()), None
+    )
 
 
 class TrainingHooks:
@@ -102,10 +103,20 @@ class TrainingHooks:
         if prediction is not None and prediction.requires_grad:
             prediction.register_hook(self._loss_adder(prediction, "loss_forward", "loss_backward"))
 
-    def _before_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
-        # A closure runs the model.
-        if not any(callable(each) for each in (*args[1:], *kwargs.values())):
+    def _run_closure(self, closure: Callable[[], Any]) -> Any:
+        self._enter("model_forward")
+        try:
+            return closure()
+        finally:
             self._enter("optimizer")
+
+    def _before_step(self, optimizer: Any, args: Any, kwargs: Any) -> Any:
+        self._enter("optimizer")
+        if callable(kwargs.get("closure")):
+            kwargs = {**kwargs, "closure": functools.partial(self._run_closure, kwargs["closure"])}
+        elif len(args) > 1 and callable(args[1]):
+            args = (args[0], functools.partial(self._run_closure, args[1]), *args[2:])
+        return args, kwargs
 
     def _after_step(self, optimizer: Any, *_: object) -> None:
         self._enter("model_forward")

@@ -6,9 +6,8 @@ import sys
 import time
 from typing import TYPE_CHECKING, Any, Callable
 
-import torch
-
 from ._devices import get_available_flops, synchronize
+from ._modules import tensors_in
 from ._scope import Scope
 from ._throughput import RECOMPUTATION, Throughput
 from ._visibility import NOTHING_COUNTED, warn, warn_of_blind_spots
@@ -28,10 +27,9 @@ __all__ = ["ThroughputMonitor"]
 
 
 def _first_dimension(batch: Any) -> int:
-    leaves = torch.utils._pytree.tree_leaves(batch)
-    for leaf in leaves:
-        if isinstance(leaf, torch.Tensor) and leaf.dim():
-            return len(leaf)
+    for tensor in tensors_in(batch):
+        if tensor.dim():
+            return len(tensor)
     raise ValueError("The batch holds no tensor. Give ThroughputMonitor a batch_size_fn.")
 
 

@@ -75,13 +75,18 @@ function drawPoint(svg, x, y, { site, intensity }, longest) {
   }, shape("title", {}, label)));
 }
 
+// The longest-running get a name beside them, where there is room.
 function labelPoints(svg, x, y, points) {
-  const placed = [];
+  const taken = points.map(({ site, intensity }) => [x(intensity) - 8, x(intensity) + 8, y(site.rate)]);
   for (const { site, intensity } of points.slice(0, 8)) {
-    const [left, top] = [x(intensity), y(site.rate) + 24];
-    if (placed.some(([a, b]) => Math.abs(a - left) < 110 && Math.abs(b - top) < 14)) continue;
-    placed.push([left, top]);
-    svg.append(shape("text", { class: "label", x: left, y: top, "text-anchor": "middle" }, operationOf(site)));
+    const [middle, top, width] = [x(intensity), y(site.rate), 6 * operationOf(site).length];
+    const places = [[middle + 14, top], [middle - 14 - width, top], [middle - width / 2, top + 20]];
+    const isFree = ([left, at]) => left > LEFT && left + width < RIGHT &&
+      !taken.some(([from, to, other]) => from < left + width && to > left && Math.abs(other - at) < 13);
+    const [left, at] = places.find(isFree) ?? [];
+    if (!left) continue;
+    taken.push([left, left + width, at]);
+    svg.append(shape("text", { class: "label", x: left, y: at + 4 }, operationOf(site)));
   }
 }
 

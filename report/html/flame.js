@@ -99,6 +99,7 @@ function startFlame() {
     flame.weight = weight;
     drawFlame(flame.top[weight] ? flame.top : flame.root, false);
   });
+  byId("library-frames").checked = !data.frames.some(([, isUsers]) => isUsers);
   byId("library-frames").addEventListener("change", rebuild);
   rebuild();
 }

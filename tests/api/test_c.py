@@ -289,6 +289,7 @@ def test_own_kernels(shop):
     [
         "END() == EINVAL",
         "flopspy_resume() == EINVAL",
+        "!flopspy_budget_end(7)",
         'flopspy_add_flops("a", -1) == EINVAL',
         'flopspy_add_flops("a", 0.0 / 0.0) == EINVAL',
         'flopspy_add_flops("a", 1e39) == EINVAL',
@@ -297,7 +298,7 @@ def test_own_kernels(shop):
     ],
 )
 def test_misuse_is_told_and_loses_nothing(shop, misuse):
-    result = shop.spy(main(shop, f"G(); CHECK({misuse}); CHECK(!flopspy_budget_end(7)); G();"))
+    result = shop.spy(main(shop, f"G(); CHECK({misuse}); G();"))
     assert (result.status, result.flops, result.warnings) == (0, 2 * G, ["misuse"])
 
 
@@ -335,3 +336,22 @@ def test_inner_run_has_its_own_regions(shop):
     assert result.by_region == {"a": 4 * G, "a/b": 2 * G}
     inner = json.loads((shop.folder / "inner.json").read_text())
     assert [region["flops"] for region in inner["regions"]] == [2 * G, G]
+
+
+def test_a_stale_handle_ends_no_other_budget(shop):
+    body = """
+        int first = flopspy_budget_begin(0, NULL, NULL); flopspy_budget_end(first);
+        int second = flopspy_budget_begin(0, NULL, NULL); flopspy_budget_end(first);
+        G(); printf("%d", flopspy_budget_end(second));
+    """
+    result = shop.spy(main(shop, body))
+    assert (result.stdout, result.warnings) == ("1", ["misuse"])
+
+
+def test_totals_go_on_when_the_ledger_is_full(shop):
+    body = 'for (int i = 0; i < 2000; i++) { char name[9]; sprintf(name, "%d", i); flopspy_add_flops(name, 1); } SHOW(FLOPSPY_PROCESS);'
+    result = shop.spy(
+        "sh", "-c", f"ulimit -f 256; FLOP_BUDGET=1G FLOPSPY_REPORT=report.txt {main(shop, body)}"
+    )
+    assert result.stdout == "2000 "
+    assert "ledger filled up" in (shop.folder / "report.txt").read_text()

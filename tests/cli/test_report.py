@@ -5,31 +5,10 @@ import json
 import pytest
 
 from harness import BIG, COMMAND, ROOT, G
+from saved import profile, save, site
 
 SAMPLE = ROOT / "tests/profiles/version-1.json"
-SMALLEST = {
-    "format": "flopspy-profile",
-    "version": 1,
-    "tool_version": "0.1.0",
-    "complete": True,
-    "exit_status": 0,
-    "total_flops": 12000,
-    "total_calls": 1,
-    "budget": {"limit": None, "exceeded": False},
-    "sites": [
-        {
-            "routine": "dgemm",
-            "function": "solve",
-            "file": "/src/demo.c",
-            "line": 12,
-            "module": "/src/demo",
-            "calls": 1,
-            "flops": 12000,
-            "exact": True,
-        }
-    ],
-    "warnings": [],
-}
+SMALLEST = profile(site())
 
 
 def report(shop, *arguments):
@@ -37,9 +16,9 @@ def report(shop, *arguments):
 
 
 def as_json(shop, *paths):
-    profile = json.loads(report(shop, "--format", "json", *paths).stdout)
-    del profile["tool_version"]
-    return profile
+    loaded = json.loads(report(shop, "--format", "json", *paths).stdout)
+    del loaded["tool_version"]
+    return loaded
 
 
 def test_saved_profile_gives_the_report_of_the_run(shop):
@@ -71,7 +50,12 @@ def test_profile_of_each_version_opens_whole(shop, sample):
 
 
 def test_only_the_fixed_fields_are_needed(shop):
-    result = report(shop, shop.write("p.json", json.dumps({**SMALLEST, "later": [1, {}]})))
+    result = report(
+        shop,
+        shop.write(
+            "p.json", json.dumps({**SMALLEST, "later": [1, {}]}).replace(', "seconds": 0', "")
+        ),
+    )
     assert "demo.c:12 solve" in result.stdout
 
 
@@ -99,16 +83,13 @@ def test_profiles_are_merged(shop):
 
 def test_counts_above_64_bits_survive(shop):
     huge = 2**100 + 1
-    profile = {**SMALLEST, "total_flops": huge, "sites": [{**SMALLEST["sites"][0], "flops": huge}]}
-    path = shop.write("p.json", json.dumps(profile))
+    path = save(shop, "p.json", site(flops=huge))
     assert as_json(shop, path, path)["total_flops"] == 2 * huge
 
 
 def test_report_fits_a_screen_and_puts_what_is_missing_first(shop):
-    sites = [{**SMALLEST["sites"][0], "line": line} for line in range(1, 101)]
     warnings = [{"code": "x", "message": "Something is out of sight."}]
-    profile = {**SMALLEST, "sites": sites, "total_flops": 100 * G, "total_calls": 100}
-    path = shop.write("p.json", json.dumps({**profile, "warnings": warnings}))
+    path = save(shop, "p.json", *map(site, range(1, 101)), warnings=warnings)
     lines = report(shop, path).stdout.splitlines()
     assert len(lines) <= 24
     assert lines[1] == "  warning: Something is out of sight."

@@ -112,6 +112,54 @@ def test_other_errors_pass_unless_the_budget_was_exceeded(script):
     """)
 
 
+@pytest.mark.parametrize("budget", [0, 1e15])
+def test_ctrl_c_during_a_call_is_kept_and_ends_the_block(shop, budget):
+    """The signal comes from within the native call, which is the block's last."""
+    library = shop.library(
+        "signalling.so", "void work(void) { raise(SIGINT); G(); }", link=REFERENCE
+    )
+    shop.python(f"""
+        import ctypes, signal, flopspy, pytest
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        work = type("Work", (), {{"__matmul__": ctypes.CDLL("{library}").work}})()
+        with pytest.raises(KeyboardInterrupt):
+            with flopspy.flop_budget({budget}) as block: work @ 1
+        flopspy.add_flops("later", 1e16)
+        assert block.total_flops == 12_000
+    """)
+
+
+def test_only_the_task_that_opened_it_is_stopped(script):
+    script("""
+        import asyncio
+        async def bystander():
+            for _ in range(20): await asyncio.sleep(0.002); g()
+        async def main():
+            other = asyncio.create_task(bystander())
+            with pytest.raises(flopspy.FLOPBudgetExceeded), flopspy.flop_budget(0):
+                await asyncio.to_thread(g); await other; g()
+                raise SystemExit("it was not stopped")
+            await other
+        asyncio.run(main())
+        for decorator in (flopspy.flop_budget(1), flopspy.region("r")):
+            with pytest.raises(TypeError, match="inside it"): decorator(main)
+    """)
+
+
+def test_clean_up_is_not_cut_short_and_zero_is_not_silent(script):
+    script("""
+        import contextlib
+        class Resource:
+            def __enter__(self): return self
+            def __exit__(self, *_): g(); self.is_closed = True
+        with pytest.raises(flopspy.FLOPBudgetExceeded), contextlib.ExitStack() as stack:
+            stack.enter_context(flopspy.flop_budget(0))
+            with Resource() as resource: pass
+        assert resource.is_closed
+        with pytest.warns(flopspy.FlopspyWarning, match="No FLOPs"), flopspy.flop_budget(1): a + a
+    """)
+
+
 def test_display_prints_the_breakdown(script):
     result = script("""
         with pytest.raises(flopspy.FLOPBudgetExceeded), flopspy.flop_budget("20k", display=True): g(9)

@@ -196,6 +196,16 @@ def test_an_undercount_is_never_silent(script, work, said):
     """)
 
 
+def test_overlapping_regions_are_warned_of(script):
+    script("""
+        def batches():
+            with flopspy.region("load"): yield
+        loader = batches()
+        with pytest.warns(flopspy.FlopspyWarning, match="overlapped"), flopspy.region("train"): next(loader)
+        with pytest.warns(flopspy.FlopspyWarning, match="overlapped"): list(loader)
+    """)
+
+
 def test_misuse_is_clear_and_loses_nothing(script):
     script("""
         import pickle

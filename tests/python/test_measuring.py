@@ -70,6 +70,12 @@ def test_ways_to_use_it_and_ranks(torch):
             x + x; measure.step()
         with pytest.warns(flopspy.FlopspyWarning, match="4 more times"):
             assert flopspy.FlopMeasure().get_flops_per_sec() == 0
+        with pytest.warns(flopspy.FlopspyWarning, match="1 more times"), flopspy.FlopMeasure() as measure:
+            for _ in range(3): train(); measure.step()
+            model(x)
+        twin = nn.Sequential(nn.Linear(30, 20))
+        with flopspy.FlopMeasure([model, twin], warmup_step=0, display=False) as measure: model(x); twin(x)
+        assert measure.get_flop_counts()["Sequential#2"] == {{torch.ops.aten.addmm: G}}
         with pytest.raises(ValueError, match="warmup_step"): flopspy.FlopMeasure(warmup_step=-1)
     """)
     assert result.stdout.count("The measured step") == 1

@@ -79,17 +79,17 @@ def test_peaks(script):
 @pytest.mark.parametrize("strategy", ["ddp", "ddp_spawn"])
 def test_callback_in_a_fit_of_two_ranks(shop, strategy):
     source = f"""
-        import lightning, torch
+        import collections, lightning, torch
         from lightning.pytorch.loggers import CSVLogger
         from flopspy.lightning import ThroughputMonitor
         class Model(lightning.LightningModule):
             def __init__(self):
                 super().__init__(); self.layer = torch.nn.Linear(30, 20)
-            def training_step(self, batch): return self.layer(batch).sum()
-            def validation_step(self, batch): self.layer(batch)
+            def training_step(self, batch): return self.layer(batch["x"]).sum()
+            def validation_step(self, batch): self.layer(batch["x"])
             def configure_optimizers(self): return torch.optim.SGD(self.parameters(), 0.1)
         if __name__ == "__main__":
-            data = torch.utils.data.DataLoader(torch.ones(100, 30), 10)
+            data = torch.utils.data.DataLoader([collections.UserDict(x=torch.ones(30))] * 100, 10)
             trainer = lightning.Trainer(accelerator="cpu", devices=2, strategy="{strategy}", max_epochs=2, log_every_n_steps=1, enable_progress_bar=False,
                 logger=CSVLogger(".", "", ""), callbacks=ThroughputMonitor(window_size=4))
             trainer.fit(Model(), data, data)

@@ -29,13 +29,14 @@ def torch(script):
 
 def test_parts_of_a_training_run(shop, torch):
     result = torch(f"""{MODEL}
-        import copy, io
+        import copy, pickle
         with flopspy.FLOPpyTracker("=cmd()") as tracker:
             tracker.start(model, optimizer, loss_fn, export_path="run.csv")
             for _ in range(2):
                 for _ in range(3): train(); snapshot = tracker.batch()
                 tracker.epoch()
-            copy.deepcopy(loss_fn)(x, labels); torch.save(loss_fn, io.BytesIO())
+            copy.deepcopy(loss_fn)(x, labels)
+            assert b"_Hook" not in pickle.dumps(loss_fn) and copy.deepcopy(tracker) is tracker
         train()
         report = tracker.report()
         assert parts(report) == [6 * n for n in {STEP}], parts(report)
@@ -64,6 +65,8 @@ def test_function_losses_closures_and_narrow_types(torch):
         loss_fn = nn.functional.cross_entropy
         assert parts(track(train, loss_fn)) == {STEP}
         assert parts(track(lambda: optimizer.step(lambda: model(x).sum().backward()))) == [G, G, 0, 0, {STEP[-1]}]
+        optimizer.register_step_post_hook(lambda *_: g())
+        assert parts(track(lambda: optimizer.step(closure=lambda: model(x)))) == [G, 0, 0, 0, {STEP[-1]} + G]
         class Contrast(nn.Module):
             def forward(self, y): return (y @ y.T).sum()
         loss_fn = Contrast()
@@ -100,6 +103,9 @@ def test_tokenizer(torch):
         tokenizer(text=texts), tokenizer.decode(tokenizer.encode("Hi")), tracker.wrap_tokenizer(str.split)("a b")
         g(); report = tracker.stop().report()
         assert (report.preproc_ops, report.overall_flop) == (17 + (13 + 3) + (2 + 1) + (3 + 2), G)
+        tracker.start(tokenizer=plain); plain.chat_template = "{{ messages[0].content }}"
+        tracker.tokenizer.apply_chat_template([{"role": "user", "content": "Hello world"}])
+        assert tracker.batch()["preproc_ops"] == 11 + 2; g()
         assert len(tokenizer) == len(plain) and type(pickle.loads(pickle.dumps(tokenizer))) is type(plain)
     """)
 

@@ -1,0 +1,182 @@
+"""Grouping, sorting, filtering and the export formats, each read back by a parser."""
+
+import csv
+import io
+import json
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+from harness import BIG, COMMAND, ROOT, G
+from saved import awkward, save, site
+
+PROGRAM = """
+    #include "flopspy.h"
+    void product(int n) { GEMM(dgemm_, n, 20, 30, n); }
+    void dots(void) { double x[50] = {0}; REPEAT(7) ddot_(&(int){50}, x, &(int){1}, x, &(int){1}); }
+    int main() {
+        flopspy_region_begin("outer"); product(10);
+        flopspy_region_begin("inner"); product(20); dots(); flopspy_region_end();
+        flopspy_region_end();
+        if (!fork()) { BIG(); _exit(0); }
+        wait(NULL);
+    }
+"""
+DOTS = 7 * 100
+TOTAL = BIG + 3 * G + DOTS
+
+
+@pytest.fixture
+def report(shop):
+    shop.bare(COMMAND, "run", "--trace", "-o", "p.json", shop.compile(PROGRAM, f"-I{ROOT}/include"))
+    return lambda *arguments: shop.bare(COMMAND, "report", "p.json", *arguments)
+
+
+def rows_of(result):
+    return list(csv.DictReader(io.StringIO(result.stdout)))
+
+
+@pytest.mark.parametrize(
+    ("grouping", "names", "flops"),
+    [
+        ("site", None, [BIG, 3 * G, DOTS]),
+        ("routine", ["dgemm", "ddot"], [BIG + 3 * G, DOTS]),
+        ("shape", ["dgemm 100x100x100", "dgemm 20x20x30", "dgemm 10x20x30", "ddot n=50"], [BIG, 2 * G, G, DOTS]),
+        ("region", ["(no region)", "outer/inner", "outer"], [BIG, 2 * G + DOTS, G]),
+        ("library", None, [TOTAL]),
+        ("process", None, [BIG, 3 * G + DOTS]),
+    ],
+)  # fmt: skip
+def test_groups_in_csv_json_and_text(report, grouping, names, flops):
+    rows = rows_of(report("--group-by", grouping, "--format", "csv"))
+    assert [int(row["flops"]) for row in rows] == flops
+    saved = json.loads(report("--group-by", grouping, "--format=json", "--limit=9").stdout)
+    assert [group["flops"] for group in saved["groups"]] == flops
+    if names:
+        assert [row[grouping] for row in rows] == names
+        text = report("--group-by", grouping).stdout
+        assert all(f"  {name}\n" in text for name in names)
+
+
+def test_orders_and_limit(shop):
+    sites = [site(10, 900, 1, seconds=1), site(9, 500, 2, seconds=5), site(100, 100, 3, seconds=2), site(11, 50)]  # fmt: skip
+    path = save(shop, "p.json", *sites)
+
+    def lines(*options):
+        return [
+            row["line"]
+            for row in rows_of(shop.bare(COMMAND, "report", path, "--format=csv", *options))
+        ]
+
+    assert lines() == ["10", "9", "100", "11"]
+    assert lines("--sort=time") == ["9", "100", "10", "11"]
+    assert lines("--sort=calls", "--limit=2") == ["100", "9"]
+    assert lines("--sort=rate") == ["100", "9", "10", "11"]
+    assert lines("--sort=NAME") == ["9", "10", "11", "100"]
+    assert "3 more sites" in shop.bare(COMMAND, "report", path, "--limit", 1).stdout
+
+
+@pytest.mark.parametrize(
+    ("conditions", "flops"),
+    [
+        (["routine=?gemm"], BIG + 3 * G),
+        (["routine != dgemm"], DOTS),
+        (["function=product"], 3 * G),
+        (["prod"], 3 * G),
+        (["file=app.c", "type=float64", "device=cpu", "library=reference*"], TOTAL),
+        (["shape=10x*"], G),
+        (["region=outer"], 3 * G + DOTS),
+        (["region=inner", "routine=dgemm"], 2 * G),
+        (["region!=outer/inner"], BIG + G),
+    ],
+)
+def test_filtered_profile_adds_up_and_says_so(shop, report, conditions, flops):
+    filters = [f"--filter={each}" for each in conditions]
+    assert report(*filters, "--format=json", "-o", "part.json").status == 0
+    part = json.loads(shop.bare(COMMAND, "report", "part.json", "--format=json").stdout)
+    assert (part["total_flops"], part["warnings"][0]["code"]) == (flops, "filtered")
+    for key in ("shapes", "stacks", "parts"):
+        assert sum(each["flops"] for site in part["sites"] for each in site[key]) == flops
+    assert sum(event["flops"] for event in part["events"]) == flops
+    assert "Only the calls that match" in report(*filters, "--format=csv").stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (["--format=pdf"], "text, json, csv, html, folded or trace"),
+        (["--group-by=colour"], "region or process"),
+        (["--sort=size"], "rate or name"),
+        (["--limit=0"], "number of rows"),
+        (["--filter=colour=red"], "routine, function"),
+        (["--filter=routine=gemm"], "add *"),
+        (["--filter=shape=n=50", "--filter=region=inner"], "one or the other"),
+        (["--format=folded", "--group-by=region"], "Leave it out"),
+    ],
+)
+def test_bad_options_get_one_message(report, options, said):
+    result = report(*options)
+    assert (result.status, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert said in result.stderr
+
+
+def test_folded_stacks_draw_with_flamegraph_pl(report):
+    def titles(*options):
+        command = ["perl", "/usr/share/perl5/Devel/NYTProf/flamegraph.pl", "--minwidth=0"]
+        folded = report("--format=folded", *options).stdout.encode()
+        drawn = subprocess.run(command, input=folded, capture_output=True, check=True)
+        assert drawn.stderr == b""
+        return [each.text for each in ElementTree.fromstring(drawn.stdout).iterfind(".//{*}title")]
+
+    assert f"all ({TOTAL:,} samples, 100%)" in titles()
+    assert any(title.startswith(f"app.c:3 product ({3 * G:,} ") for title in titles())
+    nanoseconds = sum(round(1e9 * float(row["seconds"])) for row in rows_of(report("--format=csv")))
+    assert f"all ({nanoseconds:,} samples, 100%)" in titles("--sort=time")
+
+
+def test_trace_has_each_call_and_needs_recording(shop, report):
+    events = json.loads(report("--format=trace").stdout)["traceEvents"]
+    calls = [(e["args"]["shape"], e["args"].get("region")) for e in events if e["ph"] == "X"]
+    assert calls == [("10x20x30", "outer"), ("20x20x30", "outer/inner"), *[("n=50", "outer/inner")] * 7, ("100x100x100", None)]  # fmt: skip
+    result = shop.bare(COMMAND, "report", "--format=trace", save(shop, "plain.json", site()))
+    assert (result.status, "flopspy run --trace" in result.stderr) == (2, True)
+
+
+def test_event_log_is_bounded(shop, g):
+    result = shop.run("--trace", "--report=none", g, 100_050)
+    assert (len(result.profile["events"]), result.profile["events_dropped"]) == (100_000, 50)
+    assert (result.flops, result.warnings) == (100_050 * G, [])
+
+
+def test_names_stay_text(shop):
+    path = awkward(shop)
+
+    def output(*options):
+        result = shop.bare(COMMAND, "report", path, *options)
+        assert (result.status, "\x1b" in result.stdout + result.stderr) == (0, False)
+        return result
+
+    (row,) = rows_of(output("--format=csv"))
+    assert row["function"] == '\'=1+1,"x";</script><img src=x onerror=alert(1)>?[31m 漢'
+    for grouping in ("routine", "shape", "library", "region", "process"):
+        (row,) = rows_of(output("--format=csv", "--group-by", grouping))
+        assert (row[grouping][0] != "=", row["flops"]) == (True, str(G))
+        output("--group-by", grouping)
+    (line,) = output("--format=folded").stdout.splitlines()
+    assert (line.count(";"), line.split()[-1]) == (1, str(G))
+    assert len(json.loads(output("--format=trace").stdout)["traceEvents"]) == 3
+
+
+def test_timeline_shows_when_the_work_was_done(shop):
+    result = shop.run(shop.main("BIG(); usleep(300000); REPEAT(3000) { G(); if (repeat % 5 == 0) usleep(900); } usleep(2000); BIG();"))  # fmt: skip
+    points = [(each["seconds"], each["flops"]) for each in result.profile["timeline"]]
+    assert points == sorted(points)
+    assert (points[0], points[-1]) == ((0, 0), (result.profile["wall_seconds"], result.flops))
+    assert {flops for seconds, flops in points if seconds < 0.3} <= {0, BIG}
+    assert len({flops for _, flops in points}) > 6
+
+
+def test_timeline_is_bounded(shop):
+    result = shop.run(shop.main("REPEAT(700) { BIG(); usleep(1000); }"))
+    assert 128 <= len(result.profile["timeline"]) <= 258
