@@ -15,6 +15,8 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from bench.process import measure
+
 SIZES = (10_000, 100_000)
 TARGET = 12
 # What a person feels as a pause, and as a wait.
@@ -70,18 +72,6 @@ def write_profile(path: Path, count: int, is_edited: bool) -> None:
     )
 
 
-def measure(command: list[str]) -> tuple[float, int]:
-    """Seconds, and peak KiB. Through time(1), since a child of Python begins with its memory."""
-    start = time.perf_counter()
-    done = subprocess.run(
-        ["time", "-f", "%M", *command],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        check=True,
-    )
-    return time.perf_counter() - start, int(done.stderr.split()[-1])
-
-
 def scaling(command: str, rounds: int) -> bool:
     print(f"\n{SIZES[1]:,} sites against {SIZES[0]:,}: the median of {rounds} interleaved pairs")
     is_met = True
@@ -108,9 +98,7 @@ def responsiveness(command: str) -> bool:
     subprocess.run(
         [command, "report", f"{SIZES[1]}-old", "--format=html", "-o", "p.html"], check=True
     )
-    print(
-        f"\nThe page of {SIZES[1]:,} sites, {os.path.getsize('p.html') / 2**20:.0f} MiB, until it is drawn"
-    )
+    print(f"\nThe page of {SIZES[1]:,} sites, {os.path.getsize('p.html') >> 20} MiB, until drawn")
     drawn = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

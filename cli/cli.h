@@ -5,11 +5,16 @@
 
 #include "report/symbols.h"
 
+// What reading the options returns, if that is no exit status.
+#define GO_ON (-1)
+
 int command_run(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_peak(int argc, char **argv);
+int command_budget(int argc, char **argv);
+int command_companion(int argc, char **argv);
 int command_resolve(int argc, char **argv);
 
 // Writes one line that begins with "flopspy: " on standard error.

@@ -18,7 +18,7 @@ void live_sample(struct live *live) {
         (struct live_sample){spending_of_run(live->ledger, true).flops, clock_now()};
 }
 
-static flops_t rate_of(const struct live *live) {
+flops_t live_rate(const struct live *live) {
     const struct live_sample *now = sample_before(live, 0);
     const struct live_sample *then = &(struct live_sample){0, live->ledger->started};
     for (size_t back = 1; back < live->count && back < LIVE_SAMPLES; back++) {
@@ -69,10 +69,11 @@ static void add_budget(struct text *line, flops_t spent, flops_t budget, flops_t
 void live_describe(struct text *line, const struct live *live, int width) {
     const struct settings *settings = &live->ledger->settings;
     flops_t spent = sample_before(live, 0)->flops;
-    flops_t rate = rate_of(live);
+    flops_t rate = live_rate(live);
     text_format(line, "%s  %s", as_scaled(spent, "FLOP").text, as_scaled(rate, "FLOP/s").text);
     if (settings->has_budget)
-        add_budget(line, spent, settings->budget, rate, width);
+        add_budget(line, flops_add(spent, live->ledger->supply.elsewhere), settings->budget, rate,
+                   width);
     if (width)
         text_shorten(line, width);
 }

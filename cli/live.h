@@ -16,6 +16,7 @@ struct live {
 };
 
 void live_sample(struct live *live);
+flops_t live_rate(const struct live *live);
 
 // "41.2 GFLOP  23.5 GFLOP/s  [####------] 41.2% of 100 GFLOP  2:30 left", within the width.
 void live_describe(struct text *line, const struct live *live, int width);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "ledger/opening.h"
 #include "report/output.h"
 
 static const char usage[] =
@@ -14,6 +15,7 @@ static const char usage[] =
     "  flopspy diff [options] OLD NEW        compare two profiles, or gate on them\n"
     "  flopspy top [options] PID             watch a live run\n"
     "  flopspy peak [options]                measure this machine's limits\n"
+    "  flopspy budget [options] ACTION       show, set or reset a shared budget\n"
     "  flopspy --version\n"
     "\n"
     "Examples:\n"
@@ -28,8 +30,14 @@ static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    {"run", command_run}, {"report", command_report}, {"diff", command_diff},
-    {"top", command_top}, {"peak", command_peak},     {RESOLVE_SUBCOMMAND, command_resolve},
+    {"run", command_run},
+    {"report", command_report},
+    {"diff", command_diff},
+    {"top", command_top},
+    {"peak", command_peak},
+    {"budget", command_budget},
+    {COMPANION_SUBCOMMAND, command_companion},
+    {RESOLVE_SUBCOMMAND, command_resolve},
 };
 
 void say(const char *message) {

@@ -1,4 +1,5 @@
 libdw = dependency('libdw', required: get_option('libdw'))
+hiredis = dependency('hiredis', required: get_option('hiredis'))
 libiberty = cc.find_library(
   'iberty',
   has_headers: 'libiberty/demangle.h',
@@ -6,10 +7,14 @@ libiberty = cc.find_library(
 )
 
 cli_sources = files(
+  'budget.c',
+  'companion.c',
   'diff.c',
   'files.c',
+  'leases.c',
   'live.c',
   'main.c',
+  'metrics.c',
   'peak.c',
   'probe_library.c',
   'progress.c',
@@ -17,10 +22,13 @@ cli_sources = files(
   'resolve.c',
   'run.c',
   'screen.c',
+  'store/account.c',
+  'store/file.c',
   'top.c',
   'witness.c',
 )
 cli_sources += files(libdw.found() ? 'lines_libdw.c' : 'lines_none.c')
+cli_sources += files(hiredis.found() ? 'store/redis.c' : 'store/redis_none.c')
 cli_arguments = libiberty.found() ? ['-DHAVE_LIBIBERTY'] : []
 # Its speed is what it measures, whatever the build's type.
 probe_kernels = static_library(
@@ -29,7 +37,7 @@ probe_kernels = static_library(
   c_args: ['-O2', '-ffp-contract=fast'],
   include_directories: includes,
 )
-cli_dependencies = [libdw, libiberty, declare_dependency(link_with: probe_kernels)]
+cli_dependencies = [hiredis, libdw, libiberty, declare_dependency(link_with: probe_kernels)]
 
 foreach file, target : {
   'flopspy.bash': 'bash-completion/completions/flopspy',
@@ -39,4 +47,11 @@ foreach file, target : {
   install_data('completion' / file, install_dir: get_option('datadir'), rename: target)
 endforeach
 
-summary({'Files and lines (libdw)': libdw.found(), 'C++ names (libiberty)': libiberty.found()}, bool_yn: true)
+summary(
+  {
+    'Files and lines (libdw)': libdw.found(),
+    'C++ names (libiberty)': libiberty.found(),
+    'Redis and Valkey (hiredis)': hiredis.found(),
+  },
+  bool_yn: true,
+)

@@ -91,6 +91,11 @@ static void describe(struct text *out, const struct machine *machine, const stru
         add_paragraph(out, style, "warning",
                       "This is far under the estimate. If the machine was busy, or that library is "
                       "a slow one, measure again.");
+    else if (machine->cores > 1 &&
+             machine->all_cores[PRECISION_FP64] < machine->one_core[PRECISION_FP64] / 5 * 6)
+        add_paragraph(out, style, "warning",
+                      "All the cores are hardly faster than one. If the machine was busy, or that "
+                      "library uses one thread, measure again.");
 }
 
 static int prepare_folder(struct arena *arena, const char *path) {

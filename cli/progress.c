@@ -1,6 +1,5 @@
 #include "cli/progress.h"
 
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -8,27 +7,17 @@
 
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"
-#define ERASE_LINE "\033[2K"
+// A terminal may have grown before it says so, and then no numbered row is known to be ours.
+#define ERASE_LAST_ROW "\033[9999;1H\033[2K"
+#define SCROLL_ALL_ROWS SAVE_CURSOR "\033[r" RESTORE_CURSOR
 // Scrolls only if the cursor is on the last row, and keeps its column.
 #define MAKE_ROOM "\033D\033M"
 
-bool progress_is_possible(void) {
-    const char *terminal = getenv("TERM");
-    return isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
-}
-
-static void add_erasure(struct text *out, int rows) {
-    text_format(out, SAVE_CURSOR "\033[r\033[%d;1H" ERASE_LINE RESTORE_CURSOR, rows);
-}
-
 void progress_erase(struct progress *progress) {
-    struct arena arena = {0};
-    struct text out = {.arena = &arena};
+    static char erasure[] = SCROLL_ALL_ROWS MAKE_ROOM SAVE_CURSOR ERASE_LAST_ROW RESTORE_CURSOR;
     if (progress->rows)
-        add_erasure(&out, progress->rows);
-    text_write(&out, STDERR_FILENO);
+        text_write(&(struct text){.bytes = erasure, .length = sizeof erasure - 1}, STDERR_FILENO);
     progress->rows = 0;
-    arena_release(&arena);
 }
 
 void progress_draw(struct progress *progress) {
@@ -44,13 +33,11 @@ void progress_draw(struct progress *progress) {
     struct text out = {.arena = &arena};
     text_add(&line, "flopspy: ");
     live_describe(&line, &progress->live, size.ws_col - 1);
-    if (progress->rows && progress->rows < size.ws_row)
-        add_erasure(&out, progress->rows);
     if (progress->rows != size.ws_row)
-        text_add(&out, SAVE_CURSOR "\033[r" RESTORE_CURSOR MAKE_ROOM);
+        text_format(&out, SCROLL_ALL_ROWS MAKE_ROOM SAVE_CURSOR "\033[1;%dr" RESTORE_CURSOR,
+                    size.ws_row - 1);
     progress->rows = size.ws_row;
-    text_format(&out, SAVE_CURSOR "\033[1;%dr\033[%d;1H" ERASE_LINE "%s" RESTORE_CURSOR,
-                size.ws_row - 1, size.ws_row, text_string(&line));
+    text_format(&out, SAVE_CURSOR ERASE_LAST_ROW "%s" RESTORE_CURSOR, text_string(&line));
     text_write(&out, STDERR_FILENO);
     arena_release(&arena);
 }

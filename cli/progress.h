@@ -11,8 +11,5 @@ struct progress {
     int rows; // of the terminal, while the line is on it
 };
 
-// Whether standard error is a terminal that can show it.
-bool progress_is_possible(void);
-
 void progress_draw(struct progress *progress);
 void progress_erase(struct progress *progress);

@@ -7,8 +7,7 @@
 #include "cli/files.h"
 #include "report/filter.h"
 #include "report/formats.h"
-
-#define GO_ON (-1)
+#include "report/ranks.h"
 
 static const char usage[] =
     "Usage: flopspy report [options] PROFILE...\n"
@@ -116,6 +115,10 @@ static int read_request(struct arena *arena, struct request *request, int argc, 
     if (request->format > CSV && request->options.grouping != BY_SITE)
         return complain("--group-by is for text, json and csv. Leave it out for %s.",
                         format_names[request->format]);
+    if (request->format > HTML &&
+        (request->options.most_rows || request->options.order > ORDER_TIME))
+        return complain("%s has no rows. Leave --limit and --sort out.",
+                        format_names[request->format]);
     request->options.style = style_for(request->output ? -1 : STDOUT_FILENO);
     return GO_ON;
 }
@@ -127,6 +130,17 @@ static void say_warnings(const struct profile *profile) {
     }
     if (!profile->complete)
         complain("warning: " INCOMPLETE_RUN);
+    else if (profile->exit_status > 0)
+        complain("warning: The program ended with exit status %d.", profile->exit_status);
+}
+
+static bool is_repeated(struct arena *arena, struct map *seen, const char *path) {
+    struct stat status;
+    bool is_new = true;
+    if (path_status(path, &status) && S_ISREG(status.st_mode))
+        map_get(arena, seen, (uint64_t[]){status.st_dev, status.st_ino}, 2 * sizeof(uint64_t), 1,
+                &is_new);
+    return !is_new;
 }
 
 int command_report(int argc, char **argv) {
@@ -138,11 +152,15 @@ int command_report(int argc, char **argv) {
 
     struct profile profile;
     profile_init(&profile, &arena);
+    profile.is_merge = argc - optind > 1;
+    struct map seen = {0};
     for (int i = optind; i < argc; i++) {
         if (request.output && is_same_file(request.output, argv[i]))
             return complain(
                 "-o %s would overwrite a profile that is being read. Name another file.",
                 request.output);
+        if (is_repeated(&arena, &seen, argv[i]))
+            complain("warning: %s is given more than once, and counts each time.", argv[i]);
         size_t events = profile.events.count;
         flops_t calls = profile.total.calls;
         if (read_profile(&profile, argv[i], i == optind))
@@ -153,6 +171,8 @@ int command_report(int argc, char **argv) {
                             argv[i]);
     }
     profile_finish(&profile);
+    if (profile.is_merge)
+        ranks_check(&profile);
     const char *problem =
         request.conditions.count ? filter_apply(&profile, request.conditions) : NULL;
     if (problem)
@@ -164,7 +184,8 @@ int command_report(int argc, char **argv) {
         say_warnings(&profile);
 
     const char *dot = strrchr(request.output ?: "", '.');
-    if (request.format == TEXT && dot && (!strcasecmp(dot, ".html") || !strcasecmp(dot, ".csv")))
+    if (request.format == TEXT && dot &&
+        (!strcasecmp(dot, ".html") || !strcasecmp(dot, ".csv") || !strcasecmp(dot, ".json")))
         complain("%s gets the text report. For %s, add: --format %s", request.output, dot + 1,
                  dot + 1);
 

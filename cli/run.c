@@ -10,13 +10,13 @@
 #include "cli/progress.h"
 #include "cli/witness.h"
 #include "ledger/executable.h"
+#include "ledger/job.h"
 #include "ledger/members.h"
 #include "ledger/opening.h"
 #include "report/publish.h"
 
 #define EXIT_CANNOT_EXECUTE 126
 #define EXIT_NOT_FOUND 127
-#define GO_ON (-1)
 
 // getopt_long() returns this plus the setting.
 #define SETTING_OPTION 256
@@ -30,6 +30,10 @@ static const char usage[] =
     "  --action ACTION    when a call does not fit: abort (default), exit[:CODE],\n"
     "                     signal[:NAME] or warn\n"
     "  --grace AMOUNT     with signal or warn, abort after this many more\n"
+    "  --store STORE      share the budget through redis://HOST:PORT or file:PATH\n"
+    "  --name NAME        the budget's name in the store (default: default)\n"
+    "  --store-wait SECS  how long a call waits for a store that is lost (default 60)\n"
+    "  --metrics FILE     keep live figures there, for Prometheus's textfile collector\n"
     "  -o, --output FILE  save the JSON profile; %p process id, %h host, %j job, %r rank\n"
     "  --report WHERE     stderr (default), a path, or none\n"
     "  --stacks FROM      which calls get a stack: all, none, or those of at least\n"
@@ -54,6 +58,10 @@ static int read_options(int argc, char **argv, struct typed_settings *typed, boo
         {"gpu-time", no_argument, NULL, SETTING_OPTION + SETTING_GPU_TIME},
         {"gpu-peaks", required_argument, NULL, SETTING_OPTION + SETTING_GPU_PEAKS},
         {"trace", no_argument, NULL, SETTING_OPTION + SETTING_TRACE},
+        {"store", required_argument, NULL, SETTING_OPTION + SETTING_STORE},
+        {"name", required_argument, NULL, SETTING_OPTION + SETTING_NAME},
+        {"store-wait", required_argument, NULL, SETTING_OPTION + SETTING_STORE_WAIT},
+        {"metrics", required_argument, NULL, SETTING_OPTION + SETTING_METRICS},
         {"progress", no_argument, NULL, 'p'},
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -62,7 +70,7 @@ static int read_options(int argc, char **argv, struct typed_settings *typed, boo
         if (option == 'h')
             return fputs(usage, stdout) < 0;
         if (option == 'p') {
-            *shows_progress = progress_is_possible();
+            *shows_progress = is_capable_terminal(STDERR_FILENO);
             continue;
         }
         if (option != 'o' && option < SETTING_OPTION)
@@ -127,7 +135,7 @@ static pid_t start(char **command, struct ledger *ledger, const sigset_t *mask,
         return -1;
     pid_t child = fork();
     if (child == 0) {
-        if (ledger)
+        if (ledger && !ledger->is_job)
             ledger->first = own_process_id();
         signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, mask, NULL);
@@ -174,7 +182,9 @@ static int supervise(pid_t child, const sigset_t *signals, struct progress *prog
         int number = sigtimedwait(signals, &info, progress ? &interval : NULL);
         if (progress && number == SIGTSTP)
             suspend(progress);
-        else if (progress && number < 0)
+        if (progress && number == SIGWINCH)
+            progress->rows = 0;
+        if (progress && (number < 0 || number == SIGWINCH))
             progress_draw(progress);
         if (number < 0 || number == SIGCHLD || number == SIGTSTP)
             continue;
@@ -197,7 +207,8 @@ static int finish(struct ledger *ledger, int wait_status) {
     if (ledger->cut_short && status == 128 + SIGKILL)
         status = ledger->stop_status;
     struct ending ending = {.exit_status = status, .killed = killed, .console = STDERR_FILENO};
-    bool written = publish(ledger, ending, resolve_addresses);
+    bool reports = !ledger->is_job || job_leave(ledger, &ending.exit_status, &ending.killed);
+    bool written = !reports || publish(ledger, ending, resolve_addresses);
     if (status == 0 && ledger->cut_short)
         return ledger->stop_status ?: EXIT_OVER_BUDGET;
     return status == 0 && !written ? EXIT_BAD_USAGE : status;
@@ -216,7 +227,7 @@ static int run_program(char **command, struct ledger *ledger, bool shows_progres
     int status = child < 0 ? cannot_start(command[0], errno)
                            : finish(ledger, supervise(child, &signals, progress));
     if (ledger) {
-        ledger->ended = true;
+        ledger->ended = !ledger->is_job || child < 0 || !run_is_going(ledger);
         ledger_remove_if_unused(ledger);
     }
     return status;
@@ -244,7 +255,8 @@ int command_run(int argc, char **argv) {
         text_add_bytes(&command, argv[i], strlen(argv[i]) + 1);
     struct run_chain chain = {0};
     struct opening opening = {
-        &settings, &typed, run_chain_find(&chain, true), 0, command.bytes, command.length, say};
+        &settings,      &typed, run_chain_find(&chain, true),     0,    command.bytes,
+        command.length, say,    realpath("/proc/self/exe", NULL), false};
     opening.error = errno;
     if (chain.depth)
         settings_drop_inherited(&settings, &typed, &run_chain_innermost(&chain)->settings);

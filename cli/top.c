@@ -8,7 +8,7 @@
 #include "cli/files.h"
 #include "cli/live.h"
 #include "cli/screen.h"
-#include "ledger/files.h"
+#include "ledger/job.h"
 #include "report/collect.h"
 #include "report/formats.h"
 #include "report/table.h"
@@ -168,8 +168,7 @@ static void describe(struct text *out, struct top *top, int rows) {
 }
 
 static bool has_ended(const struct ledger *ledger) {
-    return ledger->ended ||
-           !(process_is_alive(ledger->first) || process_is_alive(ledger->supervisor));
+    return ledger->ended || !run_is_going(ledger);
 }
 
 static void watch(struct top *top, uint64_t interval) {
@@ -215,8 +214,7 @@ int command_top(int argc, char **argv) {
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    const char *terminal = getenv("TERM");
-    bool once = !isatty(STDOUT_FILENO) || !terminal || strcmp(terminal, "dumb") == 0;
+    bool once = !is_capable_terminal(STDOUT_FILENO);
     flops_t interval = SECOND;
     for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         if (option == 'h')

@@ -16,6 +16,8 @@ flopspy - count the floating-point operations of an unmodified program
 
 *flopspy peak* [_options_]
 
+*flopspy budget* [_options_] [*show* | *set* _amount_ | *reset* [_amount_]]
+
 *LD\_PRELOAD=libflopspy.so* _program_ [_argument_...]
 
 # DESCRIPTION
@@ -41,6 +43,19 @@ The variables also work with the bare preload.
 
 *--grace* _amount_, *FLOP\_BUDGET\_GRACE*
 	With *signal* or *warn*, abort after this many more.
+
+*--store* _store_, *FLOPSPY\_STORE*
+	Share the budget with other hosts and later jobs, through
+	*redis://*[_user_*@*]_host_[*:*_port_][*/*_database_] or *file:*_path_.
+
+*--name* _name_, *FLOPSPY\_NAME*
+	The budget's name in the store. The default is *default*.
+
+*--store-wait* _seconds_, *FLOPSPY\_STORE\_WAIT*
+	How long a call waits for a store that is lost. The default is 60.
+
+*--metrics* _file_, *FLOPSPY\_METRICS*
+	Keep live figures there, for Prometheus's textfile collector.
 
 *-o*, *--output* _file_, *FLOPSPY\_OUTPUT*
 	Where the JSON profile goes. %p is the process id, %h the host, %j the
@@ -129,7 +144,21 @@ and keeps them in _$XDG\_CACHE\_HOME/flopspy_ for later reports.
 *--no-save*
 	Only print the result.
 
+# OPTIONS OF BUDGET
+
+*show* lists what is spent, leased and left of a shared budget. *set* creates it
+or changes its limit. *reset* makes what is spent zero.
+
+*--store* _store_, *--name* _name_
+	As for *run*.
+
+*--force*
+	Reset it although runs hold leases, which stops them.
+
 # ENVIRONMENT
+
+*FLOPSPY\_STORE\_PASSWORD*, *FLOPSPY\_STORE\_PASSWORD\_FILE*
+	The server's password, or a file whose first line it is.
 
 *NO\_COLOR*
 	If it is not empty, there is no colour on a terminal either.

@@ -40,7 +40,8 @@ static void announce(int index, const struct call *call, uintptr_t caller, flops
     const struct settings *settings = &ledger->settings;
     struct arena arena = {0};
     struct text text = {.arena = &arena};
-    text_format(&text, "budget exceeded: %s%s ", call->routine,
+    text_format(&text, "budget %s: %s%s ",
+                ledger->supply.state == SUPPLY_FAILED ? "unavailable" : "exceeded", call->routine,
                 call->direction == DIRECTION_BACKWARD ? " backward" : "");
     shape_describe(&text, call->shape, call->sizes, call->size_count);
     text_add(&text, *call->shape ? " at " : "at ");
@@ -51,7 +52,7 @@ static void announce(int index, const struct call *call, uintptr_t caller, flops
     if (settings->has_grace &&
         (settings->action == ACTION_SIGNAL || settings->action == ACTION_WARN))
         text_format(&text, " and a grace of %s", as_grouped(settings->grace).text);
-    text_add(&text, ". ");
+    text_format(&text, ". %s%s", ledger->supply.cause, *ledger->supply.cause ? " " : "");
     describe_outcome(&text, settings, stops);
 
     ledger_ref none = 0;

@@ -14,8 +14,18 @@ static char resolved[PATH_MAX];
 static char preloadable[PATH_MAX];
 static bool was_preloaded;
 
-const char *library_path(void) {
-    return resolved;
+// In the build folder the two are side by side.
+const char *command_path(struct arena *memory) {
+    static const char *const folders[] = {".", FLOPSPY_BINDIR_FROM_LIBDIR};
+    for (size_t i = 0; *resolved && i < sizeof folders / sizeof *folders; i++) {
+        struct text path = {.arena = memory};
+        struct stat status;
+        text_format(&path, "%.*s%s/flopspy", (int)(base_name(resolved) - resolved), resolved,
+                    folders[i]);
+        if (path_status(text_string(&path), &status) && S_ISREG(status.st_mode))
+            return path.bytes;
+    }
+    return NULL;
 }
 
 static bool preloads_us(char *const *environment) {

@@ -3,8 +3,10 @@
 
 #include <stdbool.h>
 
-// The path of this library, with links resolved.
-const char *library_path(void);
+#include "report/arena.h"
+
+// The flopspy command that was installed with this library, or NULL.
+const char *command_path(struct arena *memory);
 
 // Names the run's ledger, and makes this library's entry in LD_PRELOAD absolute, so that it still
 // loads in a child that starts in another folder.

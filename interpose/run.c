@@ -11,6 +11,7 @@
 #include "interpose/environment.h"
 #include "interpose/site/resolve.h"
 #include "interpose/stop.h"
+#include "ledger/job.h"
 #include "ledger/opening.h"
 #include "report/publish.h"
 
@@ -87,8 +88,11 @@ static void watch_this_thread(void) {
 
 static void take_seat(int index) {
     struct ledger *ledger = run.chain.ledgers[index];
-    run.is_first[index] = ledger->first.pid == run.pid && process_is_alive(ledger->first) &&
-                          ledger->first.pid_namespace == own_pid_namespace();
+    run.is_first[index] = ledger->is_job
+                              ? job_founder(ledger) != NULL
+                              : ledger->first.pid == run.pid && process_is_alive(ledger->first) &&
+                                    ledger->first.pid_namespace == own_pid_namespace();
+    job_note_rank(ledger);
     enum member_role role = run.is_first[index] ? ROLE_LEADER : own_role();
     struct heritage heritage =
         heritage_of(ledger, role == ROLE_WORKER ? find_parent(ledger) : NULL);
@@ -134,22 +138,25 @@ _Noreturn void run_refuse_to_start(const char *message) {
 }
 
 static void open_run(enum run_search found) {
-    struct opening opening = {.settings = &settings,
-                              .typed = &typed,
-                              .found = found,
-                              .error = errno,
-                              .command = command,
-                              .command_size = command_size,
-                              .say = console_say};
+    int error = errno;
+    struct arena arena = {0};
+    struct opening opening = {
+        .settings = &settings,
+        .typed = &typed,
+        .found = found,
+        .error = error,
+        .command = command,
+        .command_size = command_size,
+        .say = console_say,
+        .command_path = needs_companion(&settings) ? command_path(&arena) : NULL,
+        .is_private = run.is_imported && !settings.has_budget && !settings.output_pattern[0] &&
+                      !needs_companion(&settings) && settings.report == REPORT_NONE};
     enum opening_result result = run_open(&run.chain, &opening, &problem);
+    arena_release(&arena);
     if (result == OPENING_REFUSED && !run.is_imported)
         run_refuse_to_start(problem.message);
-    if (result != OPENING_DONE)
-        return;
-    run_chain_innermost(&run.chain)->is_private = run.is_imported && !settings.has_budget &&
-                                                  !settings.output_pattern[0] &&
-                                                  settings.report == REPORT_NONE;
-    take_seat(run.chain.depth - 1);
+    if (result == OPENING_DONE)
+        take_seat(run.chain.depth - 1);
 }
 
 void run_wake(void) {
@@ -276,7 +283,7 @@ void run_after_fork_in_child(void) {
 
 void run_publish(int index, int exit_status, bool killed) {
     struct ledger *ledger = run.chain.ledgers[index];
-    if (process_is_alive(ledger->supervisor))
+    if (!ledger->is_job && process_is_alive(ledger->supervisor))
         return;
     // A quiet run that was opened for workers may have found nothing.
     if (ledger->settings.quiet && !ledger->lists[LIST_LIBRARIES] && !ledger->lists[LIST_WARNINGS])
@@ -286,7 +293,7 @@ void run_publish(int index, int exit_status, bool killed) {
                             .keep_profile_if_empty = true,
                             .console = console_descriptor()};
     publish(ledger, ending, resolve_through_command);
-    ledger->ended = true;
+    ledger->ended = !ledger->report_is_stale;
 }
 
 void run_leave(void) {
@@ -301,8 +308,15 @@ void run_finish(int exit_status) {
     if (!run.chain.depth || getpid() != run.pid)
         return;
     stop_if_program_stopped();
-    for (int i = run.chain.depth - 1; i >= 0; i--)
-        if (run.is_first[i])
-            run_publish(i, exit_status & 0xff, false);
+    for (int i = run.chain.depth - 1; i >= 0; i--) {
+        struct ledger *ledger = run.chain.ledgers[i];
+        int status = exit_status & 0xff;
+        bool killed = false;
+        // The last rank must not find this one still at work.
+        if (run.is_first[i] && ledger->is_job && run.members[i])
+            member_leave(run.members[i]);
+        if (run.is_first[i] && (!ledger->is_job || job_leave(ledger, &status, &killed)))
+            run_publish(i, status, killed);
+    }
     run_leave();
 }

@@ -7,10 +7,6 @@
 #include "interpose/run.h"
 #include "ledger/threads.h"
 
-#ifndef SYS_close_range
-#define SYS_close_range 436
-#endif
-
 // How long a program's first process gets to leave by itself before it is killed.
 #define LEADER_PATIENCE (3 * SECOND)
 // How long a stop may take, report included, before the others stop waiting for it.
@@ -87,9 +83,7 @@ static void leave_watchdog(pid_t leader) {
     process_describe(leader, &watched.start_time, &parent);
     if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) != 0)
         return;
-    if (syscall(SYS_close_range, 0, ~0U, 0) != 0)
-        for (int descriptor = 0; descriptor < 4096; descriptor++)
-            syscall(SYS_close, descriptor);
+    close_descriptors_from(0);
     for (uint64_t waited = 0; process_is_alive(watched) && waited < 2 * LEADER_PATIENCE;
          waited += POLL) {
         if (waited == LEADER_PATIENCE)
@@ -108,7 +102,10 @@ _Noreturn void stop_finish(int index) {
     threads_wait_for_calls(ledger);
     for (int i = run.chain.depth - 1; i >= 0; i--) {
         const struct member *first = members_find(ledger, run.chain.ledgers[i]->first.pid);
-        if (run.is_first[i] || (member && first && first->program == member->program))
+        // The launcher is about to kill the other ranks.
+        bool is_job = run.chain.ledgers[i]->is_job;
+        if (is_job ? !run.chain.ledgers[i]->supervisor.pid
+                   : run.is_first[i] || (member && first && first->program == member->program))
             run_publish(i, as_exit_status(status), true);
     }
     if (member) {

@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "ledger/supply.h"
+
 // A lease is this small a part of what is left, so that it seldom has to be called in.
 #define LEASE_DIVISOR 256
 
@@ -49,12 +51,46 @@ static bool fits(const struct ledger *ledger, flops_t flops, flops_t ceiling) {
 
 static flops_t ceiling_of(const struct ledger *ledger) {
     const struct settings *settings = &ledger->settings;
+    flops_t budget = settings->store_name[0] ? ledger->supply.granted : settings->budget;
     if (ledger->budget_state == BUDGET_OPEN)
-        return settings->budget;
+        return budget;
     flops_t ceiling;
-    if (!settings->has_grace || __builtin_add_overflow(settings->budget, settings->grace, &ceiling))
+    if (!settings->has_grace ||
+        __builtin_add_overflow(settings->store_name[0] ? ledger->supply.crossed_at : budget,
+                               settings->grace, &ceiling))
         return AMOUNT_MAX;
     return ceiling;
+}
+
+// Lets go of the lock while the companion asks the store for more.
+static void await_supply(struct ledger *ledger, struct ledger_hold *hold, flops_t flops) {
+    struct supply *supply = &ledger->supply;
+    for (uint64_t since = 0;
+         !fits(ledger, flops, supply->granted) && ledger->budget_state == BUDGET_OPEN;) {
+        if (supply->state == SUPPLY_FAILED || (supply->denied_call && flops >= supply->denied_call))
+            break;
+        if (flops > supply->waiting_call) {
+            // The companion asks for what is needed beyond what is spent.
+            call_in_leases(ledger);
+            if (fits(ledger, flops, supply->granted))
+                break;
+            supply->waiting_call = flops;
+            supply_ring(&supply->requests);
+        }
+        uint32_t answers = supply->answers;
+        since = since ?: clock_now();
+        ledger_unlock(ledger, hold);
+        bool is_served = supply_await(ledger, answers, since);
+        since = supply->answers == answers ? since : 0;
+        ledger_lock(ledger, hold);
+        if (!is_served)
+            supply_fail(ledger,
+                        "The process that fetches this run's leases from the store is gone.");
+        if (!fits(ledger, flops, supply->granted))
+            call_in_leases(ledger);
+    }
+    if (supply->waiting_call == flops)
+        supply->waiting_call = 0;
 }
 
 static enum verdict judge(struct ledger *ledger, flops_t flops) {
@@ -70,6 +106,8 @@ static enum verdict judge(struct ledger *ledger, flops_t flops) {
 
     if (settings->action == ACTION_SIGNAL || settings->action == ACTION_WARN) {
         bool crossing = ledger->budget_state == BUDGET_OPEN;
+        if (crossing)
+            ledger->supply.crossed_at = ledger->supply.granted;
         ledger->budget_state = BUDGET_CROSSED;
         if (!settings->has_grace || fits(ledger, flops, ceiling_of(ledger)))
             return crossing ? VERDICT_CROSSES : VERDICT_PAST;
@@ -101,8 +139,10 @@ enum verdict budget_reserve(struct ledger *ledger, struct lease *lease, flops_t 
 
     enum verdict verdict = VERDICT_FITS;
     if (!paid) {
+        if (ledger->settings.store_name[0])
+            await_supply(ledger, &hold, flops);
         verdict = judge(ledger, flops);
-        *spent = ledger->taken;
+        *spent = ledger->taken + ledger->supply.elsewhere;
         if (verdict != VERDICT_REFUSED) {
             if (__builtin_add_overflow(ledger->taken, flops, &ledger->taken))
                 ledger->taken = AMOUNT_MAX;
@@ -127,4 +167,13 @@ flops_t budget_spent(const struct ledger *ledger) {
         spent -= seat->lease.granted > used ? seat->lease.granted - used : 0;
     }
     return spent;
+}
+
+void budget_give_back(struct ledger *ledger) {
+    // Past the budget, leases are not the store's.
+    if (ledger->budget_state != BUDGET_CROSSED)
+        call_in_leases(ledger);
+    flops_t spent = budget_spent(ledger);
+    if (ledger->supply.granted > spent)
+        ledger->supply.granted = spent;
 }

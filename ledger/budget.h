@@ -36,3 +36,6 @@ void budget_refund(struct ledger *ledger, flops_t flops);
 
 // With what was done while counting was paused. Needs the lock.
 flops_t budget_spent(const struct ledger *ledger);
+
+// Lowers what a store has granted to what is spent. Needs the lock.
+void budget_give_back(struct ledger *ledger);

@@ -39,17 +39,17 @@ const char *destination_pattern(const char *text, char pattern[PATH_MAX]) {
 }
 
 // The value of a % field, or false if the letter names none.
-static bool field_value(char letter, pid_t pid, char *value, size_t size) {
+static bool field_value(char letter, struct path_fields fields, char *value, size_t size) {
     switch (letter) {
     case 'p':
-        return snprintf(value, size, "%d", pid);
+        return snprintf(value, size, "%d", fields.pid);
     case 'h':
         host_name(value, size);
         return true;
     case 'j':
-        return snprintf(value, size, "%s", launcher_job() ?: "0");
+        return snprintf(value, size, "%s", fields.job ?: launcher_job() ?: "0");
     case 'r':
-        return snprintf(value, size, "%s", launcher_rank() ?: "0");
+        return snprintf(value, size, "%s", fields.rank ?: launcher_rank() ?: "0");
     case '%':
         return snprintf(value, size, "%%");
     default:
@@ -57,11 +57,11 @@ static bool field_value(char letter, pid_t pid, char *value, size_t size) {
     }
 }
 
-bool destination_expand(const char *pattern, pid_t pid, char path[PATH_MAX]) {
+bool destination_expand(const char *pattern, struct path_fields fields, char path[PATH_MAX]) {
     path[0] = '\0';
     for (; *pattern; pattern++) {
         char value[NAME_MAX] = {*pattern};
-        if (*pattern == '%' && field_value(pattern[1], pid, value, sizeof value)) {
+        if (*pattern == '%' && field_value(pattern[1], fields, value, sizeof value)) {
             pattern++;
             for (char *slash; (slash = strchr(value, '/'));)
                 *slash = '_';
@@ -117,7 +117,7 @@ int destination_open_draft(char path[PATH_MAX], char draft[PATH_MAX]) {
 int destination_check(const char *pattern) {
     char path[PATH_MAX];
     char draft[PATH_MAX];
-    if (!destination_expand(pattern, getpid(), path))
+    if (!destination_expand(pattern, (struct path_fields){.pid = getpid()}, path))
         return ENAMETOOLONG;
     // Opening a pipe would wait for its reader, and closing it would end that reader's input.
     if (destination_is_stream(path))

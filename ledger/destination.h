@@ -8,8 +8,14 @@
 // Makes a path absolute, since the program may change folder. Returns NULL, or what is wrong.
 const char *destination_pattern(const char *text, char pattern[PATH_MAX]);
 
+struct path_fields {
+    pid_t pid;
+    const char *job; // each NULL for this process's own
+    const char *rank;
+};
+
 // Fills in %p, %h, %j, %r and %%. False if the result is too long.
-bool destination_expand(const char *pattern, pid_t pid, char path[PATH_MAX]);
+bool destination_expand(const char *pattern, struct path_fields fields, char path[PATH_MAX]);
 
 // Whether the path is a device, a pipe or an open descriptor, and so cannot be replaced.
 bool destination_is_stream(const char *path);

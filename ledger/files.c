@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -52,7 +53,7 @@ static struct ledger *map_locked(int file, struct ledger *(*map)(int file)) {
     return ledger;
 }
 
-static bool open_chain(struct run_chain *chain, const char *path) {
+bool run_chain_open(struct run_chain *chain, const char *path) {
     struct ledger *innermost_first[MAX_RUN_DEPTH];
     int depth = 0;
     while (*path && depth < MAX_RUN_DEPTH) {
@@ -108,7 +109,7 @@ static bool is_private(const char *path) {
 enum run_search run_chain_find(struct run_chain *chain, bool ask_ancestors) {
     const char *named = environment_find(environ, RUN_VARIABLE);
     named = named && *named ? named : NULL;
-    if (named && open_chain(chain, named))
+    if (named && run_chain_open(chain, named))
         return RUN_FOUND_BY_VARIABLE;
     if (!named && !ask_ancestors)
         return RUN_NONE;
@@ -126,7 +127,7 @@ enum run_search run_chain_find(struct run_chain *chain, bool ask_ancestors) {
          i < MAX_ANCESTORS && process_describe(ancestor.pid, &ancestor.start_time, &parent); i++) {
         char path[LEDGER_PATH_SIZE];
         if (find_created_by(ancestor, prefix, path) && !is_private(path))
-            return open_chain(chain, path) ? RUN_FOUND_BY_ANCESTRY : RUN_UNREACHABLE;
+            return run_chain_open(chain, path) ? RUN_FOUND_BY_ANCESTRY : RUN_UNREACHABLE;
         ancestor.pid = parent;
     }
     return RUN_NONE;
@@ -148,7 +149,7 @@ struct ledger *ledger_of_process(pid_t pid) {
         const char *path = strchr(line, '/');
         if (!path || !strstr(line, " rw-s ") || !is_ledger_name(base_name(path)))
             continue;
-        if (!open_chain(&chain, path))
+        if (!run_chain_open(&chain, path))
             error = errno;
         else if (chain.depth > deepest.depth)
             deepest = chain;
@@ -168,7 +169,8 @@ static bool is_abandoned(int file) {
     if (!read_header(file, &header) || !header.first.pid)
         return status.st_mtime < long_ago;
     return header.version == LEDGER_VERSION && !process_is_alive(header.first) &&
-           (!header.starting || (time_t)header.last_start < long_ago);
+           ((!header.starting && header.awaited_ranks <= 0) ||
+            (time_t)header.last_start < long_ago);
 }
 
 // Removes the ledgers of runs that were killed. opendir() would allocate.
@@ -250,8 +252,75 @@ struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *
     return ledger;
 }
 
+static void keyed_path(char path[LEDGER_PATH_SIZE], const char *folder, uint64_t key) {
+    char prefix[32];
+    name_prefix(prefix, sizeof prefix);
+    snprintf(path, LEDGER_PATH_SIZE, "%s/%s%016llx", folder, prefix, (unsigned long long)key);
+}
+
+// Also under this process's name, for descendants whose environment is scrubbed.
+static bool join_at(struct run_chain *chain, const char *folder, uint64_t key) {
+    char path[LEDGER_PATH_SIZE];
+    char own[LEDGER_PATH_SIZE];
+    char prefix[32];
+    struct run_chain found;
+    keyed_path(path, folder, key);
+    if (chain->depth == MAX_RUN_DEPTH || !is_own_file(path) || !run_chain_open(&found, path))
+        return false;
+    struct ledger *ledger = run_chain_innermost(&found);
+    chain->ledgers[chain->depth++] = ledger;
+    name_prefix(prefix, sizeof prefix);
+    int number = 0;
+    do
+        ledger_path(own, folder, prefix, own_process_id(), number++);
+    while (link(path, own) != 0 && errno == EEXIST);
+    intern(ledger, LIST_LINKS, own, strlen(own) + 1);
+    return true;
+}
+
+struct ledger *run_chain_join(struct run_chain *chain, uint64_t key) {
+    for (size_t i = 0; i < FOLDER_COUNT; i++) {
+        char path[LEDGER_PATH_SIZE];
+        keyed_path(path, folders[i], key);
+        // A launch that was killed may have left one of the same key.
+        if (is_own_file(path))
+            sweep(folders[i]);
+        if (join_at(chain, folders[i], key))
+            return run_chain_innermost(chain);
+    }
+    return NULL;
+}
+
+bool run_chain_share(struct run_chain *chain, uint64_t key) {
+    struct ledger *ledger = run_chain_innermost(chain);
+    const char *folder = folders[!starts_with(ledger->path, folders[0])];
+    char own[LEDGER_PATH_SIZE];
+    memcpy(own, ledger->path, sizeof own);
+    intern(ledger, LIST_LINKS, own, strlen(own) + 1);
+    keyed_path(ledger->path, folder, key);
+    if (link(own, ledger->path) == 0)
+        return true;
+    memcpy(ledger->path, own, sizeof own);
+    chain->depth--;
+    if (!join_at(chain, folder, key)) {
+        chain->depth++;
+        return true;
+    }
+    // Its name must lead to the shared one, as the first of this process's.
+    unlink(own);
+    if (link(run_chain_innermost(chain)->path, own) == 0)
+        intern(run_chain_innermost(chain), LIST_LINKS, own, strlen(own) + 1);
+    munmap(ledger, ledger->size);
+    return false;
+}
+
 void ledger_remove_if_unused(struct ledger *ledger) {
     // In this order: a newcomer takes its seat before it stops counting as starting.
-    if (ledger->ended && ledger->starting == 0 && !members_any_other(ledger))
-        unlink(ledger->path);
+    if (!ledger->ended || ledger->starting || ledger->awaited_ranks > 0 ||
+        members_any_other(ledger))
+        return;
+    unlink(ledger->path);
+    LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_LINKS) {
+        unlink(entry->key);
+    }
 }

@@ -25,6 +25,9 @@ enum run_search {
 
 enum run_search run_chain_find(struct run_chain *chain, bool ask_ancestors);
 
+// The run of a ledger's path, and those around it.
+bool run_chain_open(struct run_chain *chain, const char *path);
+
 static inline struct ledger *run_chain_innermost(const struct run_chain *chain) {
     return chain->depth ? chain->ledgers[chain->depth - 1] : NULL;
 }
@@ -37,6 +40,13 @@ struct ledger *ledger_of_process(pid_t pid);
 // arguments, each ended by a zero. Returns NULL with errno set on failure.
 struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *settings,
                                 const char *command, size_t command_size);
+
+// Adds the run that has this key on this host. NULL if there is none.
+struct ledger *run_chain_join(struct run_chain *chain, uint64_t key);
+
+// Gives a new innermost run the key. If another has got it first, that one takes its place, and
+// this returns false.
+bool run_chain_share(struct run_chain *chain, uint64_t key);
 
 // Puts spaces between such arguments, as far as they fit.
 void command_join(char *text, size_t room, const char *command, size_t size);

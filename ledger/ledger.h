@@ -37,6 +37,9 @@ enum ledger_list {
     LIST_REGIONS,
     LIST_VISITS,
     LIST_SCOPES,
+    LIST_RANKS,
+    LIST_FOUNDERS,
+    LIST_LINKS, // the file's other names
     LIST_COUNT
 };
 
@@ -45,6 +48,23 @@ enum ledger_need { NEED_DETAIL, NEED_SITE, NEED_ESSENTIAL };
 
 enum budget_state { BUDGET_OPEN, BUDGET_CROSSED, BUDGET_STOPPED };
 enum report_state { REPORT_DUE, REPORT_BEING_WRITTEN, REPORT_WRITTEN };
+
+// See supply.h. The amounts are guarded by the lock.
+struct supply {
+    flops_t granted;      // what the run may spend in all
+    flops_t elsewhere;    // spent by other runs, or leased to them
+    flops_t crossed_at;   // what was granted when the budget was crossed
+    flops_t waiting_call; // the FLOPs of the largest that waits for more, or zero
+    flops_t denied_call;  // of one that the whole budget cannot pay, or zero
+    _Atomic enum supply_state { SUPPLY_STARTING, SUPPLY_READY, SUPPLY_FAILED } state;
+    _Atomic uint32_t requests;
+    _Atomic uint32_t answers;
+    _Atomic uint32_t settlings_asked;
+    _Atomic uint32_t settlings_done;
+    struct process_id companion;
+    char cause[640]; // a sentence to go with a refusal
+    char doubt[64];
+};
 
 struct ledger {
     char magic[8];
@@ -63,7 +83,12 @@ struct ledger {
     uint64_t started;         // on the monotonic clock
     struct file_id first_stderr;
     uint64_t started_at; // in seconds since 1970
-    bool is_private;     // opened by an import, with nothing asked of it: only workers join
+    bool is_job;         // its ranks found each other; see job.h
+    int opener_launcher; // 1 + that of the rank that opened it, or zero
+    bool is_remote;      // the run that started it is on another host
+    _Atomic bool report_is_stale;
+    _Atomic int awaited_ranks;
+    bool is_private; // opened by an import, with nothing asked of it: only workers join
 
     uint64_t cpu_before; // the CPU time that the first process had used when the run opened
     _Atomic uint64_t long_calls_cpu;
@@ -96,6 +121,7 @@ struct ledger {
     char path[LEDGER_PATH_SIZE];
     char parent_path[LEDGER_PATH_SIZE];
     char command[1024];
+    struct supply supply;
     struct settings settings;
 };
 

@@ -3,8 +3,9 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "ledger/launcher.h"
-#include "ledger/records.h"
+#include "ledger/command.h"
+#include "ledger/job.h"
+#include "ledger/supply.h"
 
 #define DESCRIBE(problem, ...) snprintf((problem)->message, sizeof(problem)->message, __VA_ARGS__)
 
@@ -27,21 +28,59 @@ static enum opening_result fail(const struct opening *opening, int error, struct
     return OPENING_FAILED;
 }
 
-static void say_what_budget_covers(const struct opening *opening, struct problem *note) {
+static void say_what_budget_covers(const struct opening *opening, const struct placement *placement,
+                                   struct problem *note) {
     const struct settings *settings = opening->settings;
-    const char *ranks = launcher_world_size();
-    if (opening->found == RUN_ELSEWHERE) {
-        opening->say("this budget covers only this process and its descendants. The run that "
-                     "started it is on another host.");
-    } else if (opening->found == RUN_NONE && ranks && strcmp(ranks, "1") != 0) {
+    bool is_whole_job = placement && placement->local_size == placement->world_size;
+    if (placement && !is_whole_job && !settings->store_name[0]) {
         DESCRIBE(note,
-                 "this budget covers only rank %.20s of %.20s. For one budget on this host, "
-                 "start the launcher itself under flopspy.",
-                 launcher_rank(), ranks);
+                 "this budget covers only the ranks on this host, of the job's %u. For one budget "
+                 "across hosts, use --store.",
+                 placement->world_size);
         opening->say(note->message);
+    } else if (!placement && opening->found == RUN_ELSEWHERE && !settings->store_name[0]) {
+        opening->say("this budget covers only this process and its descendants. The run that "
+                     "started it is on another host. For one budget across hosts, use --store.");
     }
     if (settings->has_grace && settings->action != ACTION_SIGNAL && settings->action != ACTION_WARN)
         opening->say("the grace has no effect: it needs the action signal or warn.");
+}
+
+// Not if it is inside a rank, whose run it would otherwise take for its own.
+static bool founds_job(const struct run_chain *chain, const struct placement *placement) {
+    for (int i = 0; i < chain->depth; i++) {
+        const struct ledger *outer = chain->ledgers[i];
+        if (outer->opener_launcher == placement->launcher + 1)
+            return false;
+    }
+    return true;
+}
+
+static bool await_companion(struct ledger *ledger, const struct opening *opening, bool starts_it,
+                            struct problem *problem) {
+    struct supply *supply = &ledger->supply;
+    struct command_run run = {opening->command_path, COMPANION_SUBCOMMAND, ledger->path, -1, -1};
+    bool is_there = !starts_it || (run.path && command_succeeds(&run));
+    uint64_t since = clock_now();
+    for (uint32_t answers;
+         is_there && (answers = supply->answers, supply->state == SUPPLY_STARTING);)
+        is_there = supply_await(ledger, answers, since);
+    if (supply->state == SUPPLY_STARTING) {
+        struct ledger_hold hold;
+        ledger_lock(ledger, &hold);
+        supply_fail(ledger, "A store and metrics need the flopspy command, which cannot be run. "
+                            "Install it beside libflopspy.so.");
+        ledger_unlock(ledger, &hold);
+    }
+    if (supply->state == SUPPLY_FAILED) {
+        DESCRIBE(problem, "%s The program is not started.", supply->cause);
+        return false;
+    }
+    if (starts_it && *supply->doubt) {
+        DESCRIBE(problem, STORE_DOUBT, supply->doubt);
+        opening->say(problem->message);
+    }
+    return true;
 }
 
 enum opening_result run_open(struct run_chain *chain, const struct opening *opening,
@@ -58,15 +97,34 @@ enum opening_result run_open(struct run_chain *chain, const struct opening *open
     }
     if (!settings_check_paths(settings, opening->typed, problem))
         return OPENING_REFUSED;
+    struct placement placement;
+    bool is_rank = launcher_placement(&placement);
+    bool is_job = is_rank && !opening->is_private && founds_job(chain, &placement);
+    bool created = true;
     struct ledger *ledger =
-        run_chain_extend(chain, settings, opening->command, opening->command_size);
+        is_job ? job_join(chain, &placement, settings, opening->command, opening->command_size,
+                          &created)
+               : run_chain_extend(chain, settings, opening->command, opening->command_size);
     if (!ledger)
         return fail(opening, errno, problem);
+    ledger->is_private = opening->is_private;
+    ledger->is_remote = opening->found == RUN_ELSEWHERE;
+    ledger->opener_launcher = is_rank ? placement.launcher + 1 : 0;
+    if (needs_companion(&ledger->settings) && !await_companion(ledger, opening, created, problem)) {
+        ledger->ended = true;
+        ledger_remove_if_unused(ledger);
+        chain->depth--;
+        return OPENING_REFUSED;
+    }
+    if (!created &&
+        settings->fingerprints[SETTING_OUTPUT] != ledger->settings.fingerprints[SETTING_OUTPUT])
+        opening->say("this host's ranks share a budget, so they have one profile, where the first "
+                     "of them said. Give them all the same output.");
     if (opening->found == RUN_UNREACHABLE)
         ledger_warn(ledger, "detached",
                     "The run that this program belongs to could not be reached, so this report "
                     "covers only this program and its descendants.");
-    if (settings->has_budget)
-        say_what_budget_covers(opening, problem);
+    if (settings->has_budget && created)
+        say_what_budget_covers(opening, is_job ? &placement : NULL, problem);
     return OPENING_DONE;
 }

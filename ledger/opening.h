@@ -3,6 +3,12 @@
 
 #include "ledger/files.h"
 
+#define COMPANION_SUBCOMMAND "accompany-run"
+
+static inline bool needs_companion(const struct settings *settings) {
+    return settings->store_name[0] || settings->metrics_pattern[0];
+}
+
 struct opening {
     const struct settings *settings;
     const struct typed_settings *typed;
@@ -11,6 +17,8 @@ struct opening {
     const char *command; // the arguments, each ended by a zero
     size_t command_size;
     void (*say)(const char *message);
+    const char *command_path; // of flopspy's own, for a companion; or NULL
+    bool is_private;
 };
 
 enum opening_result {

@@ -71,7 +71,7 @@ static int signal_number(const char *text) {
 // Each parser returns NULL, or what is wrong and a form that works.
 
 static const char *parse_budget(const char *text, struct settings *settings) {
-    settings->has_budget = true;
+    settings->has_budget = settings->has_own_limit = true;
     return amount_parse(text, &settings->budget);
 }
 
@@ -149,6 +149,40 @@ static const char *parse_trace(const char *text, struct settings *settings) {
     return parse_truth(text, &settings->trace);
 }
 
+static const char *parse_store(const char *text, struct settings *settings) {
+    settings->has_budget = true;
+    memcpy(settings->store_name, "default", sizeof "default");
+    return store_address_parse(text, &settings->store);
+}
+
+static const char *parse_name(const char *text, struct settings *settings) {
+    size_t length = 0;
+    while ((unsigned char)text[length] >= ' ' && text[length] != 0x7f)
+        length++;
+    if (text[length] || length >= sizeof settings->store_name)
+        return "is not a name. Use one line of up to 63 bytes";
+    if (!settings->store_name[0])
+        return "names a budget in a store. Add --store, or set FLOPSPY_STORE";
+    memcpy(settings->store_name, text, length + 1);
+    return NULL;
+}
+
+static const char *parse_store_wait(const char *text, struct settings *settings) {
+    char number[32];
+    size_t length = (size_t)snprintf(number, sizeof number, "%.31s", text);
+    flops_t wait;
+    strip_suffix(number, &length, "s");
+    number[length] = '\0';
+    if (amount_parse_scaled(number, 9, &wait) || wait < SECOND || wait > 86400 * SECOND)
+        return "is not a number of seconds from 1 to 86400. Write it like 60";
+    settings->store_wait = (uint64_t)wait;
+    return NULL;
+}
+
+static const char *parse_metrics(const char *text, struct settings *settings) {
+    return destination_pattern(text, settings->metrics_pattern);
+}
+
 // Anything slower was meant to have a prefix.
 #define SLOWEST_PEAK 1000000000
 
@@ -191,6 +225,10 @@ static const struct {
     [SETTING_GPU_TIME] = {"FLOPSPY_GPU_TIME", "--gpu-time", parse_gpu_time},
     [SETTING_GPU_PEAKS] = {"FLOPSPY_GPU_PEAKS", "--gpu-peaks", parse_gpu_peaks},
     [SETTING_TRACE] = {"FLOPSPY_TRACE", "--trace", parse_trace},
+    [SETTING_STORE] = {"FLOPSPY_STORE", "--store", parse_store},
+    [SETTING_NAME] = {"FLOPSPY_NAME", "--name", parse_name},
+    [SETTING_STORE_WAIT] = {"FLOPSPY_STORE_WAIT", "--store-wait", parse_store_wait},
+    [SETTING_METRICS] = {"FLOPSPY_METRICS", "--metrics", parse_metrics},
 };
 
 const char *setting_variable(enum setting setting) {
@@ -235,6 +273,9 @@ static bool trim(const char *text, char trimmed[PATH_MAX]) {
 static bool complain(const struct typed_settings *typed, enum setting setting, const char *why,
                      struct problem *problem) {
     const char *text = typed->text[setting];
+    // It may hold a password.
+    if (setting == SETTING_STORE && strpbrk(text, "@?"))
+        text = "...";
     bool flag = typed->from_flag[setting];
     char shown[SHOWN_VALUE_LENGTH + 1];
     size_t length = 0;
@@ -254,6 +295,7 @@ bool settings_parse(const struct typed_settings *typed, struct settings *setting
     settings->stacks_from = BIG_CALL_FLOPS;
     settings->exit_code = EXIT_OVER_BUDGET;
     settings->signal = SIGUSR1;
+    settings->store_wait = 60 * SECOND;
     bool parsed = true;
     // Goes on past a problem, because the quiet mode decides whether it is mentioned.
     for (enum setting i = 0; i < SETTING_COUNT; i++) {
@@ -276,13 +318,19 @@ bool settings_drop_inherited(struct settings *settings, const struct typed_setti
     bool inherited[SETTING_COUNT];
     for (int i = 0; i < SETTING_COUNT; i++)
         inherited[i] = !typed->from_flag[i] && settings->fingerprints[i] == outer->fingerprints[i];
-    if (inherited[SETTING_BUDGET])
-        settings->has_budget = false;
+    // The same name in the same store is one budget, which must not be charged twice.
+    if (settings->fingerprints[SETTING_STORE] == outer->fingerprints[SETTING_STORE] &&
+        (inherited[SETTING_NAME] || strcmp(settings->store_name, outer->store_name) == 0))
+        settings->store_name[0] = '\0';
+    settings->has_own_limit &= !inherited[SETTING_BUDGET];
+    settings->has_budget = settings->has_own_limit || settings->store_name[0];
+    if (inherited[SETTING_METRICS])
+        settings->metrics_pattern[0] = '\0';
     if (inherited[SETTING_OUTPUT])
         settings->output_pattern[0] = '\0';
     if (inherited[SETTING_REPORT] && settings->report == REPORT_FILE)
         settings->report = REPORT_NONE;
-    return settings->has_budget || settings->output_pattern[0];
+    return settings->has_budget || settings->output_pattern[0] || settings->metrics_pattern[0];
 }
 
 static bool check_path(const char *pattern, const struct typed_settings *typed,
@@ -301,6 +349,9 @@ bool settings_check_paths(const struct settings *settings, const struct typed_se
                           struct problem *problem) {
     if (settings->output_pattern[0] &&
         !check_path(settings->output_pattern, typed, SETTING_OUTPUT, problem))
+        return false;
+    if (settings->metrics_pattern[0] &&
+        !check_path(settings->metrics_pattern, typed, SETTING_METRICS, problem))
         return false;
     if (settings->report != REPORT_FILE)
         return true;

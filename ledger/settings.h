@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "ledger/amount.h"
+#include "ledger/store_address.h"
 
 #define EXIT_BAD_USAGE 2
 #define EXIT_OVER_BUDGET 3
@@ -28,6 +29,10 @@ enum setting {
     SETTING_GPU_TIME,
     SETTING_GPU_PEAKS,
     SETTING_TRACE,
+    SETTING_STORE,
+    SETTING_NAME,
+    SETTING_STORE_WAIT,
+    SETTING_METRICS,
     SETTING_COUNT
 };
 
@@ -39,6 +44,7 @@ struct settings {
     flops_t grace;
     flops_t stacks_from; // the FLOPs of the smallest call that gets a stack
     bool has_budget;
+    bool has_own_limit; // as opposed to that of a store
     bool has_grace;
     bool quiet;
     bool gpu_time;
@@ -51,6 +57,10 @@ struct settings {
     // Absolute, with their % fields still to be filled in. Empty if not wanted.
     char output_pattern[PATH_MAX];
     char report_pattern[PATH_MAX];
+    char metrics_pattern[PATH_MAX];
+    struct store_address store;
+    char store_name[64]; // empty without a store
+    uint64_t store_wait; // in nanoseconds
     // A hash of each setting's text, or 0, by which descendants tell their own from inherited ones.
     uint64_t fingerprints[SETTING_COUNT];
 };
@@ -77,8 +87,8 @@ void settings_from_environment(struct typed_settings *typed);
 bool settings_parse(const struct typed_settings *typed, struct settings *settings,
                     struct problem *problem);
 
-// Drops the budget and the files that belong to the enclosing run. Returns whether a budget or an
-// output is left, so that a run opens inside it.
+// Drops the budget and the files that belong to the enclosing run. Returns whether a budget or a
+// file is left, so that a run opens inside it.
 bool settings_drop_inherited(struct settings *settings, const struct typed_settings *typed,
                              const struct settings *outer);
 

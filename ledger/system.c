@@ -70,6 +70,16 @@ void make_preloadable(char path[PATH_MAX]) {
     snprintf(path, PATH_MAX, "/proc/%d/fd/%d/%s", getpid(), open(path, O_PATH | O_CLOEXEC), name);
 }
 
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+
+void close_descriptors_from(int first) {
+    if (syscall(SYS_close_range, first, ~0U, 0) != 0)
+        for (int descriptor = first; descriptor < 4096; descriptor++)
+            syscall(SYS_close, descriptor);
+}
+
 pid_t own_thread_id(void) {
     return (pid_t)syscall(SYS_gettid);
 }

@@ -72,6 +72,8 @@ size_t read_small_file(const char *path, char *buffer, size_t size);
 // descriptor, which stays open.
 void make_preloadable(char path[PATH_MAX]);
 
+void close_descriptors_from(int first);
+
 pid_t own_thread_id(void);
 uint64_t own_pid_namespace(void);
 struct process_id own_process_id(void);

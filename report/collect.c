@@ -3,6 +3,7 @@
 #include "ledger/members.h"
 #include "ledger/timeline.h"
 #include "report/collect_sites.h"
+#include "report/ranks.h"
 
 #define ROUTINES_NAMED_IN_WARNING 6
 
@@ -57,6 +58,8 @@ static void add_final_warnings(struct profile *profile, struct ledger *ledger,
                   "has one statically linked and stripped, link it dynamically or keep "
                   "its symbols. Work done in its own loops is out of sight.");
     warn_of_lower_bounds(profile);
+    if (ledger->supply.state == SUPPLY_FAILED)
+        profile_warn(profile, "store_lost", ledger->supply.cause);
     if (ledger->detail_lost)
         profile_warn(profile, "detail_lost",
                      "The run's ledger filled up. The total is whole, but some calls have no "
@@ -65,7 +68,8 @@ static void add_final_warnings(struct profile *profile, struct ledger *ledger,
     if (profile->total.flops == FLOPS_MAX)
         profile_warn(profile, "overflow",
                      "The total passed 2^128 and stands at that. Check the sizes of the top site.");
-    if (!span && ledger->budget_state != BUDGET_STOPPED && members_at_work(ledger) > 0)
+    if (!span && ledger->budget_state != BUDGET_STOPPED && !ledger->report_is_stale &&
+        members_at_work(ledger) > 0)
         profile_warn(profile, "still_running",
                      "Some of the run's processes outlived its first one. What they do later is "
                      "held to the budget, but is not in this total. Wait for them before exiting.");
@@ -137,6 +141,8 @@ static void add_counts(struct profile *profile, const struct ledger *ledger,
         .exceeded = ledger->budget_state != BUDGET_OPEN,
         .action = settings->has_budget ? action_name(settings->action) : NULL,
         .message = entry_key(ledger, ledger->budget_message),
+        .name = settings->store_name[0] ? settings->store_name : NULL,
+        .elsewhere = ledger->supply.elsewhere,
     };
     struct reader reader;
     reader_init(&reader, profile->arena, ledger, span);
@@ -162,5 +168,7 @@ void profile_collect(struct profile *profile, struct ledger *ledger, const struc
         add_timeline(profile, ledger);
     if (profile->sites.count)
         add_machine(profile);
+    if (!span)
+        ranks_collect(profile, ledger);
     add_final_warnings(profile, ledger, span);
 }

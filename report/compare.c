@@ -3,6 +3,7 @@
 #include "ledger/hash.h"
 #include "ledger/system.h"
 #include "report/describe.h"
+#include "report/filter.h"
 
 // What two sites must share, besides their operation.
 enum likeness { SAME_PLACE = 1, SAME_LINE = 2, SAME_SHAPE = 4, SAME_WORK = 8 };
@@ -138,7 +139,8 @@ static bool has_code(const struct profile_warning *warning, const char *const *c
 }
 
 const char *why_unreliable(const struct profile *profile) {
-    static const char *const cut_short[] = {"still_running", "overflow", NULL};
+    static const char *const cut_short[] = {"still_running",   "overflow",       "missing_ranks",
+                                            "duplicate_ranks", "unknown_shapes", NULL};
     struct text why = {.arena = profile->arena};
     if (!profile->complete)
         return "is incomplete: its run was stopped or killed";
@@ -161,6 +163,11 @@ const char *why_unreliable(const struct profile *profile) {
 static void add_gist(struct text *gist, const struct profile_warning *warning) {
     gist->length = 0;
     text_add_bytes(gist, warning->code, strlen(warning->code) + 1);
+    const char *share = strstr(warning->message, FILTER_SHARE);
+    if (share && strcmp(warning->code, "filtered") == 0) {
+        text_add_bytes(gist, warning->message, (size_t)(share - warning->message));
+        return;
+    }
     size_t word = gist->length;
     for (const char *c = warning->message; *c; c++) {
         if (*c == '/')
@@ -175,8 +182,9 @@ static void add_gist(struct text *gist, const struct profile_warning *warning) {
 static const char *note_blind_spots(const struct profile *profile, struct arena *arena,
                                     struct map *known) {
     // With these the total is whole. Lower bounds are told apart by their routines.
-    static const char *const others[] = {"unknown_python", "no_gpu_time", "detail_lost",
-                                         "lower_bound", NULL};
+    static const char *const others[] = {
+        "unknown_python", "no_gpu_time", "detail_lost", "several_jobs",
+        "store_lost",     "lower_bound", NULL};
     struct text text = {.arena = arena};
     const char *first_new = NULL;
     bool is_new;

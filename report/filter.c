@@ -61,64 +61,65 @@ bool filter_add(struct arena *arena, struct list *conditions, const char *text) 
 }
 
 // A name with brackets matches itself, too.
-static bool fits(const char *pattern, const char *value) {
+static bool matches(const char *pattern, const char *value) {
     return value && (strcmp(pattern, value) == 0 || fnmatch(pattern, value, FNM_CASEFOLD) == 0);
 }
 
 // The whole path, or its end from any slash on.
-static bool path_fits(const char *pattern, const char *path) {
+static bool path_matches(const char *pattern, const char *path) {
     for (; path; path = strchr(path, '/') ? strchr(path, '/') + 1 : NULL)
-        if (fits(pattern, path))
+        if (matches(pattern, path))
             return true;
     return false;
 }
 
-static bool region_fits(const char *pattern, struct subject subject) {
+static bool region_matches(const char *pattern, struct subject subject) {
     for (const struct profile_region *region = subject.part->region; region;
          region = region->parent) {
         subject.scratch->length = 0;
         region_describe(subject.scratch, region);
-        if (path_fits(pattern, text_string(subject.scratch)))
+        if (path_matches(pattern, text_string(subject.scratch)))
             return true;
     }
     return false;
 }
 
-static bool process_fits(const char *pattern, const struct profile_process *process) {
-    return process && (fits(pattern, as_integer(process->pid).text) ||
-                       fits(pattern, process->host) || fits(pattern, process->command) ||
-                       (starts_with(pattern, "rank ") && fits(pattern + 5, process->rank)));
+static bool process_matches(const char *pattern, const struct profile_process *process) {
+    return process && (matches(pattern, as_integer(process->pid).text) ||
+                       matches(pattern, process->host) || matches(pattern, process->command) ||
+                       (starts_with(pattern, "rank ") && matches(pattern + 5, process->rank)));
 }
 
-static bool holds(const struct condition *condition, struct subject subject) {
+static bool subject_matches(const struct condition *condition, struct subject subject) {
     const char *pattern = condition->pattern;
     const struct profile_site *site = subject.site;
     const struct profile_library *library = subject.part ? subject.part->library : NULL;
     switch (condition->key) {
     case ROUTINE:
-        return fits(pattern, site->routine);
+        return matches(pattern, site->routine);
     case FUNCTION:
         subject.scratch->length = 0;
         function_describe(subject.scratch, site->place.function ?: "");
-        return fits(pattern, site->place.function) || fits(pattern, text_string(subject.scratch));
+        return matches(pattern, site->place.function) ||
+               matches(pattern, text_string(subject.scratch));
     case FILE_NAME:
-        return path_fits(pattern, site->place.file);
+        return path_matches(pattern, site->place.file);
     case MODULE:
-        return path_fits(pattern, site->place.module);
+        return path_matches(pattern, site->place.module);
     case TYPE:
-        return fits(pattern, site->type);
+        return matches(pattern, site->type);
     case DIRECTION:
-        return fits(pattern, direction_name(site->direction));
+        return matches(pattern, direction_name(site->direction));
     case DEVICE:
-        return fits(pattern, site->device ?: "cpu");
+        return matches(pattern, site->device ?: "cpu");
     case SHAPE:
-        return fits(pattern, subject.shape);
+        return matches(pattern, subject.shape);
     case LIBRARY:
-        return library && (fits(pattern, library->name) || path_fits(pattern, library->path));
+        return library && (matches(pattern, library->name) || path_matches(pattern, library->path));
     case REGION:
-        return subject.part && region_fits(pattern, subject);
+        return subject.part && region_matches(pattern, subject);
     case PROCESS:
-        return subject.part && process_fits(pattern, subject.part->process);
+        return subject.part && process_matches(pattern, subject.part->process);
     default:
         subject.scratch->length = 0;
         place_describe(subject.scratch, &site->place);
@@ -131,7 +132,7 @@ static bool all_hold(struct list conditions, enum key first, enum key last,
                      struct subject subject) {
     LIST_FOR_EACH(struct condition, condition, conditions) {
         if (condition->key >= first && condition->key <= last &&
-            holds(condition, subject) == condition->is_negated)
+            subject_matches(condition, subject) == condition->is_negated)
             return false;
     }
     return true;
@@ -147,7 +148,7 @@ static struct tally sum_of(struct list list) {
 
 // A site's shapes, stacks and parts are tallied apart. So when some of one kind go, those of
 // another are known only if there is just one. Else one that says nothing takes their place.
-static void follow(struct arena *arena, struct list *list, size_t item_size, struct tally tally) {
+static void collapse(struct arena *arena, struct list *list, size_t item_size, struct tally tally) {
     if (list->count > 1) {
         list->items[0] = arena_allocate(arena, item_size);
         list->count = list->items[0] != NULL;
@@ -156,39 +157,72 @@ static void follow(struct arena *arena, struct list *list, size_t item_size, str
         *(struct tally *)list->items[0] = tally;
 }
 
-// Returns whether anything is left of it.
-static bool narrow(struct arena *arena, struct profile_site *site, struct list conditions,
-                   struct text *scratch) {
-    if (!all_hold(conditions, ANYWHERE, DEVICE, (struct subject){site, NULL, NULL, scratch}) ||
-        (!site->shapes.count &&
-         !all_hold(conditions, SHAPE, SHAPE, (struct subject){site, NULL, NULL, scratch})))
+// What the parts have in common is still known.
+static void collapse_parts(struct profile *profile, struct profile_site *site) {
+    struct profile_part *common = site->parts.count ? site->parts.items[0] : NULL;
+    LIST_FOR_EACH(struct profile_part, part, site->parts) {
+        if (part->region != common->region)
+            common->region = profile_region(profile, NULL, "(unknown)");
+        common->process = part->process == common->process ? part->process : NULL;
+        common->library = part->library == common->library ? part->library : NULL;
+    }
+    site->parts.count = common != NULL;
+    if (common)
+        common->tally = site->tally;
+}
+
+struct filter {
+    struct list conditions;
+    bool has_shape;
+    flops_t unjudged; // in calls whose shapes were not kept
+    struct text scratch;
+};
+
+static bool keeps_shape(struct filter *filter, const struct profile_site *site,
+                        const struct profile_shape *shape) {
+    if (filter->has_shape && !shape->text) {
+        filter->unjudged = flops_add(filter->unjudged, shape->tally.flops);
         return false;
+    }
+    return all_hold(filter->conditions, SHAPE, SHAPE,
+                    (struct subject){site, shape->text, NULL, &filter->scratch});
+}
+
+static void narrow(struct profile *profile, struct profile_site *site, struct filter *filter) {
+    struct subject whole = {site, NULL, NULL, &filter->scratch};
+    if (!all_hold(filter->conditions, ANYWHERE, site->shapes.count ? DEVICE : SHAPE, whole)) {
+        site->tally = (struct tally){0};
+        return;
+    }
     size_t shapes = site->shapes.count;
     size_t parts = site->parts.count;
-    LIST_KEEP_IF(
-        struct profile_shape, shape, site->shapes,
-        all_hold(conditions, SHAPE, SHAPE, (struct subject){site, shape->text, NULL, scratch}));
-    LIST_KEEP_IF(
-        struct profile_part, part, site->parts,
-        all_hold(conditions, LIBRARY, PROCESS, (struct subject){site, NULL, part, scratch}));
+    LIST_KEEP_IF(struct profile_shape, shape, site->shapes, keeps_shape(filter, site, shape));
+    LIST_KEEP_IF(struct profile_part, part, site->parts,
+                 all_hold(filter->conditions, LIBRARY, PROCESS,
+                          (struct subject){site, NULL, part, &filter->scratch}));
     if (site->shapes.count == shapes && site->parts.count == parts)
-        return true;
+        return;
     bool by_shape = site->shapes.count < shapes;
     site->tally = sum_of(by_shape ? site->shapes : site->parts);
     site->on_device = (struct tally){0};
     if (by_shape)
-        follow(arena, &site->parts, sizeof(struct profile_part), site->tally);
+        collapse_parts(profile, site);
     else
-        follow(arena, &site->shapes, sizeof(struct profile_shape), site->tally);
-    follow(arena, &site->stacks, sizeof(struct profile_stack), site->tally);
+        collapse(profile->arena, &site->shapes, sizeof(struct profile_shape), site->tally);
+    collapse(profile->arena, &site->stacks, sizeof(struct profile_stack), site->tally);
+}
+
+static bool has_work(const struct profile_site *site) {
     return site->tally.calls || site->tally.flops;
 }
 
 // What was known only for the whole run goes.
 static void forget_whole_run(struct profile *profile) {
     profile->cpu_nanoseconds = profile->kernel_nanoseconds = 0;
-    profile->timeline.count = 0;
+    profile->timeline.count = profile->job.ranks.count = 0;
     profile->steps = (struct profile_steps){0};
+    profile->budget.has_limit = false;
+    profile->budget.name = NULL;
     LIST_FOR_EACH(struct profile_region, region, profile->regions) {
         region->wall_nanoseconds = 0;
     }
@@ -205,38 +239,47 @@ static void forget_whole_run(struct profile *profile) {
 
 const char *filter_apply(struct profile *profile, struct list conditions) {
     struct text message = {.arena = profile->arena};
-    struct text scratch = {.arena = profile->arena};
-    bool has_shape = false;
+    struct text unjudged = {.arena = profile->arena};
+    struct filter filter = {conditions, .scratch.arena = profile->arena};
     bool has_part = false;
     LIST_FOR_EACH(struct condition, condition, conditions) {
         text_format(&message, "%s%s", message.length ? " and " : "Only the calls that match ",
                     condition->text);
-        has_shape |= condition->key == SHAPE;
+        filter.has_shape |= condition->key == SHAPE;
         has_part |= condition->key > SHAPE;
     }
-    if (has_shape && has_part)
+    if (filter.has_shape && has_part)
         return "a profile does not tell the shapes of one library, region or process. Filter by "
                "one or the other";
     flops_t whole = profile->total.flops;
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
-        if (!narrow(profile->arena, site, conditions, &scratch))
-            site->index = SIZE_MAX;
+        narrow(profile, site, &filter);
     }
-    LIST_KEEP_IF(struct profile_site, site, profile->sites, site->index != SIZE_MAX);
+    LIST_KEEP_IF(struct profile_site, site, profile->sites, has_work(site));
+    text_format(&unjudged,
+                "%s FLOPs are in calls whose shapes were not kept apart, and are left out whether "
+                "they match or not",
+                as_grouped(filter.unjudged).text);
+    if (!profile->sites.count && filter.unjudged)
+        return text_string(&unjudged);
     if (!profile->sites.count)
         return "no call matches. A value must match whole, so add * where it may go on. To see the "
                "values, use --group-by";
-    LIST_KEEP_IF(struct profile_event, event, profile->events,
-                 event->site->index != SIZE_MAX &&
-                     all_hold(conditions, SHAPE, PROCESS,
-                              (struct subject){event->site, event->shape, &event->part, &scratch}));
+    LIST_KEEP_IF(
+        struct profile_event, event, profile->events,
+        has_work(event->site) &&
+            all_hold(conditions, SHAPE, PROCESS,
+                     (struct subject){event->site, event->shape, &event->part, &filter.scratch}));
     forget_whole_run(profile);
     profile_finish(profile);
     LIST_FOR_EACH(struct profile_region, region, profile->regions) {
         region->entries = region->tally.calls ? region->entries : 0;
     }
-    text_format(&message, " are shown: %s%% of %s.", as_percent(profile->total.flops, whole).text,
+    text_format(&message, FILTER_SHARE "%s%% of %s.", as_percent(profile->total.flops, whole).text,
                 as_scaled(whole, "FLOP").text);
     profile_warn(profile, "filtered", text_string(&message));
+    text_add(&unjudged, ".");
+    if (filter.unjudged)
+        profile_warn(profile, "unknown_shapes", text_string(&unjudged));
     return NULL;
 }

@@ -3,6 +3,9 @@
 
 #include "report/profile.h"
 
+// In the warning of a filtered profile, this follows the conditions.
+#define FILTER_SHARE " are shown: "
+
 #define FILTER_KEYS \
     "routine, function, file, module, type, direction, device, shape, library, region or process"
 

@@ -5,6 +5,7 @@
 #include "report/json_writer.h"
 #include "report/ownership.h"
 #include "report/peak.h"
+#include "report/ranks.h"
 #include "report/source.h"
 
 #define SITES_WITH_SOURCE 2000
@@ -210,6 +211,9 @@ static void put_summary(struct page *page) {
     struct text *out = page->out;
     put_text(out, "\n", "command", profile->command);
     put_text(out, ",", "host", profile->host);
+    if (profile->job.ranks.count)
+        ranks_describe(&page->scratch, profile);
+    put_text(out, ",", "coverage", page->scratch.length ? page->scratch.bytes : NULL);
     put_text(out, ",", "processor", profile->machine.processor);
     put_count(out, ",", "cores", true, profile->machine.cores);
     put_count(out, ",", "ranks", true, profile->machine.ranks);

@@ -116,6 +116,24 @@ static void put_event(struct text *out, const void *item) {
     put_text(out, ", ", "shape", event->shape);
 }
 
+static void put_rank(struct text *out, const void *item) {
+    const struct profile_rank *rank = item;
+    put_count(out, "", "rank", true, rank->number);
+    put_text(out, ", ", "host", rank->host);
+    put_text(out, ", ", "device", rank->device);
+    put_tally(out, ", ", rank->tally);
+    put_seconds(out, ", ", "wall_seconds", rank->wall_nanoseconds);
+    put_seconds(out, ", ", "seconds_at_peak", rank->nanoseconds_at_peak);
+    put_flag(out, ", ", "peak_is_estimate", rank->peak_is_estimate);
+}
+
+static void put_job(struct text *out, const struct profile_job *job) {
+    put_text(out, ",\n  \"job\": {", "id", job->id);
+    put_count(out, ", ", "world_size", true, job->world_size);
+    put_list(out, 3, "ranks", job->ranks, put_rank);
+    text_add(out, "}");
+}
+
 static void put_point(struct text *out, const void *item) {
     const struct profile_point *point = item;
     put_seconds(out, "", "seconds", point->nanoseconds);
@@ -200,7 +218,13 @@ void format_json(struct text *out, const struct profile *profile,
         put_text(out, ", ", "action", budget->action);
     if (budget->message)
         put_text(out, ", ", "message", budget->message);
+    if (budget->name) {
+        put_text(out, ", ", "name", budget->name);
+        put_count(out, ", ", "elsewhere", true, budget->elsewhere);
+    }
     text_add(out, "}");
+    if (profile->job.ranks.count)
+        put_job(out, &profile->job);
     put_list(out, 2, "warnings", profile->warnings, put_warning);
     put_list(out, 2, "hints", hints_for(profile), put_hint);
     if (options->grouping || options->order || options->most_rows)

@@ -26,6 +26,8 @@ static void add_heading(struct text *out, const struct profile *profile,
         add_paragraph(out, style, "budget", profile->budget.message);
     if (!profile->complete)
         add_paragraph(out, style, "incomplete", INCOMPLETE_RUN);
+    else if (profile->exit_status > 0)
+        text_format(out, "  The program ended with exit status %d.\n", profile->exit_status);
 }
 
 static void add_summary(struct text *out, const struct profile *profile,
@@ -154,6 +156,17 @@ static void add_peaks(struct text *out, const struct profile *profile) {
     if (sites.count)
         text_add(out, has_estimate && !machine->measured_cores ? ". flopspy peak measures it.\n"
                                                                : ".\n");
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        struct peak peak = site_peak(profile, site);
+        if (peak.source == PEAK_MEASURED && peak.rate && site->accuracy == ACCURACY_EXACT &&
+            site->tally.nanoseconds >= MILLISECOND &&
+            flops_multiply(site->tally.flops, SECOND) / site->tally.nanoseconds >
+                (flops_t)peak.rate * machine->ranks * 3 / 2) {
+            text_add(out, "  A site ran well above that. Run flopspy peak again while the machine "
+                          "is idle.\n");
+            return;
+        }
+    }
 }
 
 static void add_notes(struct text *out, const struct profile *profile) {
@@ -196,6 +209,7 @@ void format_text(struct text *out, const struct profile *profile,
     struct text lines = {.arena = out->arena};
     add_heading(&lines, profile, options, style);
     add_summary(&lines, profile, style);
+    add_job_summary(&lines, profile);
     add_passes(&lines, profile);
     add_steps(&lines, &profile->steps);
     add_cpu_time(&lines, profile);
@@ -205,6 +219,7 @@ void format_text(struct text *out, const struct profile *profile,
     }
     if (options->grouping == BY_SITE)
         add_region_tree(&lines, profile, options);
+    add_rank_table(&lines, profile, options);
     if (profile->kernel_nanoseconds)
         add_kernels(&lines, profile);
     struct list hints = hints_for(profile);

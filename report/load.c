@@ -1,82 +1,10 @@
 #include "report/load.h"
 
-#include "ledger/amount.h"
 #include "ledger/system.h"
-#include "report/json.h"
-
-#define JSON_FOR_EACH(item, array) \
-    for (const struct json *item = (array) ? (array)->first : NULL; item; item = item->next)
+#include "report/loader.h"
 
 // Far more than a run can record.
 #define DEEPEST_REGION 1000
-
-// Only the fields that every profile has are required, and unknown ones are passed over.
-struct loader {
-    struct profile *profile;
-    // What the saved indices stand for.
-    struct list frames;
-    struct list libraries;
-    struct list regions;
-    struct list processes;
-    struct list sites;
-    const char *bad_field; // the first that is missing or of the wrong kind
-};
-
-static void reject(struct loader *loader, const char *name) {
-    loader->bad_field = loader->bad_field ?: name;
-}
-
-static const struct json *optional(struct loader *loader, const struct json *object,
-                                   const char *name, enum json_type type) {
-    const struct json *member = json_member(object, name);
-    if (member && member->type != JSON_NULL && member->type != type)
-        reject(loader, name);
-    return member && member->type == type ? member : NULL;
-}
-
-static const struct json *required(struct loader *loader, const struct json *object,
-                                   const char *name, enum json_type type) {
-    const struct json *member = optional(loader, object, name, type);
-    if (!member)
-        reject(loader, name);
-    return member;
-}
-
-static const char *text_of(struct loader *loader, const struct json *object, const char *name) {
-    const struct json *member = optional(loader, object, name, JSON_STRING);
-    return member ? arena_copy_text(loader->profile->arena, member->text) : NULL;
-}
-
-static bool truth_of(const struct json *flag) {
-    return flag && flag->truth;
-}
-
-// Tools that rewrite JSON may turn 12000 into 12000.0 or 1.2e4.
-static flops_t count_of(struct loader *loader, const struct json *number) {
-    flops_t count = 0;
-    if (number && (number->type != JSON_NUMBER || amount_parse(number->text, &count)))
-        reject(loader, number->name ?: "frames");
-    return count;
-}
-
-// Zero if it is absent.
-static flops_t number_of(struct loader *loader, const struct json *object, const char *name) {
-    return count_of(loader, optional(loader, object, name, JSON_NUMBER));
-}
-
-static uint64_t nanoseconds_of(struct loader *loader, const struct json *object, const char *name) {
-    const struct json *number = optional(loader, object, name, JSON_NUMBER);
-    flops_t nanoseconds = 0;
-    if (number && amount_parse_scaled(number->text, 9, &nanoseconds))
-        reject(loader, name);
-    return (uint64_t)nanoseconds;
-}
-
-static struct tally tally_of(struct loader *loader, const struct json *object) {
-    return (struct tally){count_of(loader, required(loader, object, "flops", JSON_NUMBER)),
-                          count_of(loader, required(loader, object, "calls", JSON_NUMBER)),
-                          nanoseconds_of(loader, object, "seconds")};
-}
 
 static struct place place_of(struct loader *loader, const struct json *object) {
     return (struct place){
@@ -105,7 +33,9 @@ static enum direction direction_of(struct loader *loader, const struct json *sit
     return DIRECTION_NONE;
 }
 
-static void load_stack(struct loader *loader, struct profile_site *site, const struct json *saved) {
+static flops_t load_stack(struct loader *loader, struct profile_site *site,
+                          const struct json *saved) {
+    struct tally tally = tally_of(loader, saved);
     struct list frames = {0};
     const struct json *indices = required(loader, saved, "frames", JSON_ARRAY);
     JSON_FOR_EACH(number, indices) {
@@ -117,7 +47,31 @@ static void load_stack(struct loader *loader, struct profile_site *site, const s
     }
     struct profile_stack *stack = profile_stack(loader->profile, site, frames);
     if (stack)
-        tally_add(&stack->tally, tally_of(loader, saved));
+        tally_add(&stack->tally, tally);
+    return tally.flops;
+}
+
+static flops_t load_shape(struct loader *loader, struct profile_site *site,
+                          const struct json *saved) {
+    struct tally tally = tally_of(loader, saved);
+    struct profile_shape *shape =
+        profile_shape(loader->profile, site, text_of(loader, saved, "shape"));
+    if (shape)
+        tally_add(&shape->tally, tally);
+    return tally.flops;
+}
+
+// A list that has anything in it has all of the site's work.
+static void load_details(
+    struct loader *loader, struct profile_site *site, const struct json *saved, const char *name,
+    flops_t (*load)(struct loader *, struct profile_site *, const struct json *), flops_t whole) {
+    const struct json *list = optional(loader, saved, name, JSON_ARRAY);
+    flops_t sum = 0;
+    JSON_FOR_EACH(each, list) {
+        sum = flops_add(sum, load(loader, site, each));
+    }
+    if (list && list->first && sum != whole)
+        reject(loader, name);
 }
 
 static struct profile_part part_of(struct loader *loader, const struct json *object) {
@@ -173,17 +127,8 @@ static void load_site(struct loader *loader, const struct json *saved, struct ta
         bool bound = strcmp(accuracy, accuracy_name(ACCURACY_LOWER_BOUND)) == 0;
         site->accuracy = bound ? ACCURACY_LOWER_BOUND : ACCURACY_ESTIMATE;
     }
-    const struct json *shapes = optional(loader, saved, "shapes", JSON_ARRAY);
-    JSON_FOR_EACH(each, shapes) {
-        struct profile_shape *shape =
-            profile_shape(loader->profile, site, text_of(loader, each, "shape"));
-        if (shape)
-            tally_add(&shape->tally, tally_of(loader, each));
-    }
-    const struct json *stacks = optional(loader, saved, "stacks", JSON_ARRAY);
-    JSON_FOR_EACH(each, stacks) {
-        load_stack(loader, site, each);
-    }
+    load_details(loader, site, saved, "shapes", load_shape, tally.flops);
+    load_details(loader, site, saved, "stacks", load_stack, tally.flops);
 }
 
 static void load_regions(struct loader *loader, const struct json *root) {
@@ -260,7 +205,8 @@ static struct tally load_lists(struct loader *loader, const struct json *root) {
     JSON_FOR_EACH(each, warnings) {
         const struct json *code = required(loader, each, "code", JSON_STRING);
         const struct json *message = required(loader, each, "message", JSON_STRING);
-        if (code && message)
+        // Of several, the others may have these ranks.
+        if (code && message && !(profile->is_merge && strcmp(code->text, "missing_ranks") == 0))
             profile_warn(profile, text_of(loader, each, "code"), text_of(loader, each, "message"));
     }
     load_regions(loader, root);
@@ -272,80 +218,6 @@ static struct tally load_lists(struct loader *loader, const struct json *root) {
     }
     load_events(loader, root);
     return total;
-}
-
-static const char *if_same(const char *a, const char *b) {
-    return a && b && strcmp(a, b) == 0 ? a : NULL;
-}
-
-// Merged runs follow one another. If one has no timeline, the whole has none.
-static void load_timeline(struct loader *loader, const struct json *root, bool is_first) {
-    struct profile *profile = loader->profile;
-    const struct json *points = optional(loader, root, "timeline", JSON_ARRAY);
-    if (!points || !points->first || (!is_first && !profile->timeline.count)) {
-        profile->timeline.count = 0;
-        return;
-    }
-    flops_t spent = flops_add(profile->total.flops, profile->paused_flops);
-    JSON_FOR_EACH(each, points) {
-        profile_add_point(
-            profile,
-            (struct profile_point){flops_add(spent, number_of(loader, each, "flops")),
-                                   profile->nanoseconds + nanoseconds_of(loader, each, "seconds")});
-    }
-}
-
-// Runs on unlike machines have no one peak.
-static void load_machine(struct loader *loader, const struct json *root, bool is_first) {
-    struct machine *kept = &loader->profile->machine;
-    struct machine machine = machine_read(optional(loader, root, "machine", JSON_OBJECT));
-    machine.processor = arena_copy_text(loader->profile->arena, machine.processor);
-    machine.measured_with = arena_copy_text(loader->profile->arena, machine.measured_with);
-    if (is_first)
-        *kept = machine;
-    else if (!if_same(kept->processor, machine.processor) || kept->cores != machine.cores ||
-             kept->ranks != machine.ranks)
-        *kept = (struct machine){0};
-}
-
-// Merged runs add up their time and their budgets, and keep what they have in common.
-static void load_run(struct loader *loader, const struct json *root, bool is_first) {
-    struct profile *profile = loader->profile;
-    load_timeline(loader, root, is_first);
-    load_machine(loader, root, is_first);
-    uint64_t started_at = (uint64_t)number_of(loader, root, "started_at");
-    if (is_first || started_at < profile->started_at)
-        profile->started_at = started_at;
-    const char *command = text_of(loader, root, "command");
-    const char *host = text_of(loader, root, "host");
-    profile->command = is_first ? command : if_same(profile->command, command) ?: "several runs";
-    profile->host = is_first ? host : if_same(profile->host, host);
-    profile->nanoseconds += nanoseconds_of(loader, root, "wall_seconds");
-    profile->cpu_nanoseconds += nanoseconds_of(loader, root, "cpu_seconds");
-    profile->cpu_nanoseconds_in_calls += nanoseconds_of(loader, root, "cpu_seconds_in_calls");
-    profile->paused_flops =
-        flops_add(profile->paused_flops, number_of(loader, root, "paused_flops"));
-    const struct json *steps = optional(loader, root, "steps", JSON_OBJECT);
-    profile->steps.count += number_of(loader, steps, "count");
-    tally_add(&profile->steps.later,
-              (struct tally){number_of(loader, steps, "later_flops"),
-                             number_of(loader, steps, "later_count"),
-                             nanoseconds_of(loader, steps, "later_seconds")});
-    bool complete = truth_of(required(loader, root, "complete", JSON_BOOLEAN));
-    profile->complete = complete && (is_first || profile->complete);
-    const struct json *status = optional(loader, root, "exit_status", JSON_NUMBER);
-    if (is_first || profile->exit_status == 0)
-        profile->exit_status = status ? (int)(count_of(loader, status) & 0xff) : -1;
-
-    struct profile_budget *budget = &profile->budget;
-    const struct json *saved = required(loader, root, "budget", JSON_OBJECT);
-    const struct json *limit = optional(loader, saved, "limit", JSON_NUMBER);
-    const char *action = text_of(loader, saved, "action");
-    budget->has_limit = limit && (is_first || budget->has_limit);
-    budget->limit = flops_add(budget->limit, count_of(loader, limit));
-    budget->exceeded |= truth_of(required(loader, saved, "exceeded", JSON_BOOLEAN));
-    budget->action = is_first ? action : if_same(budget->action, action);
-    budget->message = budget->message ?: text_of(loader, saved, "message");
 }
 
 static const char *describe_syntax_error(struct text *why, const struct text *saved,
@@ -376,7 +248,7 @@ const char *profile_load(struct profile *profile, const struct text *saved, bool
         return describe_syntax_error(&why, saved, error);
 
     struct loader loader = {.profile = profile};
-    if (!if_same(text_of(&loader, root, "format"), PROFILE_FORMAT))
+    if (strcmp(text_of(&loader, root, "format") ?: "", PROFILE_FORMAT) != 0)
         return "is JSON, but not a flopspy profile. Write one with: flopspy run -o FILE -- PROGRAM";
     flops_t version = count_of(&loader, required(&loader, root, "version", JSON_NUMBER));
     if (version > PROFILE_VERSION) {

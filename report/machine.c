@@ -41,9 +41,7 @@ const char *measurement_path(struct arena *arena, const char *processor) {
 }
 
 void machine_add_measurement(struct arena *arena, struct machine *machine) {
-    const char *path = machine->processor && !machine->measured_cores
-                           ? measurement_path(arena, machine->processor)
-                           : NULL;
+    const char *path = machine->processor ? measurement_path(arena, machine->processor) : NULL;
     int file = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (file < 0)
         return;
@@ -52,6 +50,10 @@ void machine_add_measurement(struct arena *arena, struct machine *machine) {
     close(file);
     struct machine kept = machine_read(
         error ? NULL : json_parse(arena, text_string(&text), text.length, &(struct json_error){0}));
+    // A busy machine measures too low, and never too high.
+    if (machine->measured_cores &&
+        kept.all_cores[PRECISION_FP64] <= machine->all_cores[PRECISION_FP64])
+        return;
     machine->measured_with = kept.measured_with;
     machine->measured_cores = kept.measured_cores;
     memcpy(machine->one_core, kept.one_core, sizeof kept.one_core);

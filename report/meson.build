@@ -17,6 +17,8 @@ report_sources = files(
   'json.c',
   'json_writer.c',
   'load.c',
+  'load_run.c',
+  'loader.c',
   'machine.c',
   'output.c',
   'ownership.c',
@@ -24,6 +26,7 @@ report_sources = files(
   'processor.c',
   'profile.c',
   'publish.c',
+  'ranks.c',
   'snapshot.c',
   'source.c',
   'stacks.c',
@@ -31,6 +34,7 @@ report_sources = files(
   'table.c',
   'terminal.c',
   'text.c',
+  'text_job.c',
   'text_tables.c',
 )
 

@@ -249,6 +249,14 @@ static void thin_out(struct list *timeline) {
     for (size_t i = 0; i < (list).count; i++) \
     ((type *)(list).items[i])->index = i
 
+static bool is_lower_rank(const void *a, const void *b) {
+    return ((const struct profile_rank *)a)->number < ((const struct profile_rank *)b)->number;
+}
+
+void profile_sort_ranks(struct profile *profile) {
+    list_sort(profile->arena, &profile->job.ranks, is_lower_rank);
+}
+
 void profile_finish(struct profile *profile) {
     struct arena *arena = profile->arena;
     profile->total = (struct tally){0};
@@ -267,6 +275,7 @@ void profile_finish(struct profile *profile) {
     list_sort(arena, &profile->sites, site_precedes);
     list_sort(arena, &profile->libraries, is_larger);
     list_sort(arena, &profile->processes, is_larger);
+    profile_sort_ranks(profile);
     list_sort(arena, &profile->kernels, took_longer);
     NUMBER(struct profile_site, profile->sites);
     NUMBER(struct profile_library, profile->libraries);

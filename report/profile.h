@@ -132,6 +132,25 @@ struct profile_budget {
     bool exceeded;
     const char *action;
     const char *message; // about the first call that did not fit
+    const char *name;    // in a store, or NULL
+    flops_t elsewhere;   // what other runs had spent or leased of it
+};
+
+struct profile_rank {
+    struct tally tally;
+    uint32_t number;
+    const char *host;
+    const char *device; // its GPU, or NULL
+    uint64_t wall_nanoseconds;
+    uint64_t nanoseconds_at_peak; // that its work would take
+    bool peak_is_estimate;
+};
+
+struct profile_job {
+    const char *id;
+    uint32_t world_size;
+    bool is_mixed;     // profiles of other jobs were merged in, so the ranks are dropped
+    struct list ranks; // by number; one may be there twice
 };
 
 struct profile {
@@ -147,6 +166,7 @@ struct profile {
     uint64_t cpu_nanoseconds_in_calls;
     struct tally total;
     struct profile_budget budget;
+    struct profile_job job;
     struct list sites;
     struct list frames;
     struct list libraries;
@@ -162,6 +182,7 @@ struct profile {
     uint64_t kernel_nanoseconds; // zero unless it was measured
     uint64_t kernel_nanoseconds_in_graphs;
     struct list kernels;
+    bool is_merge;            // several profiles are to be loaded into it
     const char *why_no_lines; // if flopspy itself lacked the means; not saved
 
     struct map index; // of all that the functions below find
@@ -198,3 +219,4 @@ void profile_add_point(struct profile *profile, struct profile_point more);
 
 // Adds the sites up and puts the largest of everything first.
 void profile_finish(struct profile *profile);
+void profile_sort_ranks(struct profile *profile);

@@ -3,6 +3,8 @@
 #include <errno.h>
 
 #include "ledger/destination.h"
+#include "ledger/job.h"
+#include "ledger/supply.h"
 #include "report/collect.h"
 #include "report/formats.h"
 #include "report/output.h"
@@ -17,12 +19,33 @@ static void say(struct arena *arena, int console, const char *before, const char
     text_say(text_string(&line), console);
 }
 
+// The hosts of a job often share a folder. A name that the user has not made its own gets the rank.
+static bool may_collide(const struct ledger *ledger, const char *pattern,
+                        const struct rank_key *lowest) {
+    return ledger->is_job && lowest && (lowest->rank || ledger->is_remote) &&
+           !strstr(pattern, "%r") && !strstr(pattern, "%h") && !destination_is_stream(pattern);
+}
+
+const char *run_path(struct arena *arena, const struct ledger *ledger, const char *pattern) {
+    const struct rank_key *lowest = job_lowest_rank(ledger);
+    struct number_text rank = as_integer(lowest ? lowest->rank : 0);
+    struct path_fields fields = {ledger->first.pid, lowest ? entry_key(ledger, lowest->job) : NULL,
+                                 lowest ? rank.text : NULL};
+    char *path = arena_allocate(arena, PATH_MAX);
+    if (!path || !destination_expand(pattern, fields, path))
+        return NULL;
+    if (!may_collide(ledger, pattern, lowest))
+        return path;
+    const char *dot = strrchr(base_name(path) + 1, '.') ?: path + strlen(path);
+    struct text own = {.arena = arena};
+    text_format(&own, "%.*s.rank%s%s", (int)(dot - path), path, rank.text, dot);
+    return own.bytes;
+}
+
 static bool save(const struct text *text, const struct ledger *ledger, const char *pattern,
                  bool keep_existing, int console) {
-    char *path = arena_allocate(text->arena, PATH_MAX);
-    int error = !path                                                   ? ENOMEM
-                : !destination_expand(pattern, ledger->first.pid, path) ? ENAMETOOLONG
-                                                                        : 0;
+    const char *path = run_path(text->arena, ledger, pattern);
+    int error = path ? 0 : text->arena->exhausted ? ENOMEM : ENAMETOOLONG;
     struct stat status;
     if (!error && keep_existing && !destination_is_stream(path) && path_status(path, &status) &&
         status.st_size > 0) {
@@ -79,6 +102,8 @@ bool publish(struct ledger *ledger, struct ending ending, resolver *resolve) {
         return true;
     }
     bool written = true;
+    if (!ledger->report_is_stale)
+        supply_settle(ledger);
     if (ledger->settings.report != REPORT_NONE || ledger->settings.output_pattern[0]) {
         struct arena arena = {0};
         struct profile profile;

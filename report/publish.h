@@ -12,3 +12,6 @@ struct ending {
 
 // Does nothing if the run has reported already. Returns false if something could not be written.
 bool publish(struct ledger *ledger, struct ending ending, resolver *resolve);
+
+// Where one of the run's files goes. NULL if that is too long.
+const char *run_path(struct arena *arena, const struct ledger *ledger, const char *pattern);

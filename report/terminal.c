@@ -10,14 +10,18 @@
 #define NARROWEST 24
 #define HANGING_INDENT "    "
 
+bool is_capable_terminal(int descriptor) {
+    const char *terminal = environment_find(environ, "TERM");
+    return isatty(descriptor) && terminal && strcmp(terminal, "dumb") != 0;
+}
+
 struct style style_for(int descriptor) {
     struct style style = {"", "", "", "", 0};
     struct winsize size;
     if (descriptor < 0 || ioctl(descriptor, TIOCGWINSZ, &size) != 0)
         return style;
     const char *no_colour = environment_find(environ, "NO_COLOR");
-    const char *terminal = environment_find(environ, "TERM");
-    if (!(no_colour && *no_colour) && terminal && strcmp(terminal, "dumb") != 0)
+    if (!(no_colour && *no_colour) && is_capable_terminal(descriptor))
         style = (struct style){"\033[1m", "\033[2m", "\033[1;33m", "\033[0m", 0};
     style.width = size.ws_col && size.ws_col < NARROWEST ? NARROWEST : size.ws_col;
     return style;

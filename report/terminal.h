@@ -12,6 +12,9 @@ struct style {
     int width; // zero for no limit
 };
 
+// Whether it is a terminal that takes escape sequences.
+bool is_capable_terminal(int descriptor);
+
 // What suits that output. For a file, pass -1.
 struct style style_for(int descriptor);
 

@@ -45,7 +45,7 @@ void add_groups(struct text *out, const struct profile *profile,
     const char *noun = grouping_names[options->grouping];
     const struct column columns[] = {
         {"FLOPs", true, 0},   {"share", true, 6},   {"calls", true, 4},    {"time", true, 1},
-        {"GFLOP/s", true, 2}, {"of peak", true, 7}, {"routine", false, 0}, {"pass", false, 3},
+        {"GFLOP/s", true, 2}, {"of peak", true, 7}, {"routine", false, 0}, {"pass", false, 1},
         {"type", false, 8},   {"shape", false, 5},  {noun, false, 0}};
     struct table table = TABLE_OF(out->arena, columns);
     struct list groups = groups_of(profile, options->grouping, options->order);

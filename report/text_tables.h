@@ -10,3 +10,7 @@ void add_groups(struct text *out, const struct profile *profile,
 
 void add_region_tree(struct text *out, const struct profile *profile,
                      const struct format_options *options);
+
+void add_job_summary(struct text *out, const struct profile *profile);
+void add_rank_table(struct text *out, const struct profile *profile,
+                    const struct format_options *options);

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import sysconfig
 import textwrap
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -33,6 +34,7 @@ OPENBLAS_OPENMP = [SYSTEM / "openblas-openmp/libopenblas.so.0"]
 OPENBLAS_64 = [SYSTEM / "openblas64-pthread/libopenblas64.so.0"]
 BLIS = [SYSTEM / "blis-pthread/libblas.so.3"]
 MKL = [DEPS / "mkl/lib/libmkl_rt.so"]
+SERVERS = DEPS / "servers/usr"
 TORCH = DEPS / "torch/bin/python"
 
 
@@ -84,6 +86,15 @@ def line_of(source, marker):
     """The line that holds `marker`, in a source as Workshop.compile() writes it."""
     lines = textwrap.dedent(source).splitlines()
     return next(number for number, line in enumerate(lines, start=1) if marker in line)
+
+
+def wait_until(condition, seconds=60):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never came to pass"
+        time.sleep(0.02)
+    return value
 
 
 class Workshop:

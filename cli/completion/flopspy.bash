@@ -11,7 +11,7 @@ _flopspy() {
         return
     done
     case $COMP_CWORD:${COMP_WORDS[1]}:$previous:$word in
-    1:* | 2:help:*) choices="run report diff top peak --help --version" ;;
+    1:* | 2:help:*) choices="run report diff top peak budget --help --version" ;;
     *:--format:*) choices="text json csv html folded trace" ;;
     *:--group-by:*) choices="site routine shape library region process" ;;
     *:--sort:*) choices="flops time calls rate name" ;;
@@ -19,12 +19,14 @@ _flopspy() {
     *:--stacks:*) choices="all none" ;;
     *:run:*:-*)
         choices="--budget --action --grace --output --report --stacks --progress --trace --gpu-time
-            --gpu-peaks --help"
+            --gpu-peaks --store --name --store-wait --metrics --help"
         ;;
     *:report:*:-*) choices="--format --group-by --sort --filter --limit --all --no-source --output --help" ;;
     *:diff:*:-*) choices="--fail-above --fail-below --all --help" ;;
     *:top:*:-*) choices="--interval --once --help" ;;
     *:peak:*:-*) choices="--library --no-save --help" ;;
+    *:budget:*:-*) choices="--store --name --force --help" ;;
+    2:budget:*) choices="show set reset" ;;
     *:top:*) choices=$(grep -ls ' /[a-z/]*/flopspy-[0-9a-f-]*$' /proc/[0-9]*/maps | cut -d/ -f3) ;;
     *) return ;;
     esac

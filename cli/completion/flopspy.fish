@@ -7,11 +7,16 @@ $first -a report -d 'Show, merge or export saved profiles'
 $first -a diff -d 'Compare two profiles, or gate on them'
 $first -a top -d 'Watch a live run'
 $first -a peak -d "Measure this machine's limits"
+$first -a budget -d 'Show, set or reset a shared budget'
 
 set -l run complete -c flopspy -n '__fish_seen_subcommand_from run'
 $run -l budget -x -d 'FLOPs that the run may spend'
 $run -l action -x -a 'abort exit signal warn' -d 'When a call does not fit'
 $run -l grace -x -d 'Abort after this many more'
+$run -l store -x -d 'Where a shared budget is kept'
+$run -l name -x -d "The budget's name there"
+$run -l store-wait -x -d 'Seconds to wait for a lost store'
+$run -l metrics -r -d 'Keep live figures for Prometheus'
 $run -l output -s o -r -d 'Save the profile'
 $run -l report -r -d 'Where the text report goes'
 $run -l stacks -x -a 'all none' -d 'Which calls get a stack'
@@ -43,3 +48,9 @@ $top -l once -d 'Print one view'
 set -l peak complete -c flopspy -n '__fish_seen_subcommand_from peak'
 $peak -l library -r -d 'The BLAS to measure with'
 $peak -l no-save -d 'Only print the result'
+
+set -l budget complete -c flopspy -n '__fish_seen_subcommand_from budget'
+$budget -f -a 'show set reset'
+$budget -l store -x -d 'Where the budget is kept'
+$budget -l name -x -d "The budget's name there"
+$budget -l force -d 'Reset it although runs hold leases'

@@ -7,6 +7,7 @@ if ((CURRENT == 2)); then
         'diff:compare two profiles, or gate on them'
         'top:watch a live run'
         "peak:measure this machine's limits"
+        'budget:show, set or reset a shared budget'
     )
     _describe command commands
     return
@@ -20,6 +21,10 @@ run)
         '--budget=[FLOPs that the run may spend]:amount:' \
         '--action=[when a call does not fit]:action:(abort exit signal warn)' \
         '--grace=[abort after this many more]:amount:' \
+        '--store=[where a shared budget is kept]:store:' \
+        "--name=[the budget's name there]:name:" \
+        '--store-wait=[how long to wait for a lost store]:seconds:' \
+        '--metrics=[keep live figures for Prometheus]:file:_files' \
         {-o+,--output=}'[save the profile]:file:_files' \
         '--report=[where the text report goes]:file:_files' \
         '--stacks=[which calls get a stack]:from:(all none)' \
@@ -53,5 +58,12 @@ top)
     ;;
 peak)
     _arguments --help '--library=[the BLAS to measure with]:library:_files' '--no-save[only print the result]'
+    ;;
+budget)
+    _arguments --help \
+        '--store=[where the budget is kept]:store:' \
+        "--name=[the budget's name there]:name:" \
+        '--force[reset it although runs hold leases]' \
+        ':action:(show set reset)' '::amount:'
     ;;
 esac

@@ -57,7 +57,8 @@ static int write_profile(struct arena *arena, const char *pattern) {
         .end = snapshot_take(arena, run_chain_innermost(&run.chain), api_coverage(true))};
     if (arena->exhausted)
         return ENOMEM;
-    if (destination_pattern(pattern, absolute) || !destination_expand(absolute, run.pid, path))
+    if (destination_pattern(pattern, absolute) ||
+        !destination_expand(absolute, (struct path_fields){.pid = run.pid}, path))
         return ENAMETOOLONG;
     struct profile profile;
     struct text text = {.arena = arena};

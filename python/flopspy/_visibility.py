@@ -10,7 +10,7 @@ import warnings
 from . import _library
 
 # With these the total is whole.
-_HARMLESS = (b"unknown_python", b"no_gpu_time", b"detail_lost", b"misuse")
+_HARMLESS = (b"unknown_python", b"no_gpu_time", b"detail_lost", b"misuse", b"store_lost")
 
 NOTHING_COUNTED = (
     "No FLOPs were counted. flopspy sees BLAS, LAPACK, convolutions and attention, but not "

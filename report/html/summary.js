@@ -9,6 +9,7 @@ function startSummary() {
   byId("command").textContent = data.command ?? "";
   byId("about").textContent = [
     data.host,
+    data.coverage,
     data.processor && `${data.processor}, ${data.cores} core${data.cores === 1 ? "" : "s"}`,
     data.ranks > 1 && `shared by ${data.ranks} ranks`,
     data.startedAt && new Date(1000 * data.startedAt).toLocaleString(),

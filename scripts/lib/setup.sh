@@ -38,6 +38,22 @@ need_packages() {
         fail "could not install: ${missing[*]}"
 }
 
+# need_unpacked NAME PACKAGE...: for servers, which Debian would start if they were installed.
+need_unpacked() {
+    local folder=$FLOPSPY_DEPS/$1 package
+    shift
+    [ "$(cat "$folder/packages" 2>/dev/null)" != "$*" ] || return 0
+    echo "Unpacking $*" >&2
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq "$@" 2>/dev/null) ||
+        fail "could not download: $*. Run apt-get update, and try again."
+    for package in "$folder"/*.deb; do
+        dpkg-deb -x "$package" "$folder"
+        rm "$package"
+    done
+    echo "$*" >"$folder/packages"
+}
+
 # need_python VENV REQUIREMENT...
 need_python() {
     local folder=$1 requirement missing=()
@@ -72,7 +88,7 @@ need_conda() {
 # build [MESON OPTION...]
 build() {
     need_packages gcc libc6-dev python3 meson ninja-build pkg-config libdw-dev libiberty-dev \
-        libunwind8 scdoc
+        libhiredis-dev libunwind8 scdoc
     local again=() log
     [ ! -e "$FLOPSPY_BUILD/build.ninja" ] || again=(--reconfigure)
     [ -z "${CI:-}" ] || set -- "$@" -Dwerror=true

@@ -94,6 +94,24 @@ def test_an_old_blind_spot_passes_from_another_folder(shop):
     assert diff(shop, old, other, "--fail-above=0").status == 2
 
 
+def test_merging_hides_no_failure(shop):
+    paths = [save(shop, f"{each}.json", site(), exit_status=each) for each in (None, 3, 0)]
+    shop.bare(COMMAND, "report", *paths, "--format=json", "-o", "all.json")
+    assert diff(shop, "all.json", "all.json", "--fail-above=1%").status == 2
+
+
+def test_gate_needs_the_same_filter(shop):
+    def filtered(name, rest, condition):
+        sites = site(shape="1x1x1"), site(13, shape="2x2x2"), site(14, rest, shape="3x3x3")
+        options = "--filter", condition, "--format=json", "-o", name
+        shop.bare(COMMAND, "report", save(shop, "whole.json", *sites), *options)
+        return name
+
+    old = filtered("old", 10**6, "shape=1x1x1")
+    assert diff(shop, old, filtered("same", 10**9, "shape=1x1x1"), "--fail-above=0").status == 0
+    assert diff(shop, old, filtered("other", 10**6, "shape=2x2x2"), "--fail-above=0").status == 2
+
+
 def test_gate_on_real_runs(shop, g):
     for name, options in (("a", []), ("b", []), ("stopped", [f"--budget={G}"])):
         shop.bare(COMMAND, "run", "-o", name, *options, g, 3)

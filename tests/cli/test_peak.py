@@ -99,3 +99,12 @@ def test_a_gpus_peak_is_listed_or_given(shop, peak, source):
     path = save(shop, "p.json", site(gpu={**gpu, "calls": 1, "flops": 12000, "seconds": 1e-6}))
     assert peak_of(shop, path) == (peak, source)
     assert f"on NVIDIA H100 80GB HBM3, {source}." in shop.bare(COMMAND, "report", path).stdout
+
+
+def test_a_better_measurement_mends_an_old_profile(shop):
+    machine = {"processor": "Test", "cores": 4, "ranks": 1, **MEASURED}
+    path = save(shop, "p.json", site(type="float64", seconds=1), machine=machine)
+    assert "Run flopspy peak again" in shop.bare(COMMAND, "report", path).stdout
+    better = {**machine, "measured_all_cores": {"fp64": 20_000}}
+    shop.write("flopspy/peak-Test.json", json.dumps(better))
+    assert peak_of(shop, path) == (20_000, "measured")

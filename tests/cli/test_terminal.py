@@ -105,6 +105,18 @@ def test_progress_keeps_the_last_row(shop):
     assert shop.run("--progress", "--report=none", program).stderr == ""
 
 
+def test_progress_loses_no_line_when_the_terminal_is_resized(shop):
+    script = shop.write("lines", "for i in $(seq 150); do echo L$i; sleep .02; done")
+    with Terminal(shop.folder, rows=20) as terminal:
+        terminal.type(f"flopspy run --progress --report none sh {script.name}; echo status $?")
+        for line, rows in ((30, 12), (70, 25), (110, 20)):
+            terminal.wait_for(lambda _, line=line: f"L{line}" in terminal.screen("-S", "-"))
+            terminal.tmux("resize-window", "-y", rows)
+        terminal.wait_for("status 0")
+        numbers = re.findall(r"^L(\d+)", terminal.screen("-S", "-"), re.MULTILINE)
+    assert list(map(int, numbers)) == list(range(1, 151))
+
+
 @pytest.mark.parametrize("columns", [40, 60, 80])
 def test_report_fits_a_narrow_terminal_and_colour_is_optional(shop, columns):
     shop.spy(shop.main("BIG();\nG();", name="a_program_with_a_long_name"), FLOPSPY_OUTPUT="p.json")
@@ -122,7 +134,7 @@ def test_report_fits_a_narrow_terminal_and_colour_is_optional(shop, columns):
         assert "\x1b" not in terminal.screen("-e")
 
 
-COMMANDS = ["run", "report", "diff", "top", "peak"]
+COMMANDS = ["run", "report", "diff", "top", "peak", "budget"]
 COMPLETION = ROOT / "cli/completion"
 
 

@@ -102,6 +102,37 @@ def test_filtered_profile_adds_up_and_says_so(shop, report, conditions, flops):
     assert "Only the calls that match" in report(*filters, "--format=csv").stderr
 
 
+def test_filter_says_what_it_cannot_know(shop, report):
+    rows = rows_of(report("--filter=shape=10x*", "--group-by=region", "--format=csv"))
+    assert [(row["region"], row["flops"]) for row in rows] == [("(unknown)", str(G))]
+
+    shapes = [{"shape": name, "calls": 1, "flops": G} for name in ("10x20x30", None)]
+    path = save(shop, "pooled.json", site(flops=2 * G, calls=2, shapes=shapes))
+    for condition, status in (("shape=10x*", 0), ("shape!=5x5x5", 0), ("shape=5x5x5", 2)):
+        result = shop.bare(COMMAND, "report", path, "--format=csv", "--filter", condition)
+        assert (result.status, "12,000 FLOPs are in calls whose" in result.stderr) == (status, True)
+
+
+def test_filtered_report_gives_no_share_of_the_budget(shop):
+    path = save(shop, "p.json", site(), site(13, routine="ddot"), budget={"limit": 4 * G, "exceeded": False})  # fmt: skip
+    assert "50.0% of the budget" in shop.bare(COMMAND, "report", path).stdout
+    assert "budget" not in shop.bare(COMMAND, "report", path, "--filter=ddot").stdout
+
+
+@pytest.mark.parametrize("key", ["shapes", "stacks"])
+def test_details_must_add_up(shop, key):
+    half = {"shape": "10x20x15", "frames": [], "calls": 1, "flops": G // 2}
+    result = shop.bare(COMMAND, "report", save(shop, "p.json", site(**{key: [half]})))
+    assert (result.status, f'"{key}"' in result.stderr) == (2, True)
+
+
+def test_failed_run_and_repeated_file_are_named(shop):
+    path = save(shop, "p.json", site(), exit_status=3)
+    assert "exit status 3" in shop.bare(COMMAND, "report", path).stdout
+    said = shop.bare(COMMAND, "report", path, "p.json", "--format=csv").stderr
+    assert ("exit status 3" in said, "more than once" in said) == (True, True)
+
+
 @pytest.mark.parametrize(
     ("options", "said"),
     [
@@ -113,6 +144,7 @@ def test_filtered_profile_adds_up_and_says_so(shop, report, conditions, flops):
         (["--filter=routine=gemm"], "add *"),
         (["--filter=shape=n=50", "--filter=region=inner"], "one or the other"),
         (["--format=folded", "--group-by=region"], "Leave it out"),
+        (["--format=folded", "--limit=3"], "has no rows"),
     ],
 )
 def test_bad_options_get_one_message(report, options, said):

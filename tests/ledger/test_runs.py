@@ -191,7 +191,7 @@ def test_quiet_mode_with_a_library_loaded_late(shop, g):
 @pytest.mark.parametrize(
     "variables",
     [
-        {"OMPI_COMM_WORLD_RANK": 1, "OMPI_COMM_WORLD_SIZE": 4},
+        {"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 4},
         {"FLOPSPY_RUN": "/dev/shm/flopspy-00000000-1-1-1-0"},
     ],
     ids=["one rank", "another host"],

@@ -1,0 +1,146 @@
+// Budgets in one file, a line for each record: name, field and text, with tabs between. It is
+// replaced whole, under a lock on a file beside it.
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/store/store.h"
+#include "ledger/destination.h"
+#include "ledger/system.h"
+#include "report/output.h"
+
+#define FIRST_LINE "flopspy-store 1\n"
+#define LARGEST_STORE ((size_t)64 << 20)
+#define LOCK_PATIENCE (2 * SECOND)
+
+static bool read_lines(struct store *store, struct text *text) {
+    int file = open(store->settings->store.place, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int error = file < 0 ? errno : text_read(text, file, LARGEST_STORE);
+    if (file >= 0)
+        close(file);
+    if (error && error != ENOENT)
+        return store_fail(store, "%s", error_text(error));
+    if (text->length &&
+        (!starts_with(text->bytes, FIRST_LINE) || text->bytes[text->length - 1] != '\n'))
+        return store_fail(store, "it is not a file of budgets. Name another file");
+    return true;
+}
+
+// Sorts the lines: this budget's into `contents`, and those that a change leaves alone into `kept`.
+static void sort_lines(const struct store *store, struct text *text, const char *holder,
+                       struct contents *contents, struct text *kept) {
+    *contents = (struct contents){clock_read(CLOCK_REALTIME) / MILLISECOND, "", "", {0}};
+    char *rest = text->length ? text->bytes + strlen(FIRST_LINE) : NULL;
+    for (char *record; rest && *rest && (record = strsep(&rest, "\n"));) {
+        const char *name = strsep(&record, "\t");
+        const char *field = strsep(&record, "\t");
+        bool is_ours = record && strcmp(name, store->settings->store_name) == 0;
+        if (is_ours && strcmp(field, "head") == 0) {
+            contents->head = record;
+            continue;
+        }
+        if (is_ours)
+            list_push(text->arena, &contents->holders, record);
+        if (is_ours && holder && strcmp(field, holder) == 0)
+            contents->own = record;
+        else if (record && kept && (!is_ours || holder))
+            text_format(kept, "%s\t%s\t%s\n", name, field, record);
+    }
+}
+
+static bool read_contents(struct store *store, struct arena *arena, const char *holder, bool all,
+                          struct contents *contents) {
+    (void)all;
+    struct text text = {.arena = arena};
+    if (!read_lines(store, &text))
+        return false;
+    sort_lines(store, &text, holder, contents, NULL);
+    return true;
+}
+
+// Beside the file's true name, so that links to it share the lock.
+static int lock(struct store *store, const char *path) {
+    char name[PATH_MAX + 8];
+    snprintf(name, sizeof name, "%s.lock", path);
+    int file = open(name, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    struct flock whole = {.l_type = F_WRLCK};
+    for (uint64_t start = clock_now(); file >= 0; sleep_for(MILLISECOND)) {
+        if (fcntl(file, F_SETLK, &whole) == 0)
+            return file;
+        if ((errno != EAGAIN && errno != EACCES) || clock_now() - start > LOCK_PATIENCE)
+            break;
+    }
+    store_fail(store, "it cannot be locked: %s", error_text(errno));
+    if (file >= 0)
+        close(file);
+    return -1;
+}
+
+// The folder is synced too, or a crash could bring the old file back.
+static int replace(const struct text *text, int file, const char *draft, char *path) {
+    int error = text->arena->exhausted ? ENOMEM : text_write(text, file);
+    if (!error && (fsync(file) != 0 || rename(draft, path) != 0))
+        error = errno;
+    *(char *)base_name(path) = '\0';
+    int folder = error ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+    return error;
+}
+
+static enum store_result swap_locked(struct store *store, const struct change *change, int file,
+                                     const char *draft, char *path) {
+    struct arena arena = {0};
+    struct text old = {.arena = &arena};
+    struct text new = {.arena = &arena};
+    struct contents found;
+    const char *name = store->settings->store_name;
+    enum store_result result = read_lines(store, &old) ? STORE_DONE : STORE_FAILED;
+    text_add(&new, FIRST_LINE);
+    if (result == STORE_DONE) {
+        sort_lines(store, &old, change->holder, &found, &new);
+        if ((change->old_head && strcmp(change->old_head, found.head) != 0) ||
+            strcmp(change->old_record ?: "", found.own) != 0)
+            result = STORE_CONFLICT;
+    }
+    if (result == STORE_DONE) {
+        text_format(&new, "%s\thead\t%s\n", name, change->new_head ?: found.head);
+        if (change->new_record && *change->new_record)
+            text_format(&new, "%s\t%s\t%s\n", name, change->holder, change->new_record);
+        int error = replace(&new, file, draft, path);
+        if (error && !store_fail(store, "%s", error_text(error)))
+            result = STORE_FAILED;
+    }
+    arena_release(&arena);
+    return result;
+}
+
+static enum store_result swap(struct store *store, const struct change *change) {
+    char path[PATH_MAX];
+    char draft[PATH_MAX];
+    snprintf(path, sizeof path, "%s", store->settings->store.place);
+    int file = destination_open_draft(path, draft);
+    if (file < 0) {
+        store_fail(store, "%s", error_text(errno));
+        return STORE_FAILED;
+    }
+    int held = lock(store, path);
+    enum store_result result =
+        held < 0 ? STORE_FAILED : swap_locked(store, change, file, draft, path);
+    close(file);
+    if (result != STORE_DONE)
+        unlink(draft);
+    if (held >= 0)
+        close(held);
+    return result;
+}
+
+static const char *doubt(struct store *store) {
+    (void)store;
+    return NULL;
+}
+
+const struct store_kind file_store = {read_contents, swap, doubt};

@@ -1,0 +1,67 @@
+#include "ledger/store_address.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "ledger/system.h"
+
+#define USUAL_PORT 6379
+
+static const char no_store[] = "is not a store. Write it like redis://HOST:PORT or file:PATH";
+
+static const char *parse_file(const char *path, struct store_address *address) {
+    char folder[sizeof address->place] = "";
+    if (!*path)
+        return no_store;
+    path += starts_with(path, "///") ? 2 : 0;
+    if ((*path != '/' && !getcwd(folder, sizeof folder)) ||
+        snprintf(address->place, sizeof address->place, "%s%s%s", folder, *folder ? "/" : "",
+                 path) >= (int)sizeof address->place)
+        return "is too long. Use a shorter path";
+    return NULL;
+}
+
+static bool read_number(const char **text, char mark, uint16_t *number) {
+    if (**text != mark)
+        return true;
+    uint32_t value = 0;
+    for (++*text; **text >= '0' && **text <= '9' && value <= UINT16_MAX; ++*text)
+        value = value * 10 + (uint32_t)(**text - '0');
+    *number = (uint16_t)value;
+    return value <= UINT16_MAX;
+}
+
+// [USER@]HOST[:PORT][/DATABASE], with an IPv6 address in brackets.
+static const char *parse_server(const char *text, struct store_address *address) {
+    const char *at = strrchr(text, '@');
+    if ((at && memchr(text, ':', (size_t)(at - text))) || strchr(text, '?'))
+        return "may hold a password, which others could see. Put that in " PASSWORD_VARIABLE
+               " or " PASSWORD_FILE_VARIABLE;
+    if (at)
+        snprintf(address->user, sizeof address->user, "%.*s", (int)(at - text), text);
+    text = at ? at + 1 : text;
+    bool is_bracketed = *text == '[';
+    size_t length = strcspn(text + is_bracketed, is_bracketed ? "]" : ":/");
+    snprintf(address->place, sizeof address->place, "%.*s", (int)length, text + is_bracketed);
+    text += is_bracketed + length;
+    text += is_bracketed && *text == ']';
+    address->port = USUAL_PORT;
+    return length && read_number(&text, ':', &address->port) && address->port &&
+                   read_number(&text, '/', &address->database) && !*text
+               ? NULL
+               : no_store;
+}
+
+const char *store_address_parse(const char *text, struct store_address *address) {
+    const char *at = starts_with(text, "file:") ? NULL : strrchr(text, '@');
+    // What stands for a user may be a password all the same.
+    snprintf(address->shown, sizeof address->shown, "%s%s", at ? "redis://" : "",
+             at ? at + 1 : text);
+    if (starts_with(text, "file:"))
+        return parse_file(text + strlen("file:"), address);
+    if (starts_with(text, "redis://") || starts_with(text, "valkey://"))
+        return parse_server(strchr(text, '/') + 2, address);
+    return starts_with(text, "rediss://")
+               ? "needs TLS, which flopspy lacks. Use redis:// through a tunnel"
+               : no_store;
+}

@@ -1,0 +1,23 @@
+// Where a shared budget is kept.
+#pragma once
+
+#include <stdint.h>
+
+#define PASSWORD_VARIABLE "FLOPSPY_STORE_PASSWORD"
+#define PASSWORD_FILE_VARIABLE "FLOPSPY_STORE_PASSWORD_FILE"
+
+// Takes why a store might lose a write.
+#define STORE_DOUBT \
+    "warning: the store %s, so after a crash a budget could be spent again. Set appendonly yes " \
+    "and appendfsync always there."
+
+struct store_address {
+    char shown[160];
+    char place[512]; // a host, or an absolute path
+    char user[64];
+    uint16_t port; // zero for a file
+    uint16_t database;
+};
+
+// Returns NULL, or what is wrong and a form that works.
+const char *store_address_parse(const char *text, struct store_address *address);

@@ -1,0 +1,97 @@
+// What the text report says of a job: which ranks it covers, and how evenly they worked.
+#include "ledger/system.h"
+#include "report/ranks.h"
+#include "report/text_tables.h"
+
+static void add_utilisation(struct text *text, const struct profile_rank *rank) {
+    text_format(text, "%s%s%%", rank->peak_is_estimate ? "~" : "",
+                as_percent(rank->nanoseconds_at_peak, rank->wall_nanoseconds).text);
+}
+
+static void add_imbalance(struct text *out, const struct profile_rank *sum, struct list ranks) {
+    const struct profile_rank *most = ranks.items[0];
+    const struct profile_rank *least = most;
+    LIST_FOR_EACH(struct profile_rank, rank, ranks) {
+        most = rank->tally.flops > most->tally.flops ? rank : most;
+        least = rank->tally.flops < least->tally.flops ? rank : least;
+    }
+    if (most->tally.flops == least->tally.flops) {
+        text_add(out, "  No imbalance: every rank did the same FLOPs\n");
+        return;
+    }
+    text_format(out, "  Imbalance: rank %u did %s%% of the mean FLOPs, and rank %u did %s%%\n",
+                most->number,
+                as_percent(flops_multiply(most->tally.flops, ranks.count), sum->tally.flops).text,
+                least->number,
+                as_percent(flops_multiply(least->tally.flops, ranks.count), sum->tally.flops).text);
+}
+
+void add_job_summary(struct text *out, const struct profile *profile) {
+    const struct profile_job *job = &profile->job;
+    const struct profile_budget *budget = &profile->budget;
+    if (budget->name) {
+        text_add(out, "  The budget '");
+        text_add_printable(out, budget->name);
+        text_format(out, "' is shared: other runs had spent or leased %s of it\n",
+                    as_scaled(budget->elsewhere, "FLOP").text);
+    }
+    if (!job->ranks.count)
+        return;
+    text_add(out, budget->has_limit && !budget->name ? "  The total and the budget cover "
+                                                     : "  The total covers ");
+    ranks_describe(out, profile);
+    text_add(out, job->id ? ", in job " : "");
+    text_add_printable(out, job->id ?: "");
+    text_add(out, "\n");
+
+    struct profile_rank sum = {0};
+    LIST_FOR_EACH(struct profile_rank, rank, job->ranks) {
+        tally_add(&sum.tally, rank->tally);
+        sum.wall_nanoseconds += rank->wall_nanoseconds;
+        sum.nanoseconds_at_peak += rank->nanoseconds_at_peak;
+        sum.peak_is_estimate |= rank->peak_is_estimate;
+    }
+    if (job->ranks.count < 2 || !sum.tally.flops || !profile->nanoseconds)
+        return;
+    flops_t rate = flops_multiply(sum.tally.flops, SECOND) / profile->nanoseconds;
+    text_format(out, "  %s over the run, %s for each rank", as_scaled(rate, "FLOP/s").text,
+                as_scaled(rate / job->ranks.count, "FLOP/s").text);
+    if (sum.nanoseconds_at_peak) {
+        text_add(out, ", which is ");
+        add_utilisation(out, &sum);
+        text_add(out, " of its device's peak");
+    }
+    text_add(out, "\n");
+    add_imbalance(out, &sum, job->ranks);
+}
+
+void add_rank_table(struct text *out, const struct profile *profile,
+                    const struct format_options *options) {
+    enum { FLOPS, SHARE, RATE, OF_PEAK, RANK, DEVICE, HOST };
+    static const struct column columns[] = {
+        {"FLOPs", true, 0}, {"share", true, 3},   {"GFLOP/s", true, 1}, {"of peak", true, 2},
+        {"rank", true, 0},  {"device", false, 4}, {"host", false, 0}};
+    struct table table = TABLE_OF(out->arena, columns);
+    struct list ranks = profile->job.ranks;
+    size_t most = options->most_rows ? (options->most_rows + 1) / 2 : ranks.count;
+    if (ranks.count < 2 || !profile->total.flops)
+        return;
+    for (size_t i = 0; i < ranks.count && i < most; i++) {
+        const struct profile_rank *rank = ranks.items[i];
+        struct text *cells = table_add_row(&table);
+        text_add(&cells[FLOPS], as_scaled(rank->tally.flops, "").text);
+        text_format(&cells[SHARE], "%s%%",
+                    as_percent(rank->tally.flops, profile->total.flops).text);
+        text_add(&cells[RATE], as_gigaflop_rate(rank->tally.flops, rank->wall_nanoseconds).text);
+        if (rank->nanoseconds_at_peak)
+            add_utilisation(&cells[OF_PEAK], rank);
+        text_add(&cells[RANK], as_integer(rank->number).text);
+        text_add_printable(&cells[DEVICE], rank->device ?: "CPU");
+        text_add_printable(&cells[HOST], rank->host ?: "");
+    }
+    if (most < ranks.count)
+        text_format(&table_add_row(&table)[HOST], "%s more; see --all",
+                    as_grouped(ranks.count - most).text);
+    text_add(out, "\n");
+    table_write(out, &table, &options->style);
+}

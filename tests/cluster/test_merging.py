@@ -1,0 +1,61 @@
+"""The profiles of a job's hosts, merged."""
+
+import json
+
+from harness import COMMAND, G
+from saved import save, site
+
+
+def host(shop, *ranks, job="7", seconds=2):
+    """Rank r does r + 1 TFLOP, which would take its device a tenth as many seconds."""
+    listed = [
+        {"rank": r, "host": f"node{ranks[0]}", "device": "H100", "calls": 1, "flops": (r + 1) * 10**12, "wall_seconds": seconds, "seconds_at_peak": (r + 1) / 10}
+        for r in ranks
+    ]  # fmt: skip
+    work = site(flops=sum(each["flops"] for each in listed), calls=len(ranks))
+    about = {"id": job, "world_size": 4, "ranks": listed}
+    return save(shop, f"{job}-{ranks[0]}.json", work, job=about, wall_seconds=seconds)
+
+
+def report(shop, *arguments):
+    return shop.bare(COMMAND, "report", *arguments).stdout
+
+
+def warnings(shop, *paths):
+    found = json.loads(report(shop, *paths, "--format=json"))["warnings"]
+    return {each["code"]: each["message"] for each in found}
+
+
+def test_job_has_a_rate_a_utilisation_and_an_imbalance(shop):
+    paths = host(shop, 2, 3), host(shop, 0, 1)
+    text = report(shop, *paths)
+    assert "The total covers ranks 0-3 of 4, in job 7" in text
+    assert "5.00 TFLOP/s over the run, 1.25 TFLOP/s for each rank, which is 12.5% of" in text
+    assert "rank 3 did 160.0% of the mean FLOPs, and rank 0 did 40.0%" in text
+    assert "4.00 T 40.0% 2,000 20.0% 3 H100 node2" in " ".join(text.split())
+    assert warnings(shop, *paths) == {}
+
+
+def test_missing_and_repeated_ranks_are_named(shop):
+    first, last = host(shop, 0), host(shop, 3)
+    found = warnings(shop, first, last, last)
+    assert "lacks ranks 1-2." in found["missing_ranks"]
+    assert "counts rank 3 more than once" in found["duplicate_ranks"]
+
+    report(shop, first, last, "--format=json", "-o", "some.json")
+    assert shop.bare(COMMAND, "diff", "some.json", "some.json", "--fail-above=1%").status == 2
+    assert warnings(shop, "some.json", host(shop, 1, 2)) == {}
+
+
+def test_jobs_follow_each_other_and_are_not_checked(shop):
+    paths = host(shop, 0, 1), host(shop, 0, 1, job="8", seconds=3)
+    assert list(warnings(shop, *paths)) == ["several_jobs"]
+    assert json.loads(report(shop, *paths, "--format=json"))["wall_seconds"] == 5
+
+
+def test_hosts_never_overwrite_each_others_profiles(shop, g):
+    for rank in range(3):
+        place = {"RANK": rank, "WORLD_SIZE": 3, "LOCAL_WORLD_SIZE": 1, "MASTER_PORT": 1}
+        shop.spy(g, rank + 1, FLOPSPY_OUTPUT="p.json", **place)
+    totals = {path.name: json.loads(path.read_text())["total_flops"] for path in shop.folder.glob("p.*")}  # fmt: skip
+    assert totals == {"p.json": G, "p.rank1.json": 2 * G, "p.rank2.json": 3 * G}
