@@ -12,7 +12,7 @@ python = find_program('python3')
 processor = host_machine.cpu_family()
 processor_folder = 'interpose/bind' / processor
 if host_machine.system() != 'linux' or not import('fs').is_dir(processor_folder)
-  error('flopspy runs on Linux on x86-64, not on @0@ on @1@.'.format(host_machine.system(), processor))
+  error('flopspy runs on Linux on x86-64 and aarch64, not on @0@ on @1@.'.format(host_machine.system(), processor))
 endif
 
 # The library and the command find each other wherever the prefix is moved.
@@ -25,6 +25,7 @@ libdir = prefix / get_option('libdir')
 relative = [python, '-c', 'import os, sys; print(os.path.relpath(*sys.argv[1:]), end="")']
 add_project_arguments(
   '-D_GNU_SOURCE',
+  '-fsigned-char',
   '-DFLOPSPY_VERSION="@0@"'.format(meson.project_version()),
   '-DFLOPSPY_BINDIR_FROM_LIBDIR="@0@"'.format(run_command(relative, bindir, libdir, check: true).stdout()),
   '-DFLOPSPY_LIBDIR_FROM_BINDIR="@0@"'.format(run_command(relative, libdir, bindir, check: true).stdout()),
@@ -73,7 +74,7 @@ subdir('interpose')
 subdir('cli')
 
 # What runs inside the host binds to the symbol versions of glibc 2.28.
-host_arguments = ['-include', meson.project_source_root() / processor_folder / 'old_glibc.h']
+host_arguments = ['-include', meson.project_source_root() / 'interpose/old_glibc.h']
 core = static_library(
   'core',
   formulas_sources,

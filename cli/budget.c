@@ -67,7 +67,7 @@ static int show(struct arena *arena, const struct settings *settings, const stru
     text_format(&out, "%sflopspy budget: %s in ", style.bold, settings->store_name);
     text_add_printable(&out, settings->store.shown);
     text_format(&out, "%s\n", style.plain);
-    if (head->is_broken)
+    if (head->state == HEAD_BROKEN)
         add_paragraph(
             &out, &style, "warning",
             "It was lost while a job used it, and these are that job's last figures. No "
@@ -98,10 +98,10 @@ static bool read_head(struct store *store, const struct contents *found, struct 
                       struct head *head) {
     if (*found->head && !head_read(found->head, head))
         return store_fail(store, RECORD_UNREADABLE);
-    if (!*found->head && !request.has_amount)
+    if (!*found->head && request.action != SET)
         return store_fail(store,
                           "there is no such budget. Create it with: flopspy budget set AMOUNT");
-    if (request.action == RESET && !request.is_forced && !head->is_broken &&
+    if (request.action == RESET && !request.is_forced && head->state != HEAD_BROKEN &&
         has_running_holders(found))
         return store_fail(store,
                           "runs hold leases of it. Wait for them, or stop them with --force");
@@ -127,7 +127,7 @@ static int act(struct store *store, struct request request) {
         if (request.action == RESET)
             head = (struct head){.identity = random_number(), .limit = head.limit};
         head.limit = request.has_amount ? request.amount : head.limit;
-        struct change change = {
+        struct store_change change = {
             found.head, head_text(&arena, &head), request.action == RESET ? NULL : "-", "", "",
             false};
         enum store_result result = store->kind->swap(store, &change);
@@ -136,7 +136,7 @@ static int act(struct store *store, struct request request) {
         const char *doubt = result == STORE_DONE ? store->kind->doubt(store) : NULL;
         if (doubt)
             complain(STORE_DOUBT, doubt);
-        request = result == STORE_DONE ? (struct request){SHOW} : request;
+        request = result == STORE_DONE ? (struct request){.action = SHOW} : request;
     }
     store_fail(store, STORE_CROWDED);
     return complain_of(store);

@@ -35,21 +35,22 @@ static void serve(struct ledger *ledger, struct leases *leases) {
     struct supply *supply = &ledger->supply;
     struct live live = {.ledger = ledger};
     bool has_metrics = ledger->settings.metrics_pattern[0];
-    for (uint64_t metrics_due = 0; !is_over(ledger);) {
+    for (uint64_t metrics_due = 0, settled_at = 0; !is_over(ledger);) {
         uint32_t requests = supply->requests;
         uint32_t settlings = supply->settlings_asked;
         bool settles = settlings != supply->settlings_done;
         if (leases)
             leases_tend(leases, settles ? LEASE_LEAVING : LEASE_IF_DUE);
         if (has_metrics && (settles || clock_now() >= metrics_due)) {
-            metrics_write(&live, !settles && !ledger->ended);
+            metrics_write(&live, !settlings && !ledger->ended);
             metrics_due = clock_now() + METRICS_INTERVAL;
         }
         if (settles) {
             supply->settlings_done = settlings;
             supply_ring(&supply->answers);
         }
-        bool is_pressed = settlings || (leases && leases->is_waiting);
+        settled_at = settles ? clock_now() : settled_at;
+        bool is_pressed = clock_now() - settled_at < SECOND || (leases && leases->is_waiting);
         supply_listen(&supply->requests, requests, is_pressed ? TICK / 10 : TICK);
     }
     if (has_metrics)

@@ -10,15 +10,24 @@
 
 #define LARGEST_PROFILE ((size_t)1 << 30)
 
+// What begins otherwise need not be read to its end, if it has one.
+static int read_if_json(struct text *text, int file, size_t size) {
+    int error = text_read(text, file, 0);
+    if (error != EFBIG)
+        return error;
+    size_t blank = strspn(text->bytes, "\ufeff \t\r\n");
+    if (blank < text->length && text->bytes[blank] != '{')
+        return 0;
+    return text_reserve(text, size) ? text_read(text, file, LARGEST_PROFILE) : ENOMEM;
+}
+
 static int read_file(struct text *text, const char *path) {
     int file = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return errno;
     struct stat status;
     size_t size = descriptor_status(file, &status) ? (size_t)status.st_size : 0;
-    int error = size > LARGEST_PROFILE      ? EFBIG
-                : !text_reserve(text, size) ? ENOMEM
-                                            : text_read(text, file, LARGEST_PROFILE);
+    int error = size > LARGEST_PROFILE ? EFBIG : read_if_json(text, file, size);
     close(file);
     return error;
 }

@@ -135,6 +135,7 @@ bool leases_open(struct leases *leases, struct ledger *ledger) {
         fail(leases, "cannot be used");
         return false;
     }
+    ledger->supply.is_new_budget = account->has_created;
     const char *doubt = account->store.kind->doubt(&account->store);
     if (doubt)
         snprintf(ledger->supply.doubt, sizeof ledger->supply.doubt, "%s", doubt);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "ledger/command_line.h"
 #include "ledger/opening.h"
 #include "report/output.h"
 
@@ -50,6 +51,7 @@ int complain(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    hide_passwords(message);
     say(message);
     return EXIT_BAD_USAGE;
 }

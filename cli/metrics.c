@@ -26,6 +26,12 @@ static void add_metric(struct text *out, const struct text *labels, const char *
 void metrics_write(struct live *live, bool is_running) {
     const struct ledger *ledger = live->ledger;
     const struct settings *settings = &ledger->settings;
+    // Once the run has ended, the file is its owner's to remove.
+    static uint64_t final_calls = UINT64_MAX;
+    struct spending spent = spending_of_run(ledger, true);
+    if (!is_running && spent.calls == final_calls)
+        return;
+    final_calls = is_running ? UINT64_MAX : spent.calls;
     struct arena arena = {0};
     struct text out = {.arena = &arena};
     struct text labels = {.arena = &arena};
@@ -39,7 +45,6 @@ void metrics_write(struct live *live, bool is_running) {
     add_label(&labels, "budget", settings->store_name);
 
     live_sample(live);
-    struct spending spent = spending_of_run(ledger, true);
     add_metric(&out, &labels, "running", is_running, "1 until the run has ended.");
     add_metric(&out, &labels, "flops_total", spent.flops,
                "FLOPs of this run. A multiply-add is 2.");

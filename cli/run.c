@@ -226,8 +226,10 @@ static int run_program(char **command, struct ledger *ledger, bool shows_progres
     pid_t child = start(command, ledger, &mask, signal(SIGCHLD, SIG_DFL));
     int status = child < 0 ? cannot_start(command[0], errno)
                            : finish(ledger, supervise(child, &signals, progress));
+    if (child < 0 && ledger && ledger->is_job)
+        finish(ledger, W_EXITCODE(status, 0));
     if (ledger) {
-        ledger->ended = !ledger->is_job || child < 0 || !run_is_going(ledger);
+        ledger->ended = !ledger->is_job || !run_is_going(ledger);
         ledger_remove_if_unused(ledger);
     }
     return status;
@@ -254,12 +256,16 @@ int command_run(int argc, char **argv) {
     for (int i = optind; i < argc; i++)
         text_add_bytes(&command, argv[i], strlen(argv[i]) + 1);
     struct run_chain chain = {0};
-    struct opening opening = {
-        &settings,      &typed, run_chain_find(&chain, true),     0,    command.bytes,
-        command.length, say,    realpath("/proc/self/exe", NULL), false};
+    struct opening opening = {.settings = &settings,
+                              .typed = &typed,
+                              .command = command.bytes,
+                              .command_size = command.length,
+                              .say = say,
+                              .command_path = realpath("/proc/self/exe", NULL)};
+    opening.found = run_chain_find(&chain, true);
     opening.error = errno;
     if (chain.depth)
-        settings_drop_inherited(&settings, &typed, &run_chain_innermost(&chain)->settings);
+        run_drop_inherited(&chain, &settings, &typed);
 
     char path[PATH_MAX];
     const char *obstacle = executable_find(argv[optind], path) ? executable_obstacle(path) : NULL;

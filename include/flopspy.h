@@ -66,6 +66,13 @@ FLOPSPY_INLINE const struct flopspy_interface *flopspy_library_(void) {
             "{movq flopspy_table@GOTPCREL(%%rip), %0|mov %0, [rip + flopspy_table@GOTPCREL]}"
             : "=r"(table));
     return table;
+#elif defined(__aarch64__) && !defined(__PIC__)
+    const struct flopspy_interface *table;
+    __asm__(".weak flopspy_table\n\t"
+            "adrp %0, :got:flopspy_table\n\t"
+            "ldr %0, [%0, :got_lo12:flopspy_table]"
+            : "=r"(table));
+    return table;
 #else
     return &flopspy_table;
 #endif

@@ -12,7 +12,7 @@
 struct quick_entry no_quick_entries[1 << QUICK_BITS];
 
 // An account goes with its seat, so one that a finished thread leaves is taken over with it.
-static struct account *accounts[MAX_RUN_DEPTH][MAX_THREAD_SEATS];
+static struct account *_Atomic accounts[MAX_RUN_DEPTH][MAX_THREAD_SEATS];
 static _Atomic uint32_t seats_used;
 
 // For threads that found no seat, so that they do not look for one at every call.
@@ -26,16 +26,16 @@ static unsigned table_count(const struct account *account) {
 // Other threads may be using their tables. Only keys change, so they see a hit or a miss.
 static void clear_table(struct quick_entry *table) {
     for (size_t i = 0; i < 1 << QUICK_BITS; i++)
-        if (table[i].caller)
-            __atomic_store_n(&table[i].caller, 0, __ATOMIC_RELAXED);
+        if (PEEK(table[i].caller))
+            POKE(table[i].caller, 0);
 }
 
 static void forget_sites(struct account *account) {
     for (unsigned i = 0; i < table_count(account); i++)
         clear_table(account->quick[i]);
     for (size_t i = 0; i < KNOWN_SITES; i++)
-        if (account->known[i].key)
-            __atomic_store_n(&account->known[i].key, 0, __ATOMIC_RELAXED);
+        if (PEEK(account->known[i].key))
+            POKE(account->known[i].key, 0);
 }
 
 static struct account *take_seat(int index) {
@@ -100,13 +100,15 @@ struct site *account_site(struct account *account, int index, const struct call 
     struct known_site *ways =
         &account->known[(key >> 32) % (KNOWN_SITES / KNOWN_WAYS) * KNOWN_WAYS];
     for (int i = 0; i < KNOWN_WAYS; i++)
-        if (ways[i].key == key)
+        if (PEEK(ways[i].key) == key)
             return ways[i].site;
     struct site_key named = intern_site_key(ledger, call, small ? SITE_SAMPLED : SITE_TIMED);
     struct site *site =
         account_intern_site(account, index, named, context) ?: &account->seat->other;
-    memmove(ways + 1, ways, (KNOWN_WAYS - 1) * sizeof *ways);
-    ways[0] = (struct known_site){key, site};
+    for (int i = KNOWN_WAYS - 1; i >= 0; i--) {
+        ways[i].site = i ? ways[i - 1].site : site;
+        POKE(ways[i].key, i ? PEEK(ways[i - 1].key) : key);
+    }
     return site;
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "interpose/account.h"
@@ -11,6 +12,7 @@
 #include "interpose/environment.h"
 #include "interpose/site/resolve.h"
 #include "interpose/stop.h"
+#include "ledger/command_line.h"
 #include "ledger/job.h"
 #include "ledger/opening.h"
 #include "report/publish.h"
@@ -86,13 +88,24 @@ static void watch_this_thread(void) {
         pthread_setspecific(key, &run);
 }
 
+// A run that was opened around a launcher learns only now that it is one host of several.
+static void note_rank(struct ledger *ledger) {
+    struct placement placement;
+    struct problem note;
+    if (job_note_rank(ledger) && launcher_placement(&placement) && placement.local_size &&
+        ledger->opener_launcher != placement.launcher + 1 &&
+        budget_covers_part(&ledger->settings, &placement, &note) &&
+        !atomic_exchange(&ledger->coverage_said, true))
+        console_say(note.message);
+}
+
 static void take_seat(int index) {
     struct ledger *ledger = run.chain.ledgers[index];
     run.is_first[index] = ledger->is_job
                               ? job_founder(ledger) != NULL
                               : ledger->first.pid == run.pid && process_is_alive(ledger->first) &&
                                     ledger->first.pid_namespace == own_pid_namespace();
-    job_note_rank(ledger);
+    note_rank(ledger);
     enum member_role role = run.is_first[index] ? ROLE_LEADER : own_role();
     struct heritage heritage =
         heritage_of(ledger, role == ROLE_WORKER ? find_parent(ledger) : NULL);
@@ -137,6 +150,12 @@ _Noreturn void run_refuse_to_start(const char *message) {
     _exit(EXIT_BAD_USAGE);
 }
 
+static bool adopts_orphans(void) {
+    int is_subreaper = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
+    return is_subreaper || getpid() == 1;
+}
+
 static void open_run(enum run_search found) {
     int error = errno;
     struct arena arena = {0};
@@ -149,6 +168,7 @@ static void open_run(enum run_search found) {
         .command_size = command_size,
         .say = console_say,
         .command_path = needs_companion(&settings) ? command_path(&arena) : NULL,
+        .adopts_orphans = needs_companion(&settings) && adopts_orphans(),
         .is_private = run.is_imported && !settings.has_budget && !settings.output_pattern[0] &&
                       !needs_companion(&settings) && settings.report == REPORT_NONE};
     enum opening_result result = run_open(&run.chain, &opening, &problem);
@@ -169,7 +189,7 @@ void run_wake(void) {
         run_refuse_to_start(problem.message);
     enum run_search found = run.chain.depth ? RUN_FOUND_BY_VARIABLE : join(true);
     struct ledger *outer = run_chain_innermost(&run.chain);
-    if (!outer || settings_drop_inherited(&settings, &typed, &outer->settings))
+    if (!outer || run_drop_inherited(&run.chain, &settings, &typed))
         open_run(found);
     if (!outer && settings.quiet && (has_unseen_parent || own_role() == ROLE_WORKER))
         run_warn("detached",

@@ -10,10 +10,10 @@ struct run {
     bool is_first[MAX_RUN_DEPTH];
     pid_t pid; // tells a child of vfork() from its parent
     flops_t stacks_from;
-    bool has_math;       // a library with counted routines has been loaded
-    bool starting_up;    // main() has not begun
-    bool is_imported;    // by the Python package, into a process that was not preloaded
-    bool is_catching_up; // with the libraries that were at work before that import
+    _Atomic bool has_math; // a library with counted routines has been loaded
+    bool starting_up;      // main() has not begun
+    bool is_imported;      // by the Python package, into a process that was not preloaded
+    bool is_catching_up;   // with the libraries that were at work before that import
 };
 
 extern struct run run;

@@ -12,6 +12,7 @@
 #include "interpose/environment.h"
 #include "interpose/providers.h"
 #include "interpose/run.h"
+#include "interpose/system/system.h"
 
 static void before_fork(void) {
     run_expect_process();
@@ -59,6 +60,7 @@ static void start_once(void) {
 
 __attribute__((constructor)) static void construct(void) {
     start_once();
+    bypass_thread_sanitizer();
     if (run.is_catching_up)
         cuda_warn_if_started();
     run.starting_up = run.is_catching_up = false;

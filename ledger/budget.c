@@ -22,7 +22,7 @@ static void barrier_everywhere(void) {
 
 // Steps are ordered so that dying between two of them can waste budget but never create any.
 static void take_back(struct ledger *ledger, struct lease *lease) {
-    uint64_t spent = __atomic_load_n(&lease->spent, __ATOMIC_RELAXED);
+    uint64_t spent = PEEK(lease->spent);
     uint64_t unspent = lease->granted > spent ? lease->granted - spent : 0;
     lease->granted -= unspent;
     atomic_signal_fence(memory_order_seq_cst);
@@ -33,8 +33,8 @@ static void take_back(struct ledger *ledger, struct lease *lease) {
 static void call_in_leases(struct ledger *ledger) {
     bool racing = false;
     LEDGER_FOR_EACH(struct thread_seat, seat, ledger, LIST_THREADS) {
-        if (seat->lease.granted > seat->lease.spent) {
-            seat->lease.limit = 0;
+        if (seat->lease.granted > PEEK(seat->lease.spent)) {
+            POKE(seat->lease.limit, 0);
             racing |= robust_is_held(&seat->holder);
         }
     }
@@ -123,7 +123,7 @@ static void grant(struct ledger *ledger, struct lease *lease) {
     ledger->taken += size;
     atomic_signal_fence(memory_order_seq_cst);
     lease->granted = size;
-    lease->limit = size;
+    POKE(lease->limit, size);
 }
 
 enum verdict budget_reserve(struct ledger *ledger, struct lease *lease, flops_t flops,
@@ -132,7 +132,7 @@ enum verdict budget_reserve(struct ledger *ledger, struct lease *lease, flops_t 
     ledger_lock(ledger, &hold);
     bool paid = lease->unconfirmed == flops && lease->spent <= lease->granted;
     lease->unconfirmed = 0;
-    lease->limit = 0;
+    POKE(lease->limit, 0);
     take_back(ledger, lease);
     lease->granted = 0;
     lease->spent = 0;
@@ -163,7 +163,7 @@ void budget_refund(struct ledger *ledger, flops_t flops) {
 flops_t budget_spent(const struct ledger *ledger) {
     flops_t spent = ledger->taken;
     LEDGER_FOR_EACH(struct thread_seat, seat, ledger, LIST_THREADS) {
-        uint64_t used = __atomic_load_n(&seat->lease.spent, __ATOMIC_RELAXED);
+        uint64_t used = PEEK(seat->lease.spent);
         spent -= seat->lease.granted > used ? seat->lease.granted - used : 0;
     }
     return spent;

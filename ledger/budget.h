@@ -13,11 +13,11 @@ enum verdict {
 // The fast path, with no lock and no barrier. If it fails, budget_reserve() must follow.
 static inline bool lease_spend(struct lease *lease, uint64_t flops) {
     uint64_t spent = lease->spent + flops;
-    if (spent > lease->limit)
+    if (spent > PEEK(lease->limit))
         return false;
-    lease->spent = spent;
+    POKE(lease->spent, spent);
     atomic_signal_fence(memory_order_seq_cst);
-    if (spent > lease->limit) {
+    if (spent > PEEK(lease->limit)) {
         lease->unconfirmed = flops;
         return false;
     }

@@ -39,9 +39,11 @@ static const char *elf_obstacle(int file, const char *path) {
             segment.p_type == PT_INTERP)
             return NULL;
     }
-    // The dynamic loader has no interpreter either.
+    // The dynamic loader has no interpreter either, nor have Valgrind's tools, which run it.
     const char *name = base_name(path);
-    return starts_with(name, "ld-") || starts_with(name, "ld.so") ? NULL : "is statically linked";
+    return starts_with(name, "ld-") || starts_with(name, "ld.so") || strstr(path, "/valgrind/")
+               ? NULL
+               : "is statically linked";
 }
 
 const char *executable_obstacle(const char *path) {

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "ledger/command_line.h"
 #include "ledger/hash.h"
 #include "ledger/members.h"
 #include "ledger/threads.h"
@@ -53,12 +54,15 @@ static struct ledger *map_locked(int file, struct ledger *(*map)(int file)) {
     return ledger;
 }
 
+static struct ledger *open_ledger(const char *path) {
+    return map_locked(open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK), ledger_map);
+}
+
 bool run_chain_open(struct run_chain *chain, const char *path) {
     struct ledger *innermost_first[MAX_RUN_DEPTH];
     int depth = 0;
     while (*path && depth < MAX_RUN_DEPTH) {
-        int file = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-        struct ledger *ledger = map_locked(file, ledger_map);
+        struct ledger *ledger = open_ledger(path);
         if (!ledger)
             return false;
         innermost_first[depth++] = ledger;
@@ -216,13 +220,6 @@ static struct ledger *create_in(const char *folder, const char *prefix, struct p
     return ledger;
 }
 
-void command_join(char *text, size_t room, const char *command, size_t size) {
-    size_t length = size < room ? size : room;
-    for (size_t i = 0; i + 1 < length; i++)
-        text[i] = (char)(command[i] ?: ' ');
-    text[length ? length - 1 : 0] = '\0';
-}
-
 struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *settings,
                                 const char *command, size_t command_size) {
     if (chain->depth == MAX_RUN_DEPTH) {
@@ -238,7 +235,7 @@ struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *
     if (!ledger)
         return NULL;
 
-    ledger->settings = *settings;
+    ledger_set_settings(ledger, settings);
     ledger->started = clock_now();
     ledger->started_at = (uint64_t)time(NULL);
     ledger->cpu_before = own_cpu_time();
@@ -258,59 +255,54 @@ static void keyed_path(char path[LEDGER_PATH_SIZE], const char *folder, uint64_t
     snprintf(path, LEDGER_PATH_SIZE, "%s/%s%016llx", folder, prefix, (unsigned long long)key);
 }
 
-// Also under this process's name, for descendants whose environment is scrubbed.
-static bool join_at(struct run_chain *chain, const char *folder, uint64_t key) {
-    char path[LEDGER_PATH_SIZE];
-    char own[LEDGER_PATH_SIZE];
-    char prefix[32];
-    struct run_chain found;
-    keyed_path(path, folder, key);
-    if (chain->depth == MAX_RUN_DEPTH || !is_own_file(path) || !run_chain_open(&found, path))
-        return false;
-    struct ledger *ledger = run_chain_innermost(&found);
-    chain->ledgers[chain->depth++] = ledger;
-    name_prefix(prefix, sizeof prefix);
-    int number = 0;
-    do
-        ledger_path(own, folder, prefix, own_process_id(), number++);
-    while (link(path, own) != 0 && errno == EEXIST);
-    intern(ledger, LIST_LINKS, own, strlen(own) + 1);
-    return true;
-}
-
-struct ledger *run_chain_join(struct run_chain *chain, uint64_t key) {
+struct ledger *ledger_of_key(uint64_t key) {
     for (size_t i = 0; i < FOLDER_COUNT; i++) {
         char path[LEDGER_PATH_SIZE];
         keyed_path(path, folders[i], key);
+        if (!is_own_file(path))
+            continue;
         // A launch that was killed may have left one of the same key.
-        if (is_own_file(path))
-            sweep(folders[i]);
-        if (join_at(chain, folders[i], key))
-            return run_chain_innermost(chain);
+        sweep(folders[i]);
+        struct ledger *ledger = open_ledger(path);
+        if (ledger)
+            return ledger;
     }
     return NULL;
 }
 
+static const char *folder_of(const struct ledger *ledger) {
+    return folders[!starts_with(ledger->path, folders[0])];
+}
+
+// It also gets this process's name, for descendants whose environment is scrubbed.
+void run_chain_join(struct run_chain *chain, struct ledger *ledger) {
+    char own[LEDGER_PATH_SIZE];
+    char prefix[32];
+    chain->ledgers[chain->depth++] = ledger;
+    name_prefix(prefix, sizeof prefix);
+    int number = 0;
+    do
+        ledger_path(own, folder_of(ledger), prefix, own_process_id(), number++);
+    while (link(ledger->path, own) != 0 && errno == EEXIST);
+    intern(ledger, LIST_LINKS, own, strlen(own) + 1);
+}
+
 bool run_chain_share(struct run_chain *chain, uint64_t key) {
     struct ledger *ledger = run_chain_innermost(chain);
-    const char *folder = folders[!starts_with(ledger->path, folders[0])];
     char own[LEDGER_PATH_SIZE];
     memcpy(own, ledger->path, sizeof own);
     intern(ledger, LIST_LINKS, own, strlen(own) + 1);
-    keyed_path(ledger->path, folder, key);
+    keyed_path(ledger->path, folder_of(ledger), key);
     if (link(own, ledger->path) == 0)
         return true;
     memcpy(ledger->path, own, sizeof own);
-    chain->depth--;
-    if (!join_at(chain, folder, key)) {
-        chain->depth++;
+    struct ledger *first = ledger_of_key(key);
+    if (!first)
         return true;
-    }
-    // Its name must lead to the shared one, as the first of this process's.
     unlink(own);
-    if (link(run_chain_innermost(chain)->path, own) == 0)
-        intern(run_chain_innermost(chain), LIST_LINKS, own, strlen(own) + 1);
     munmap(ledger, ledger->size);
+    chain->depth--;
+    run_chain_join(chain, first);
     return false;
 }
 

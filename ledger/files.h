@@ -41,15 +41,15 @@ struct ledger *ledger_of_process(pid_t pid);
 struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *settings,
                                 const char *command, size_t command_size);
 
-// Adds the run that has this key on this host. NULL if there is none.
-struct ledger *run_chain_join(struct run_chain *chain, uint64_t key);
+// Maps the run that has this key on this host. NULL if there is none.
+struct ledger *ledger_of_key(uint64_t key);
+
+// Makes such a run the innermost.
+void run_chain_join(struct run_chain *chain, struct ledger *ledger);
 
 // Gives a new innermost run the key. If another has got it first, that one takes its place, and
 // this returns false.
 bool run_chain_share(struct run_chain *chain, uint64_t key);
-
-// Puts spaces between such arguments, as far as they fit.
-void command_join(char *text, size_t room, const char *command, size_t size);
 
 // Removes the file if the run has ended and nobody else is in it or on the way in.
 void ledger_remove_if_unused(struct ledger *ledger);

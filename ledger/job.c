@@ -1,11 +1,13 @@
 #include "ledger/job.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "ledger/hash.h"
 
 // How long the last rank waits for one that has not started, and one that failed for the others.
 #define PATIENCE SECOND
+#define MOST_TURNS 32
 #define POLL (5 * MILLISECOND)
 
 #define FOR_EACH_FOUNDER(each, ledger) LEDGER_FOR_EACH(struct founder, each, ledger, LIST_FOUNDERS)
@@ -31,13 +33,14 @@ const struct rank_key *job_lowest_rank(const struct ledger *ledger) {
     return lowest;
 }
 
-static void add_founder(struct ledger *ledger) {
+static void add_founder(struct ledger *ledger, uint32_t rank) {
     struct process_id self = own_process_id();
     struct ledger_hold hold;
     ledger_lock(ledger, &hold);
     struct founder *founder = ledger_allocate(ledger, sizeof *founder, NEED_ESSENTIAL);
     if (founder) {
         founder->process = self;
+        founder->rank = rank;
         ledger_append(ledger, LIST_FOUNDERS, founder);
     }
     ledger->report_is_stale |= ledger->report_state != REPORT_DUE && !ledger->cut_short;
@@ -59,21 +62,53 @@ static uint64_t key_of(const struct run_chain *chain, const struct placement *pl
     return hash_word(key, hash_bytes(parent, strlen(parent)));
 }
 
+static bool has_had_rank(const struct ledger *ledger, uint32_t rank) {
+    FOR_EACH_FOUNDER(founder, ledger) {
+        if (founder->rank == rank)
+            return true;
+    }
+    return false;
+}
+
+// Ranks may run several programs in turn, each at its own pace. So a launch has several keys, and a
+// rank joins the oldest run that it has not been in. Failing that, `key` becomes a free one, or
+// zero.
+static struct ledger *find_turn(uint64_t *key, uint32_t rank) {
+    struct ledger *oldest = NULL;
+    uint64_t first = *key;
+    *key = 0;
+    for (uint64_t turn = first; turn != first + MOST_TURNS; turn++) {
+        struct ledger *ledger = ledger_of_key(turn);
+        *key = *key ?: ledger ? 0 : turn;
+        struct ledger *unwanted = ledger;
+        if (ledger && !has_had_rank(ledger, rank) &&
+            (!oldest || ledger->started < oldest->started)) {
+            unwanted = oldest;
+            oldest = ledger;
+        }
+        if (unwanted)
+            munmap(unwanted, unwanted->size);
+    }
+    return oldest;
+}
+
 struct ledger *job_join(struct run_chain *chain, const struct placement *placement,
                         const struct settings *settings, const char *command, size_t command_size,
                         bool *created) {
     uint64_t key = key_of(chain, placement, settings);
-    struct ledger *ledger = run_chain_join(chain, key);
+    struct ledger *ledger = chain->depth < MAX_RUN_DEPTH ? find_turn(&key, placement->rank) : NULL;
     *created = !ledger;
+    if (ledger)
+        run_chain_join(chain, ledger);
     if (!ledger && (ledger = run_chain_extend(chain, settings, command, command_size))) {
         ledger->is_job = true;
         ledger->awaited_ranks = (int)placement->local_size;
         ledger->last_start = (uint64_t)time(NULL);
-        *created = run_chain_share(chain, key);
+        *created = !key || run_chain_share(chain, key);
         ledger = run_chain_innermost(chain);
     }
     if (ledger)
-        add_founder(ledger);
+        add_founder(ledger, placement->rank);
     return ledger;
 }
 

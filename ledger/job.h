@@ -16,6 +16,7 @@ struct rank_key {
 struct founder {
     ledger_ref previous;
     struct process_id process;
+    uint32_t rank;
     _Atomic bool has_left;
     bool was_killed;
     int exit_status;

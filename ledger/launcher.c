@@ -30,7 +30,7 @@ static const struct launcher {
      NULL,
      {"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"}},
 };
-enum { HYDRA = 2, SLURM = 3, LAUNCHER_COUNT };
+enum { TORCHRUN, OPEN_MPI, HYDRA, SLURM, LAUNCHER_COUNT };
 
 static const char *variable(const char *name) {
     const char *value = name ? environment_find(environ, name) : NULL;
@@ -70,24 +70,35 @@ static uint32_t slurm_local_size(void) {
     return 0;
 }
 
+static bool place_by(int i, struct placement *placement) {
+    const struct launcher *launcher = &launchers[i];
+    *placement = (struct placement){.launcher = i};
+    // srun --mpi=pmi2 sets MPICH's variables too, but for this one.
+    if (i == HYDRA && !variable(launcher->local_size) && variable(launchers[SLURM].world_size))
+        return false;
+    if (i == SLURM)
+        placement->local_size = slurm_local_size();
+    else
+        number_in(launcher->local_size, &placement->local_size);
+    return number_in(launcher->rank, &placement->rank) &&
+           number_in(launcher->world_size, &placement->world_size) && placement->world_size >= 2 &&
+           placement->rank < placement->world_size;
+}
+
 bool launcher_placement(struct placement *placement) {
-    for (int i = 0; i < LAUNCHER_COUNT; i++) {
-        const struct launcher *launcher = &launchers[i];
-        *placement = (struct placement){.launcher = i};
-        // srun --mpi=pmi2 sets MPICH's variables too, but for this one.
-        if (i == HYDRA && !variable(launcher->local_size) && variable(launchers[SLURM].world_size))
-            continue;
-        if (!number_in(launcher->rank, &placement->rank) ||
-            !number_in(launcher->world_size, &placement->world_size) || placement->world_size < 2 ||
-            placement->rank >= placement->world_size)
-            continue;
-        if (i == SLURM)
-            placement->local_size = slurm_local_size();
-        else
-            number_in(launcher->local_size, &placement->local_size);
-        return true;
+    int i = 0;
+    while (i < LAUNCHER_COUNT && !place_by(i, placement))
+        i++;
+    // Scripts copy another launcher's rank into the variables that PyTorch reads.
+    struct placement outer;
+    for (int j = OPEN_MPI; i == TORCHRUN && j < LAUNCHER_COUNT; j++) {
+        if (!variable("TORCHELASTIC_RUN_ID") && place_by(j, &outer) &&
+            outer.rank == placement->rank && outer.world_size == placement->world_size) {
+            *placement = outer;
+            break;
+        }
     }
-    return false;
+    return i < LAUNCHER_COUNT;
 }
 
 static bool started_with(pid_t pid, const char *name) {
@@ -128,14 +139,15 @@ uint64_t launcher_key(const struct placement *placement) {
         key = hash_word(key, hash_bytes(value, strlen(value)));
     }
     // torchrun's port comes again at the next launch.
-    if (!variable(launcher->launch[0]) || launcher == launchers)
+    if (!variable(launcher->launch[0]) || placement->launcher == TORCHRUN)
         key = hash_word(key, daemon_key(launcher));
     return key;
 }
 
 const char *launcher_job(void) {
+    const char *run = variable("TORCHELASTIC_RUN_ID");
     return variable("SLURM_JOB_ID") ?: variable("PBS_JOBID") ?: variable("LSB_JOBID")
-           ?: variable("TORCHELASTIC_RUN_ID") ?: variable("PMIX_NAMESPACE");
+           ?: (run && strcmp(run, "none") != 0 ? run : NULL) ?: variable("PMIX_NAMESPACE");
 }
 
 const char *launcher_rank(void) {

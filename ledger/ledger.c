@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "ledger/hash.h"
+
 // The file is sparse: only what is used takes memory.
 #define LARGEST_SIZE (64u << 20)
 #define SMALLEST_SIZE (64u << 10)
@@ -68,6 +70,32 @@ struct ledger *ledger_format(int file) {
     return ledger;
 }
 
+// A store changes the budget, which comes first.
+static uint64_t seal_of(const struct settings *settings) {
+    size_t skipped = offsetof(struct settings, grace);
+    return hash_bytes((const char *)settings + skipped, sizeof *settings - skipped);
+}
+
+void ledger_set_settings(struct ledger *ledger, const struct settings *settings) {
+    ledger->settings = *settings;
+    ledger->seal = seal_of(&ledger->settings);
+}
+
+#define IS_TEXT(field) memchr(field, '\0', sizeof(field))
+
+// Others are at work on it, so what only grows is read before what bounds it.
+static bool is_sound(const struct ledger *ledger) {
+    const struct settings *settings = &ledger->settings;
+    ledger_ref last = ledger->index > ledger->spare_thread ? ledger->index : ledger->spare_thread;
+    for (int i = 0; i < LIST_COUNT; i++)
+        last = ledger->lists[i] > last ? ledger->lists[i] : last;
+    uint32_t used = PEEK(ledger->used);
+    return last < used && used <= ledger->size && ledger->spare_thread >= sizeof *ledger &&
+           ledger->report_state <= REPORT_WRITTEN && ledger->budget_state <= BUDGET_STOPPED &&
+           IS_TEXT(ledger->path) && IS_TEXT(ledger->parent_path) && IS_TEXT(ledger->command) &&
+           ledger->seal == seal_of(settings);
+}
+
 struct ledger *ledger_map(int file) {
     struct stat status;
     struct {
@@ -88,7 +116,12 @@ struct ledger *ledger_map(int file) {
         errno = EPROTO;
         return NULL;
     }
-    return map(file, start.size);
+    struct ledger *ledger = map(file, start.size);
+    if (!ledger || is_sound(ledger))
+        return ledger;
+    munmap(ledger, start.size);
+    errno = EPROTO;
+    return NULL;
 }
 
 void ledger_lock(struct ledger *ledger, struct ledger_hold *hold) {

@@ -64,6 +64,7 @@ struct supply {
     struct process_id companion;
     char cause[640]; // a sentence to go with a refusal
     char doubt[64];
+    bool is_new_budget;
 };
 
 struct ledger {
@@ -85,8 +86,8 @@ struct ledger {
     uint64_t started_at; // in seconds since 1970
     bool is_job;         // its ranks found each other; see job.h
     int opener_launcher; // 1 + that of the rank that opened it, or zero
-    bool is_remote;      // the run that started it is on another host
     _Atomic bool report_is_stale;
+    _Atomic bool coverage_said;
     _Atomic int awaited_ranks;
     bool is_private; // opened by an import, with nothing asked of it: only workers join
 
@@ -108,6 +109,7 @@ struct ledger {
     _Alignas(CACHE_LINE) _Atomic ledger_ref lists[LIST_COUNT];
     _Atomic ledger_ref index; // the root of the interned entries
     ledger_ref spare_thread;
+    ledger_ref saved_profile; // its path
     ledger_ref timeline;
     _Atomic uint64_t next_point_time;
     _Atomic ledger_ref budget_message;
@@ -123,6 +125,7 @@ struct ledger {
     char command[1024];
     struct supply supply;
     struct settings settings;
+    uint64_t seal; // a hash of those
 };
 
 static inline void *ledger_at(const struct ledger *ledger, ledger_ref ref) {
@@ -146,6 +149,7 @@ static inline void *ledger_previous(const struct ledger *ledger, const void *par
 // Lays a new ledger out in an empty file, or maps an existing one. NULL with errno on failure.
 struct ledger *ledger_format(int file);
 struct ledger *ledger_map(int file);
+void ledger_set_settings(struct ledger *ledger, const struct settings *settings);
 
 // Signals wait while the lock is held, so that no handler can jump out with it.
 struct ledger_hold {

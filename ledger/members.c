@@ -80,7 +80,7 @@ struct member *member_join(struct ledger *ledger, enum member_role role,
 
 // Any thread may be the one to exit, so the mutex is left for the kernel to release.
 void member_leave(struct member *member) {
-    __atomic_store_n(&member->pid, 0, __ATOMIC_SEQ_CST);
+    member->pid = 0;
 }
 
 void member_outlive_thread(struct member *member) {

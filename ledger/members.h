@@ -26,7 +26,7 @@ struct member {
     ledger_ref previous;
     enum member_role role;
     pthread_mutex_t holder;
-    pid_t pid;
+    _Atomic pid_t pid;
     uint64_t pid_namespace;
     uint64_t program;
     struct lineage lineage;
@@ -37,8 +37,8 @@ struct member {
     // The state of the program, which each of its members carries.
     _Atomic enum program_state state;
     int stop_status; // an exit status, or minus a signal's number
-    bool computes;
-    bool signalled;
+    _Atomic bool computes;
+    _Atomic bool signalled;
 };
 
 // What a fork or a worker takes over from the process that started it.

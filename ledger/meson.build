@@ -2,6 +2,7 @@ ledger_sources = files(
   'amount.c',
   'budget.c',
   'command.c',
+  'command_line.c',
   'destination.c',
   'events.c',
   'executable.c',

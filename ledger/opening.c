@@ -28,15 +28,20 @@ static enum opening_result fail(const struct opening *opening, int error, struct
     return OPENING_FAILED;
 }
 
+bool budget_covers_part(const struct settings *settings, const struct placement *placement,
+                        struct problem *note) {
+    DESCRIBE(note,
+             "this budget covers only the ranks on this host, of the job's %u. For one budget "
+             "across hosts, use --store.",
+             placement->world_size);
+    return settings->has_budget && !settings->store_name[0] &&
+           placement->local_size != placement->world_size;
+}
+
 static void say_what_budget_covers(const struct opening *opening, const struct placement *placement,
                                    struct problem *note) {
     const struct settings *settings = opening->settings;
-    bool is_whole_job = placement && placement->local_size == placement->world_size;
-    if (placement && !is_whole_job && !settings->store_name[0]) {
-        DESCRIBE(note,
-                 "this budget covers only the ranks on this host, of the job's %u. For one budget "
-                 "across hosts, use --store.",
-                 placement->world_size);
+    if (placement && budget_covers_part(settings, placement, note)) {
         opening->say(note->message);
     } else if (!placement && opening->found == RUN_ELSEWHERE && !settings->store_name[0]) {
         opening->say("this budget covers only this process and its descendants. The run that "
@@ -76,11 +81,35 @@ static bool await_companion(struct ledger *ledger, const struct opening *opening
         DESCRIBE(problem, "%s The program is not started.", supply->cause);
         return false;
     }
+    if (starts_it && supply->is_new_budget) {
+        DESCRIBE(problem, "the budget '%s' was not in %s, so it begins now.",
+                 ledger->settings.store_name, ledger->settings.store.shown);
+        opening->say(problem->message);
+    }
     if (starts_it && *supply->doubt) {
         DESCRIBE(problem, STORE_DOUBT, supply->doubt);
         opening->say(problem->message);
     }
     return true;
+}
+
+static bool differs_from_first_rank(const struct settings *own, const struct settings *first) {
+    return own->fingerprints[SETTING_OUTPUT] != first->fingerprints[SETTING_OUTPUT] ||
+           own->action != first->action || own->grace != first->grace;
+}
+
+bool run_drop_inherited(const struct run_chain *chain, struct settings *settings,
+                        const struct typed_settings *typed) {
+    settings_drop_inherited(settings, typed, &run_chain_innermost(chain)->settings);
+    // One budget must not be charged twice.
+    for (int i = 0; i < chain->depth; i++) {
+        const struct settings *outer = &chain->ledgers[i]->settings;
+        if (strcmp(settings->store_name, outer->store_name) == 0 &&
+            store_address_equal(&settings->store, &outer->store))
+            settings->store_name[0] = '\0';
+    }
+    settings->has_budget = settings->has_own_limit || settings->store_name[0];
+    return settings->has_budget || settings->output_pattern[0] || settings->metrics_pattern[0];
 }
 
 enum opening_result run_open(struct run_chain *chain, const struct opening *opening,
@@ -92,7 +121,13 @@ enum opening_result run_open(struct run_chain *chain, const struct opening *open
                  "cannot open the ledger of the run that this program belongs to: %s. Its budget "
                  "cannot be enforced, so the program is not started. For a new run with a fresh "
                  "budget, unset " RUN_VARIABLE ".",
-                 error_text(opening->error));
+                 opening->error == EPROTO ? "it is damaged, or of another version of flopspy"
+                                          : error_text(opening->error));
+        return OPENING_REFUSED;
+    }
+    if (needs_companion(settings) && opening->adopts_orphans) {
+        DESCRIBE(problem, "a store and metrics need a process of their own, which this program "
+                          "would adopt and might wait for. Start it with: flopspy run -- PROGRAM");
         return OPENING_REFUSED;
     }
     if (!settings_check_paths(settings, opening->typed, problem))
@@ -108,7 +143,6 @@ enum opening_result run_open(struct run_chain *chain, const struct opening *open
     if (!ledger)
         return fail(opening, errno, problem);
     ledger->is_private = opening->is_private;
-    ledger->is_remote = opening->found == RUN_ELSEWHERE;
     ledger->opener_launcher = is_rank ? placement.launcher + 1 : 0;
     if (needs_companion(&ledger->settings) && !await_companion(ledger, opening, created, problem)) {
         ledger->ended = true;
@@ -116,14 +150,15 @@ enum opening_result run_open(struct run_chain *chain, const struct opening *open
         chain->depth--;
         return OPENING_REFUSED;
     }
-    if (!created &&
-        settings->fingerprints[SETTING_OUTPUT] != ledger->settings.fingerprints[SETTING_OUTPUT])
-        opening->say("this host's ranks share a budget, so they have one profile, where the first "
-                     "of them said. Give them all the same output.");
+    if (!created && differs_from_first_rank(settings, &ledger->settings))
+        opening->say("this host's ranks are one run, with the output, action and grace of the "
+                     "first of them. Give them all the same.");
     if (opening->found == RUN_UNREACHABLE)
         ledger_warn(ledger, "detached",
                     "The run that this program belongs to could not be reached, so this report "
                     "covers only this program and its descendants.");
+    if (is_job && placement.local_size != placement.world_size)
+        ledger->coverage_said = true;
     if (settings->has_budget && created)
         say_what_budget_covers(opening, is_job ? &placement : NULL, problem);
     return OPENING_DONE;

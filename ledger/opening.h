@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ledger/files.h"
+#include "ledger/launcher.h"
 
 #define COMPANION_SUBCOMMAND "accompany-run"
 
@@ -19,6 +20,7 @@ struct opening {
     void (*say)(const char *message);
     const char *command_path; // of flopspy's own, for a companion; or NULL
     bool is_private;
+    bool adopts_orphans; // the program does, as the first of a container
 };
 
 enum opening_result {
@@ -29,3 +31,12 @@ enum opening_result {
 
 enum opening_result run_open(struct run_chain *chain, const struct opening *opening,
                              struct problem *problem);
+
+// Drops the budget and the files that belong to the enclosing runs. Returns whether a budget or a
+// file is left, so that a run opens inside them.
+bool run_drop_inherited(const struct run_chain *chain, struct settings *settings,
+                        const struct typed_settings *typed);
+
+// If so, `note` says that.
+bool budget_covers_part(const struct settings *settings, const struct placement *placement,
+                        struct problem *note);

@@ -313,24 +313,21 @@ bool settings_parse(const struct typed_settings *typed, struct settings *setting
     return parsed;
 }
 
-bool settings_drop_inherited(struct settings *settings, const struct typed_settings *typed,
+void settings_drop_inherited(struct settings *settings, const struct typed_settings *typed,
                              const struct settings *outer) {
     bool inherited[SETTING_COUNT];
     for (int i = 0; i < SETTING_COUNT; i++)
         inherited[i] = !typed->from_flag[i] && settings->fingerprints[i] == outer->fingerprints[i];
-    // The same name in the same store is one budget, which must not be charged twice.
-    if (settings->fingerprints[SETTING_STORE] == outer->fingerprints[SETTING_STORE] &&
-        (inherited[SETTING_NAME] || strcmp(settings->store_name, outer->store_name) == 0))
-        settings->store_name[0] = '\0';
+    // Its path may be relative to another folder.
+    if (inherited[SETTING_STORE])
+        settings->store = outer->store;
     settings->has_own_limit &= !inherited[SETTING_BUDGET];
-    settings->has_budget = settings->has_own_limit || settings->store_name[0];
     if (inherited[SETTING_METRICS])
         settings->metrics_pattern[0] = '\0';
     if (inherited[SETTING_OUTPUT])
         settings->output_pattern[0] = '\0';
     if (inherited[SETTING_REPORT] && settings->report == REPORT_FILE)
         settings->report = REPORT_NONE;
-    return settings->has_budget || settings->output_pattern[0] || settings->metrics_pattern[0];
 }
 
 static bool check_path(const char *pattern, const struct typed_settings *typed,

@@ -87,9 +87,8 @@ void settings_from_environment(struct typed_settings *typed);
 bool settings_parse(const struct typed_settings *typed, struct settings *settings,
                     struct problem *problem);
 
-// Drops the budget and the files that belong to the enclosing run. Returns whether a budget or a
-// file is left, so that a run opens inside it.
-bool settings_drop_inherited(struct settings *settings, const struct typed_settings *typed,
+// For run_drop_inherited().
+void settings_drop_inherited(struct settings *settings, const struct typed_settings *typed,
                              const struct settings *outer);
 
 // Checks that the profile and the report can be written, leaving both untouched.

@@ -65,3 +65,20 @@ const char *store_address_parse(const char *text, struct store_address *address)
                ? "needs TLS, which flopspy lacks. Use redis:// through a tunnel"
                : no_store;
 }
+
+// The file itself is replaced at every write.
+static struct file_id folder_of(const struct store_address *address) {
+    char folder[sizeof address->place];
+    struct stat status;
+    snprintf(folder, sizeof folder, "%.*s", (int)(base_name(address->place) - address->place),
+             address->place);
+    return path_status(folder, &status) ? (struct file_id){status.st_dev, status.st_ino}
+                                        : (struct file_id){0};
+}
+
+bool store_address_equal(const struct store_address *a, const struct store_address *b) {
+    if (a->port || b->port)
+        return a->port == b->port && a->database == b->database && strcmp(a->place, b->place) == 0;
+    return *a->place && strcmp(base_name(a->place), base_name(b->place)) == 0 &&
+           file_id_equal(folder_of(a), folder_of(b));
+}

@@ -1,6 +1,7 @@
 // Where a shared budget is kept.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define PASSWORD_VARIABLE "FLOPSPY_STORE_PASSWORD"
@@ -21,3 +22,5 @@ struct store_address {
 
 // Returns NULL, or what is wrong and a form that works.
 const char *store_address_parse(const char *text, struct store_address *address);
+
+bool store_address_equal(const struct store_address *a, const struct store_address *b);

@@ -10,6 +10,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#define POPULATE_READ 22 // MADV_POPULATE_READ, which old headers lack
+
 void sleep_for(uint64_t nanoseconds) {
     struct timespec left = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
     // The raw call is no cancellation point.
@@ -47,6 +49,10 @@ bool file_id_equal(struct file_id a, struct file_id b) {
 }
 
 bool memory_is_readable(const void *address) {
+    // Since Linux 5.14. It comes first because Valgrind objects to the other way.
+    uintptr_t page = (uintptr_t)address & -(uintptr_t)getpagesize();
+    if (address && syscall(SYS_madvise, page, 1, POPULATE_READ) == 0)
+        return true;
     // The kernel reads the signal set before it rejects the invalid request.
     return address && syscall(SYS_rt_sigprocmask, -1, address, NULL, 8) != 0 && errno == EINVAL;
 }

@@ -9,6 +9,10 @@
 #include <time.h>
 
 #define MILLISECOND 1000000ULL
+// For a word that another thread may read or write at any time, where no order is needed.
+#define PEEK(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
+#define POKE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELAXED)
+
 #define SECOND 1000000000ULL
 
 // Tells a process from a later one with the same number, and from one in another container.

@@ -11,6 +11,18 @@
 #define FIRST_MAP_SIZE 4
 #define ALIGNMENT 16
 
+#ifndef __has_feature
+#define __has_feature(name) 0 // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#include <sanitizer/asan_interface.h>
+#define RED_ZONE ALIGNMENT
+#else
+#define RED_ZONE 0
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
+#endif
+
 struct arena_block {
     struct arena_block *previous;
     size_t size;
@@ -34,7 +46,8 @@ static size_t aligned(size_t size) {
 }
 
 void *arena_allocate(struct arena *arena, size_t size) {
-    size = aligned(size);
+    size_t asked = size;
+    size = aligned(size) + RED_ZONE;
     struct arena_block *block = arena->block;
     if (!block || size > block->size - block->used) {
         size_t room = !block                            ? FIRST_BLOCK
@@ -54,7 +67,9 @@ void *arena_allocate(struct arena *arena, size_t size) {
         arena->block = block;
     }
     block->used += size;
-    return block->bytes + block->used - size;
+    char *room = block->bytes + block->used - size;
+    ASAN_POISON_MEMORY_REGION(room + asked, size - asked);
+    return room;
 }
 
 char *arena_copy_text(struct arena *arena, const char *text) {
@@ -66,6 +81,7 @@ char *arena_copy_text(struct arena *arena, const char *text) {
 void arena_release(struct arena *arena) {
     for (struct arena_block *block; (block = arena->block);) {
         arena->block = block->previous;
+        ASAN_UNPOISON_MEMORY_REGION(block->bytes, block->used);
         munmap(block, sizeof *block + block->size);
     }
 }

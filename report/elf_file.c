@@ -7,6 +7,10 @@ static const void *part(const struct elf_file *elf, uint64_t offset, uint64_t si
     return offset <= elf->size && size <= elf->size - offset ? elf->bytes + offset : NULL;
 }
 
+static const void *table_at(const struct elf_file *elf, uint64_t offset, uint64_t size) {
+    return offset % sizeof(Elf64_Off) == 0 ? part(elf, offset, size) : NULL;
+}
+
 void elf_find_build_id(const char *notes, size_t size, size_t alignment,
                        char build_id[BUILD_ID_SIZE]) {
     size_t mask = alignment == 8 ? 7 : 3;
@@ -31,14 +35,14 @@ void elf_find_build_id(const char *notes, size_t size, size_t alignment,
 }
 
 static void find_symbols(struct elf_file *elf, const Elf64_Ehdr *header) {
-    const Elf64_Shdr *sections = part(elf, header->e_shoff, header->e_shnum * sizeof *sections);
+    const Elf64_Shdr *sections = table_at(elf, header->e_shoff, header->e_shnum * sizeof *sections);
     for (unsigned i = 0; sections && elf->stripped && i < header->e_shnum; i++) {
         const Elf64_Shdr *table = &sections[i];
         if ((table->sh_type != SHT_SYMTAB && table->sh_type != SHT_DYNSYM) ||
             table->sh_link >= header->e_shnum)
             continue;
         const Elf64_Shdr *strings = &sections[table->sh_link];
-        const Elf64_Sym *symbols = part(elf, table->sh_offset, table->sh_size);
+        const Elf64_Sym *symbols = table_at(elf, table->sh_offset, table->sh_size);
         const char *names = part(elf, strings->sh_offset, strings->sh_size);
         if (!symbols || !names || !strings->sh_size || names[strings->sh_size - 1])
             continue;
@@ -68,7 +72,7 @@ bool elf_file_open(struct elf_file *elf, int descriptor) {
         elf_file_close(elf);
         return false;
     }
-    const Elf64_Phdr *segments = part(elf, header->e_phoff, header->e_phnum * sizeof *segments);
+    const Elf64_Phdr *segments = table_at(elf, header->e_phoff, header->e_phnum * sizeof *segments);
     for (unsigned i = 0; segments && i < header->e_phnum; i++) {
         const char *notes = part(elf, segments[i].p_offset, segments[i].p_filesz);
         if (segments[i].p_type == PT_NOTE && notes)

@@ -22,6 +22,7 @@ report_sources = files(
   'machine.c',
   'output.c',
   'ownership.c',
+  'part_file.c',
   'peak.c',
   'processor.c',
   'profile.c',

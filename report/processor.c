@@ -60,6 +60,26 @@ static void count_cores(struct processor *processor) {
     processor->cores = (uint32_t)CPU_COUNT(&cores);
 }
 
+// Arm's processors give only their numbers. Four 128-bit units count as two of 256 bits.
+static void describe_arm(struct processor *processor, const char *info) {
+    static const struct {
+        const char *part;
+        const char *name;
+        uint32_t vector_bits;
+    } cores[] = {
+        {"0xd0c", "N1", 128}, {"0xd49", "N2", 128}, {"0xd40", "V1", 256}, {"0xd4f", "V2", 256}};
+    const char *maker = field(info, "CPU implementer");
+    const char *part = field(info, "CPU part");
+    snprintf(processor->name, sizeof processor->name, "Arm %.4s %.5s", maker, part);
+    processor->has_fma = true;
+    for (size_t i = 0; starts_with(maker, "0x41") && i < sizeof cores / sizeof *cores; i++) {
+        if (starts_with(part, cores[i].part)) {
+            snprintf(processor->name, sizeof processor->name, "Arm Neoverse %s", cores[i].name);
+            processor->vector_bits = cores[i].vector_bits;
+        }
+    }
+}
+
 struct processor machine_processor(void) {
     struct processor processor = {0};
     char info[4096];
@@ -68,6 +88,11 @@ struct processor machine_processor(void) {
     snprintf(processor.name, sizeof processor.name, "%.*s", (int)strcspn(name, "\n"), name);
     count_cores(&processor);
     processor.hertz = processor.hertz ?: leading_number(field(info, "cpu MHz")) * 1000000;
+
+    if (*field(info, "CPU part")) {
+        describe_arm(&processor, info);
+        return processor;
+    }
 
     const char *flags = field(info, "flags");
     uint64_t family = starts_with(field(info, "vendor_id"), "AuthenticAMD")

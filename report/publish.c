@@ -1,6 +1,7 @@
 #include "report/publish.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "ledger/destination.h"
 #include "ledger/job.h"
@@ -8,6 +9,7 @@
 #include "report/collect.h"
 #include "report/formats.h"
 #include "report/output.h"
+#include "report/part_file.h"
 
 // Another thread may be about to end the process while the report is being written.
 #define LONGEST_WAIT_FOR_WRITER (60 * SECOND)
@@ -19,64 +21,72 @@ static void say(struct arena *arena, int console, const char *before, const char
     text_say(text_string(&line), console);
 }
 
-// The hosts of a job often share a folder. A name that the user has not made its own gets the rank.
-static bool may_collide(const struct ledger *ledger, const char *pattern,
-                        const struct rank_key *lowest) {
-    return ledger->is_job && lowest && (lowest->rank || ledger->is_remote) &&
-           !strstr(pattern, "%r") && !strstr(pattern, "%h") && !destination_is_stream(pattern);
-}
-
 const char *run_path(struct arena *arena, const struct ledger *ledger, const char *pattern) {
     const struct rank_key *lowest = job_lowest_rank(ledger);
     struct number_text rank = as_integer(lowest ? lowest->rank : 0);
     struct path_fields fields = {ledger->first.pid, lowest ? entry_key(ledger, lowest->job) : NULL,
                                  lowest ? rank.text : NULL};
     char *path = arena_allocate(arena, PATH_MAX);
-    if (!path || !destination_expand(pattern, fields, path))
-        return NULL;
-    if (!may_collide(ledger, pattern, lowest))
-        return path;
-    const char *dot = strrchr(base_name(path) + 1, '.') ?: path + strlen(path);
-    struct text own = {.arena = arena};
-    text_format(&own, "%.*s.rank%s%s", (int)(dot - path), path, rank.text, dot);
-    return own.bytes;
+    return path && destination_expand(pattern, fields, path) ? path : NULL;
 }
 
-static bool save(const struct text *text, const struct ledger *ledger, const char *pattern,
-                 bool keep_existing, int console) {
-    const char *path = run_path(text->arena, ledger, pattern);
-    int error = path ? 0 : text->arena->exhausted ? ENOMEM : ENAMETOOLONG;
-    struct stat status;
-    if (!error && keep_existing && !destination_is_stream(path) && path_status(path, &status) &&
-        status.st_size > 0) {
-        if (ledger->settings.report != REPORT_NONE)
-            say(text->arena, console, "nothing was counted, so ", path, " is left as it was.");
-        return true;
-    }
-    if ((error = error ?: text_save(text, path))) {
-        struct text why = {.arena = text->arena};
+static bool succeeded(struct arena *arena, int error, const char *path, int console) {
+    struct text why = {.arena = arena};
+    if (error) {
         text_format(&why, ": %s.", error_text(error));
-        say(text->arena, console, "cannot write ", path ?: pattern, text_string(&why));
+        say(arena, console, "cannot write ", path, text_string(&why));
     }
     return !error;
 }
 
-static bool write_both(const struct ledger *ledger, const struct profile *profile,
-                       struct ending ending) {
+static bool save_report(const struct text *text, const struct ledger *ledger, int console) {
+    const char *pattern = ledger->settings.report_pattern;
+    const char *path = run_path(text->arena, ledger, pattern);
+    return succeeded(text->arena, path ? text_save(text, path) : ENAMETOOLONG, path ?: pattern,
+                     console);
+}
+
+static bool save_profile(struct text *text, struct ledger *ledger, const struct profile *profile,
+                         struct ending ending) {
+    const struct settings *settings = &ledger->settings;
+    const char *named = run_path(text->arena, ledger, settings->output_pattern);
+    if (!named)
+        return succeeded(text->arena, ENAMETOOLONG, settings->output_pattern, ending.console);
+    bool is_file = !destination_is_stream(named);
+    bool is_empty = !profile->total.calls && !profile->budget.exceeded && !profile->paused_flops;
+    struct stat status;
+    if (is_empty && ending.keep_profile_if_empty && is_file && path_status(named, &status) &&
+        status.st_size > 0) {
+        if (settings->report != REPORT_NONE)
+            say(text->arena, ending.console, "nothing was counted, so ", named,
+                " is left as it was.");
+        return true;
+    }
+    // A rank that came late has the run report again, perhaps under another name.
+    if (ledger->saved_profile)
+        unlink(entry_key(ledger, ledger->saved_profile));
+    format_json(text, profile, &(struct format_options){0});
+    const struct profile_job *job = &profile->job;
+    const char *path = named;
+    bool is_part = is_file && job->ranks.count && job->ranks.count < job->world_size;
+    int error = is_part ? part_save(text, job, &path) : text_save(text, path);
+    if (!error && is_file && ledger->is_job)
+        ledger->saved_profile = intern_text(ledger, path);
+    if (!error && path != named && settings->report != REPORT_NONE)
+        say(text->arena, ending.console,
+            "other ranks have taken the profile's name, so this host's is ", path, ".");
+    return succeeded(text->arena, error, path, ending.console);
+}
+
+static bool write_both(struct ledger *ledger, const struct profile *profile, struct ending ending) {
     const struct settings *settings = &ledger->settings;
     struct format_options options = {.style = style_for(-1), .most_rows = DEFAULT_MOST_ROWS};
     struct text text = {.arena = profile->arena};
-    bool saved = true;
-    if (settings->output_pattern[0]) {
-        format_json(&text, profile, &(struct format_options){0});
-        bool empty = !profile->total.calls && !profile->budget.exceeded && !profile->paused_flops;
-        saved = save(&text, ledger, settings->output_pattern, empty && ending.keep_profile_if_empty,
-                     ending.console);
-    }
+    bool saved = !settings->output_pattern[0] || save_profile(&text, ledger, profile, ending);
     if (settings->report == REPORT_FILE) {
         text.length = 0;
         format_text(&text, profile, &options);
-        saved &= save(&text, ledger, settings->report_pattern, false, ending.console);
+        saved &= save_report(&text, ledger, ending.console);
     }
     // What could not be saved is at least shown.
     if (settings->report == REPORT_STDERR || !saved) {

@@ -6,10 +6,11 @@ import os
 import signal
 import subprocess
 import sys
-import sysconfig
 import textwrap
 import time
 from pathlib import Path
+
+from targets import TARGETS
 
 ROOT = Path(__file__).parent.parent
 PROGRAMS = ROOT / "tests/programs"
@@ -18,7 +19,10 @@ DEPS = Path(os.environ.get("FLOPSPY_DEPS", Path.home() / ".cache/flopspy"))
 LIBRARY = BUILD / "libflopspy.so"
 COMMAND = BUILD / "flopspy"
 PACKAGE = BUILD / "site-packages"
-SYSTEM = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
+TARGET = TARGETS[os.environ.get("FLOPSPY_TARGET", "native")](DEPS)
+SYSTEM = TARGET.libraries
+
+COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}
 
 G = 12_000
 BIG = 2_000_000
@@ -29,7 +33,7 @@ REFERENCE = [SYSTEM / "blas/libblas.so.3"]
 REFERENCE_64 = [SYSTEM / "blas64/libblas64.so.3"]
 LAPACK = [SYSTEM / "lapack/liblapack.so.3", *REFERENCE]
 LAPACK_64 = [SYSTEM / "lapack64/liblapack64.so.3", *REFERENCE_64]
-OPENBLAS = [SYSTEM / "openblas-pthread/libopenblas.so.0"]
+OPENBLAS = [TARGET.openblas]
 OPENBLAS_OPENMP = [SYSTEM / "openblas-openmp/libopenblas.so.0"]
 OPENBLAS_64 = [SYSTEM / "openblas64-pthread/libopenblas64.so.0"]
 BLIS = [SYSTEM / "blis-pthread/libblas.so.3"]
@@ -115,7 +119,7 @@ class Workshop:
     def compile(
         self, source, *flags, name="app", link=REFERENCE, suffix=".c", compiler=None, prelude=True
     ):
-        compiler = compiler or {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}[suffix]
+        compiler = TARGET.prefix + (compiler or COMPILERS[suffix])
         if not isinstance(source, Path):
             source = self.write(name + suffix, source)
         if prelude and suffix != ".f90":
@@ -123,7 +127,7 @@ class Workshop:
         paths = [f"-Wl,-rpath,{library.parent}" for library in link]
         target = self.folder / name
         command = [compiler, "-g", "-O1", "-w", source, "-o", target, "-pthread"]
-        command += ["-Wl,--no-as-needed", *link, *paths, *flags]
+        command += ["-Wl,--no-as-needed", *link, *paths, *flags, *TARGET.flags()]
         subprocess.run(command, check=True, cwd=self.folder)
         return target
 
@@ -144,7 +148,7 @@ class Workshop:
             "stderr": subprocess.PIPE,
         }
         return subprocess.Popen(
-            [str(word) for word in command],
+            [str(word) for word in TARGET.command(command)],
             env=environment,
             cwd=self.folder,
             encoding="utf-8",

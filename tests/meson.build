@@ -12,3 +12,7 @@ if cmocka.found()
     test(name, unit)
   endforeach
 endif
+
+if '-fsanitize=fuzzer-no-link' in get_option('c_args')
+  subdir('fuzz')
+endif

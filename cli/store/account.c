@@ -12,6 +12,7 @@
 
 // In milliseconds.
 #define SLOWEST_HEARTBEAT 5000
+#define SLOWEST_ANSWER 2500
 #define SCARCE_FOR 4000
 
 // Reading every record costs the server in proportion to their number.
@@ -57,13 +58,14 @@ bool head_read(const char *text, struct head *head) {
     flops_t n[7];
     if (!read_numbers(text, n, 7) || n[0] != RECORD_VERSION)
         return false;
-    *head = (struct head){(uint64_t)n[1], n[2], n[3], (uint64_t)n[4], (uint64_t)n[5], n[6]};
+    *head = (struct head){(uint64_t)n[1], n[2],           n[3],
+                          (uint64_t)n[4], (uint64_t)n[5], (enum head_state)n[6]};
     return true;
 }
 
 const char *head_text(struct arena *arena, const struct head *h) {
-    flops_t n[] = {RECORD_VERSION, h->identity,     h->limit,    h->charged,
-                   h->holders,     h->scarce_until, h->is_broken};
+    flops_t n[] = {RECORD_VERSION, h->identity,     h->limit, h->charged,
+                   h->holders,     h->scarce_until, h->state};
     return numbers_text(arena, n, 7, "");
 }
 
@@ -99,14 +101,17 @@ static bool find_or_create(struct account *account, struct arena *arena) {
         if (!settings->has_own_limit)
             return store_fail(store, "there is no such budget. Add --budget, or create it with: "
                                      "flopspy budget set AMOUNT");
-        struct head head = {.identity = random_number(), .limit = settings->budget};
-        struct change creation = {"", head_text(arena, &head), account->id, "", "", false};
-        if (store->kind->swap(store, &creation) == STORE_FAILED)
+        struct head head = {
+            .identity = random_number(), .limit = settings->budget, .state = HEAD_AUTOMATIC};
+        struct store_change creation = {"", head_text(arena, &head), account->id, "", "", false};
+        enum store_result result = store->kind->swap(store, &creation);
+        if (result == STORE_FAILED)
             return false;
+        account->has_created = result == STORE_DONE;
     }
     if (!head_read(found.head, &account->head))
         return store_fail(store, RECORD_UNREADABLE);
-    if (account->head.is_broken)
+    if (account->head.state == HEAD_BROKEN)
         return store_fail(
             store,
             "it was lost while a job used it. Set what is left with: flopspy budget reset AMOUNT");
@@ -129,16 +134,18 @@ bool account_open(struct account *account, const struct settings *settings) {
     return opened;
 }
 
-// Leaves a mark, so that a host that comes later does not take it for a new budget.
+// Leaves a mark, so that no other run takes it for a new budget, or goes on doing so.
 static enum answer give_up(struct account *account, struct arena *arena,
-                           const struct contents *found, bool is_ours, const char *cause) {
+                           const struct contents *found, const struct head *head) {
+    bool was_reset = head->identity != account->head.identity && head->state == HEAD_SET;
     struct head broken = account->head;
-    broken.is_broken = true;
-    if (is_ours || !*found->head)
-        account->store.kind->swap(&account->store,
-                                  &(struct change){found->head, head_text(arena, &broken),
-                                                   account->id, found->own, found->own, false});
-    store_fail(&account->store, "%s", cause);
+    broken.state = HEAD_BROKEN;
+    struct store_change mark = {
+        found->head, head_text(arena, &broken), account->id, found->own, found->own, false};
+    if (!was_reset && head->state != HEAD_BROKEN)
+        account->store.kind->swap(&account->store, &mark);
+    store_fail(&account->store, was_reset ? "it was reset during the run"
+                                          : "it vanished or went back during the run");
     return ANSWER_BROKEN;
 }
 
@@ -213,63 +220,40 @@ static void note_departure(struct account *account, flops_t spent) {
     account->has_tried_leaving = false;
 }
 
-// Returns false if it is to be tried again, as when another holder wrote in between.
-static bool try_update(struct account *account, struct arena *arena, struct position *position,
-                       enum answer *answer) {
-    struct store *store = &account->store;
-    struct contents found;
-    struct head head;
-    struct holder own = {0};
-    *answer = ANSWER_UNREACHABLE;
-    if (!store->kind->read(store, arena, account->id, false, &found))
-        return true;
-    bool is_ours = head_read(found.head, &head) && head.identity == account->head.identity;
-    bool is_listed = holder_read(found.own, &own);
-    if (is_ours && !is_listed && account->has_tried_leaving) {
-        note_departure(account, account->leaving_with);
-        return false;
-    }
-    if (!is_ours || head.is_broken || own.serial < account->serial) {
-        *answer = give_up(account, arena, &found, is_ours,
-                          !is_ours && *found.head ? "it was reset or replaced during the run"
-                                                  : "it vanished or went back during the run");
-        return true;
-    }
-    account->head = head;
-    if (!is_listed && !position->spent && !position->needed && !position->wished) {
-        *answer = ANSWER_GRANTED;
-        return true;
-    }
-
-    bool is_scarce = head.scarce_until > found.now || head.charged > head.limit;
+// Returns false if another holder wrote in between.
+static bool renew(struct account *account, struct arena *arena, const struct contents *found,
+                  const struct holder *own, struct position *position, enum answer *answer) {
+    struct head head = account->head;
+    bool is_scarce = head.scarce_until > found->now || head.charged > head.limit;
     bool is_short = position->needed > position->granted &&
-                    position->needed > less(head.limit, less(head.charged, own.granted));
+                    position->needed > less(head.limit, less(head.charged, own->granted));
     // A lease that was granted for a waiting call is kept until that has taken it.
     bool is_promised = position->needed && position->needed <= position->granted;
     if ((is_scarce || is_short) && position->granted > position->spent && !is_promised) {
         *answer = ANSWER_GIVE_BACK;
         return true;
     }
-    struct holder next = {decide(&head, found.now, &own, is_scarce, position), position->spent,
-                          own.serial + 1, found.now + 3 * account->heartbeat, ""};
+    struct holder next = {decide(&head, found->now, own, is_scarce, position), position->spent,
+                          own->serial + 1, found->now + 3 * account->heartbeat + SLOWEST_ANSWER,
+                          ""};
     memcpy(next.name, account->name, sizeof next.name);
-    head.holders += (uint64_t)!is_listed - position->is_leaving;
+    head.holders += (uint64_t)!own->serial - position->is_leaving;
     const char *new_head = head_text(arena, &head);
-    bool changes_head = strcmp(new_head, found.head) != 0 || !is_listed;
-    bool is_due = own.silent_from < found.now + 2 * account->heartbeat ||
-                  ((is_scarce || is_short || !position->wished) && own.spent != next.spent);
+    bool changes_head = strcmp(new_head, found->head) != 0 || !own->serial;
+    bool is_due = own->silent_from + account->heartbeat < next.silent_from ||
+                  ((is_scarce || is_short || !position->wished) && own->spent != next.spent);
     if (changes_head || is_due) {
         if (position->is_leaving && !account->has_tried_leaving)
             account->leaving_with = next.granted;
         account->has_tried_leaving |= position->is_leaving;
-        struct change change = {changes_head ? found.head : NULL,
-                                changes_head ? new_head : NULL,
-                                account->id,
-                                found.own,
-                                position->is_leaving ? "" : holder_text(arena, &next),
-                                true};
+        struct store_change change = {changes_head ? found->head : NULL,
+                                      changes_head ? new_head : NULL,
+                                      account->id,
+                                      found->own,
+                                      position->is_leaving ? "" : holder_text(arena, &next),
+                                      true};
         enum store_result result =
-            arena->exhausted ? STORE_FAILED : store->kind->swap(store, &change);
+            arena->exhausted ? STORE_FAILED : account->store.kind->swap(&account->store, &change);
         if (result != STORE_DONE)
             return result == STORE_FAILED;
         account->serial = next.serial;
@@ -282,6 +266,34 @@ static bool try_update(struct account *account, struct arena *arena, struct posi
     *answer =
         position->needed > next.granted ? wait_or_deny(account, arena, position) : ANSWER_GRANTED;
     return true;
+}
+
+// Returns false if it is to be tried again.
+static bool try_update(struct account *account, struct arena *arena, struct position *position,
+                       enum answer *answer) {
+    struct contents found;
+    struct head head = {.state = HEAD_AUTOMATIC};
+    struct holder own = {0};
+    *answer = ANSWER_UNREACHABLE;
+    if (!account->store.kind->read(&account->store, arena, account->id, false, &found))
+        return true;
+    bool is_ours = head_read(found.head, &head) && head.identity == account->head.identity;
+    bool is_listed = holder_read(found.own, &own);
+    if (is_ours && !is_listed && account->has_tried_leaving) {
+        note_departure(account, account->leaving_with);
+        return false;
+    }
+    if (!is_listed && !account->serial && !position->spent && !position->needed &&
+        !position->wished) {
+        *answer = ANSWER_GRANTED;
+        return true;
+    }
+    if (!is_ours || head.state == HEAD_BROKEN || own.serial < account->serial) {
+        *answer = give_up(account, arena, &found, &head);
+        return true;
+    }
+    account->head = head;
+    return renew(account, arena, &found, &own, position, answer);
 }
 
 enum answer account_update(struct account *account, struct position *position) {

@@ -17,7 +17,11 @@ struct head {
     flops_t charged; // to runs that have ended, and leased to the others
     uint64_t holders;
     uint64_t scarce_until; // somebody is waiting, so nobody is to keep more than they need
-    bool is_broken;        // it vanished or went back while it was in use
+    enum head_state {
+        HEAD_SET,       // by flopspy budget
+        HEAD_BROKEN,    // it vanished or went back while it was in use
+        HEAD_AUTOMATIC, // a run found none, and created it
+    } state;
 };
 
 struct holder {
@@ -47,6 +51,7 @@ struct account {
     struct head head;   // as last seen
     uint64_t serial;    // of the last record that the store is known to have had
     uint64_t next_survey;
+    bool has_created;
     // A run that has left may come back for a straggler, as a new holder.
     flops_t left_with;    // what it had spent then
     flops_t leaving_with; // the same, of an attempt whose outcome is not known

@@ -19,7 +19,11 @@ static bool read_lines(struct store *store, struct text *text) {
     int error = file < 0 ? errno : text_read(text, file, LARGEST_STORE);
     if (file >= 0)
         close(file);
-    if (error && error != ENOENT)
+    char *folder = arena_copy_text(text->arena, store->settings->store.place);
+    if (folder)
+        *(char *)base_name(folder) = '\0';
+    // Without its folder it is out of reach, as when a file system is not mounted.
+    if (error && (error != ENOENT || !folder || access(folder, F_OK) != 0))
         return store_fail(store, "%s", error_text(error));
     if (text->length &&
         (!starts_with(text->bytes, FIRST_LINE) || text->bytes[text->length - 1] != '\n'))
@@ -91,8 +95,8 @@ static int replace(const struct text *text, int file, const char *draft, char *p
     return error;
 }
 
-static enum store_result swap_locked(struct store *store, const struct change *change, int file,
-                                     const char *draft, char *path) {
+static enum store_result swap_locked(struct store *store, const struct store_change *change,
+                                     int file, const char *draft, char *path) {
     struct arena arena = {0};
     struct text old = {.arena = &arena};
     struct text new = {.arena = &arena};
@@ -118,7 +122,7 @@ static enum store_result swap_locked(struct store *store, const struct change *c
     return result;
 }
 
-static enum store_result swap(struct store *store, const struct change *change) {
+static enum store_result swap(struct store *store, const struct store_change *change) {
     char path[PATH_MAX];
     char draft[PATH_MAX];
     snprintf(path, sizeof path, "%s", store->settings->store.place);

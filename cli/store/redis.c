@@ -154,7 +154,7 @@ static bool read_contents(struct store *store, struct arena *arena, const char *
            store_fail(store, "its answer is not one of Redis or Valkey");
 }
 
-static enum store_result swap(struct store *store, const struct change *change) {
+static enum store_result swap(struct store *store, const struct store_change *change) {
     redisReply *reply =
         connect_if_needed(store)
             ? command(store, "EVAL %s 1 " KEY " %s %s %s %s %s %d", swap_script,

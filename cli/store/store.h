@@ -13,7 +13,7 @@ struct contents {
     struct list holders; // if all were asked for
 };
 
-struct change {
+struct store_change {
     const char *old_head; // NULL if the head neither matters nor changes
     const char *new_head;
     const char *holder; // NULL to drop every holder
@@ -36,7 +36,7 @@ struct store {
 struct store_kind {
     bool (*read)(struct store *store, struct arena *arena, const char *holder, bool all,
                  struct contents *contents);
-    enum store_result (*swap)(struct store *store, const struct change *change);
+    enum store_result (*swap)(struct store *store, const struct store_change *change);
     // Why a crash might lose a write, or NULL.
     const char *(*doubt)(struct store *store);
 };

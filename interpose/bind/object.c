@@ -153,6 +153,8 @@ bool memory_write(void *address, const void *bytes, size_t size, int protection)
         __atomic_store_n((uintptr_t *)address, *(const uintptr_t *)bytes, __ATOMIC_RELEASE);
     else
         memcpy(address, bytes, size);
+    if (protection & PROT_EXEC)
+        __builtin___clear_cache(address, (char *)address + size);
     memory_protect(address, size, protection);
     return true;
 }

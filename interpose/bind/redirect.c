@@ -16,14 +16,14 @@ void redirect_linked_functions(struct object *object, const struct elf_file *fil
         void *address = (void *)(object->base + symbol->st_value);
         struct hook hook;
         // A name without decoration may be any function of the program's own.
-        if (!name || !claim(object, name, &hook) || !hook.is_math || !strchr(name, '_') ||
-            binding_of_function(address))
+        if (!name || !claim(object, name, &hook) || !(hook.is_math || hook.needs_detour) ||
+            !strchr(name, '_') || binding_of_function(address))
             continue;
-        object->has_math = true;
+        object->has_math |= hook.is_math;
         // The first binding only marks the address as done, for aliases and exports.
         struct binding *mark = create(object, address, &hook);
         struct binding *binding = mark ? create(object, address, &hook) : NULL;
-        if (binding && !arch_detour(object, binding, symbol->st_size))
+        if (binding && !arch_detour(object, binding, symbol->st_size) && hook.is_math)
             object->trouble = "the start of a routine linked into it cannot be redirected";
     }
 }

@@ -49,6 +49,14 @@ static int (*find_object)(void *address, void *result); // _dl_find_object(), fr
     for (struct record *each = records; each < records + record_count; each++) \
         if (each->identity)
 
+// Built with ThreadSanitizer, this tells it of the loader's lock.
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define ANNOTATE(step) __tsan_##step(records)
+#else
+#define ANNOTATE(step)
+#endif
+
 struct locked_action {
     void (*run)(void *);
     void *argument;
@@ -57,7 +65,9 @@ struct locked_action {
 static int run_action(struct dl_phdr_info *info, size_t size, void *argument) {
     (void)info, (void)size;
     const struct locked_action *action = argument;
+    ANNOTATE(acquire);
     action->run(action->argument);
+    ANNOTATE(release);
     return 1;
 }
 

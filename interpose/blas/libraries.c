@@ -86,7 +86,8 @@ static bool imports_blas(const struct elf_file *file) {
 static bool holds_error_names(const struct object *object, const struct elf_file *file) {
     for (int i = 0; i < object->segment_count; i++) {
         const Elf64_Phdr *segment = &object->segments[i];
-        if (segment->p_type != PT_LOAD || segment->p_flags != PF_R ||
+        // Constants share the first segment with the code, if the linker has not set that apart.
+        if (segment->p_type != PT_LOAD || (segment->p_flags != PF_R && segment->p_offset) ||
             segment->p_offset + segment->p_filesz > file->size)
             continue;
         const char *start = file->bytes + segment->p_offset;

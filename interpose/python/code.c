@@ -35,7 +35,7 @@ void python_string(const struct python_layout *layout, const void *string, char 
 }
 
 // Pairs of bytes: how many bytes of code follow, and the change of line.
-static int line_before_3_11(const uint8_t *at, const uint8_t *end, int line, size_t offset) {
+static int64_t line_before_3_11(const uint8_t *at, const uint8_t *end, int64_t line, size_t offset) {
     for (size_t covered = 0; at + 1 < end; at += 2) {
         bool has_line = (int8_t)at[1] != INT8_MIN;
         line += has_line ? (int8_t)at[1] : 0;
@@ -56,7 +56,7 @@ static int signed_number(const uint8_t *at, const uint8_t *end) {
 }
 
 // Each entry's first byte has the top bit, a form, and how many instructions it covers less one.
-static int line_from_3_11(const uint8_t *at, const uint8_t *end, int line, size_t offset) {
+static int64_t line_from_3_11(const uint8_t *at, const uint8_t *end, int64_t line, size_t offset) {
     enum { SAME_LINE = 10, NO_COLUMNS = 13, NO_LINE = 15 };
     for (size_t covered = 0; at < end; at++) {
         if (!(*at & 128))
@@ -86,7 +86,7 @@ uint32_t python_line(const struct python_layout *layout, const void *code, uintp
     const uint8_t *start = (const uint8_t *)lines + BYTES_DATA;
     const uint8_t *end = start + FIELD(size_t, lines, OBJECT_LENGTH);
     int first = FIELD(int, code, layout->code_first_line);
-    int line = layout->code_instructions
+    int64_t line = layout->code_instructions
                    ? line_from_3_11(start, end, first, offset_in(layout, code, position))
                    : line_before_3_11(start, end, first, 2 * position);
     return line > 0 ? (uint32_t)line : 0;

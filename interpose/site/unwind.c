@@ -29,40 +29,72 @@ static struct {
 static uintptr_t retired_start = UINTPTR_MAX;
 static uintptr_t retired_end;
 static uint64_t retired_contents;
-static bool addresses_reused;
+static _Atomic bool addresses_reused;
 
 // libunwind tests an address by writing from it into a pipe. That pipe would take two of the host's
 // descriptor numbers, and if the host closed and reused them, libunwind would write into its files.
 static int open_imaginary_pipe(int ends[2], int flags) {
     (void)flags;
-    ends[0] = ends[1] = IMAGINARY_PIPE;
+    POKE(ends[0], IMAGINARY_PIPE);
+    POKE(ends[1], IMAGINARY_PIPE);
     return 0;
 }
 
-static long syscall_without_pipe(long number, long a, long b, long c, long d, long e, long f) {
-    if (number != SYS_write || (int)a != IMAGINARY_PIPE)
-        return syscall(number, a, b, c, d, e, f);
-    bool readable = memory_is_readable((void *)(b & ~7L));
+static long write_without_pipe(int descriptor, long bytes, long size) {
+    if (descriptor != IMAGINARY_PIPE)
+        return syscall(SYS_write, descriptor, bytes, size);
+    bool readable = memory_is_readable((void *)(bytes & ~7L));
     errno = readable ? 0 : EFAULT;
-    return readable ? c : -1;
+    return readable ? size : -1;
+}
+
+static long syscall_without_pipe(long number, long a, long b, long c, long d, long e, long f) {
+    return number == SYS_write ? write_without_pipe((int)a, b, c)
+                               : syscall(number, a, b, c, d, e, f);
+}
+
+// libunwind puts off freeing a thread's cache until the last round of destructors. By then
+// ThreadSanitizer has dropped the thread, and would crash. So all the rounds are given to it at
+// once.
+static pthread_key_t cache_key;
+static void (*free_cache)(void *cache);
+
+static void free_cache_now(void *cache) {
+    for (int round = 0; cache && round < PTHREAD_DESTRUCTOR_ITERATIONS; round++) {
+        free_cache(cache);
+        cache = pthread_getspecific(cache_key);
+        pthread_setspecific(cache_key, NULL);
+    }
+}
+
+static int create_cache_key(pthread_key_t *key, void (*destructor)(void *)) {
+    if (free_cache || !destructor)
+        return pthread_key_create(key, destructor);
+    free_cache = destructor;
+    int error = pthread_key_create(key, free_cache_now);
+    cache_key = *key;
+    return error;
 }
 
 void unwind_load(void) {
     static _Atomic bool tried;
-    static const struct import_replacement imports[] = {
-        {"pipe2", open_imaginary_pipe}, {"syscall", syscall_without_pipe}, {NULL, NULL}};
+    static const struct import_replacement imports[] = {{"pipe2", open_imaginary_pipe},
+                                                        {"syscall", syscall_without_pipe},
+                                                        {"write", write_without_pipe},
+                                                        {"pthread_key_create", create_cache_key},
+                                                        {NULL, NULL}};
     void *library =
         atomic_exchange(&tried, true) ? NULL : private_library_open("libunwind.so.8", imports);
     if (!library)
         return;
-    libunwind.get_context = dlsym(library, UNWIND_GENERIC("getcontext"));
+    libunwind.get_context = dlsym(library, UNWIND_GENERIC("getcontext")) ?: (void *)getcontext;
     libunwind.init_local = dlsym(library, UNWIND_LOCAL("init_local"));
     libunwind.step = dlsym(library, UNWIND_LOCAL("step"));
     libunwind.get_register = dlsym(library, UNWIND_LOCAL("get_reg"));
     libunwind.flush_cache = dlsym(library, UNWIND_GENERIC("flush_cache"));
     libunwind.address_space = dlsym(library, UNWIND_LOCAL("local_addr_space"));
-    if (libunwind.get_context && libunwind.init_local && libunwind.step && libunwind.get_register &&
-        libunwind.flush_cache && libunwind.address_space)
+    if (libunwind.init_local && libunwind.step && libunwind.get_register && libunwind.flush_cache &&
+        libunwind.address_space)
         libunwind.backtrace = dlsym(library, "unw_backtrace");
     dlerror();
 }

@@ -1,5 +1,7 @@
 #include "interpose/system/system.h"
 
+#define INTERCEPTOR "__interceptor_"
+
 static bool claim_from(const struct system_hook *table, const char *name, struct hook *hook) {
     for (; table->name; table++) {
         if (table->name[1] == name[1] && strcmp(table->name, name) == 0) {
@@ -17,9 +19,20 @@ static bool is_glibc(const struct object *object) {
            starts_with(object->soname, "libpthread.so.");
 }
 
+// A sanitizer has looked libc's functions up before they could be redirected.
+static bool claim_interceptor(const char *name, struct hook *hook) {
+    name += strlen(INTERCEPTOR);
+    name += starts_with(name, "trampoline_") ? strlen("trampoline_") : 0;
+    bool is_claimed = *name && claim_from(exit_hooks, name, hook);
+    hook->needs_detour = true;
+    return is_claimed;
+}
+
 bool system_claim(struct object *object, const char *name, struct hook *hook) {
     if (name[0] == 'G' || (name[0] == '_' && name[1] == '_' && name[2] == 'k'))
         return claim_from(openmp_hooks, name, hook);
+    if (name[0] == '_' && name[1] == '_' && name[2] == 'i' && starts_with(name, INTERCEPTOR))
+        return claim_interceptor(name, hook);
     if (name[0] == '_' && name[1] == 'U')
         return claim_from(unwinder_hooks, name, hook);
     return name[0] && name[1] != 'Z' && is_glibc(object) &&

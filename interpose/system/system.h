@@ -18,3 +18,5 @@ extern const struct system_hook spawn_hooks[];
 extern const struct system_hook openmp_hooks[];
 
 claimer system_claim;
+
+void bypass_thread_sanitizer(void);

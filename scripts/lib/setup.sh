@@ -54,6 +54,26 @@ need_unpacked() {
     echo "$*" >"$folder/packages"
 }
 
+# need_root NAME ARCHITECTURE PACKAGE...: another processor's packages, with all that they need.
+need_root() {
+    local folder=$FLOPSPY_DEPS/$1 package
+    local apt=(apt-get -qq -o "APT::Architecture=$2" -o "APT::Architectures=$2" -o "Dir::State=$folder/apt"
+        -o "Dir::State::status=$folder/apt/status" -o "Dir::Cache=$folder/apt" -o Debug::NoLocking=1)
+    shift 2
+    [ "$(cat "$folder/packages" 2>/dev/null)" != "$*" ] || return 0
+    echo "Unpacking $* in $folder" >&2
+    mkdir -p "$folder"/apt/{lists,archives}/partial
+    touch "$folder/apt/status"
+    "${apt[@]}" update 2>/dev/null || true # a source may lack that processor
+    "${apt[@]}" install -y --download-only --no-install-recommends "$@" 2>/dev/null ||
+        fail "could not download: $*"
+    for package in "$folder"/apt/archives/*.deb; do
+        dpkg-deb -x "$package" "$folder"
+    done
+    rm -r "$folder/apt"
+    echo "$*" >"$folder/packages"
+}
+
 # need_python VENV REQUIREMENT...
 need_python() {
     local folder=$1 requirement missing=()
@@ -93,9 +113,14 @@ build() {
     [ ! -e "$FLOPSPY_BUILD/build.ninja" ] || again=(--reconfigure)
     [ -z "${CI:-}" ] || set -- "$@" -Dwerror=true
     log=$(meson setup "${again[@]}" "$FLOPSPY_BUILD" "$@" 2>&1 && meson compile -C "$FLOPSPY_BUILD" 2>&1) ||
-        fail "the build failed:"$'\n'"$log"
+        fail "the build failed:"$'\n'"$(grep -v '^\[' <<<"$log")"
     # The Python package as a wheel lays it out, for PYTHONPATH.
     mkdir -p "$FLOPSPY_BUILD/site-packages"
     ln -sft "$FLOPSPY_BUILD/site-packages" "$root"/python/{flopspy,_flopspy_command.py}
     ln -sfn .. "$FLOPSPY_BUILD/site-packages/.flopspy.mesonpy.libs"
+}
+
+# build_variant NAME [MESON OPTION...]: beside the usual build.
+build_variant() {
+    FLOPSPY_BUILD=$FLOPSPY_BUILD-$1 build "${@:2}"
 }

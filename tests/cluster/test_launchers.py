@@ -46,6 +46,23 @@ def test_ranks_of_one_host_are_one_run(shop, network, launcher, way):
     assert network.head.run("ls", "/dev/shm") == ""
 
 
+@pytest.mark.parametrize(
+    ("script", "totals"),
+    [
+        ("export RANK=$PMI_RANK WORLD_SIZE=3; RUN -o p.json APP", {"p.json": 6}),
+        ("RUN -o 1.json APP; RUN -o 2.json APP 2", {"1.json": 6, "2.json": 12}),
+        ("[ $PMI_RANK != 0 ] || sleep 2; RUN -o %r.json APP", {"0.json": 6}),
+        ("[ $PMI_RANK != 0 ] || { RUN -o p.json ./none; exit 0; }; RUN -o p.json APP", {"p.json": 5}),
+    ],
+    ids=["copied rank", "two programs", "late rank", "failed start"],
+)  # fmt: skip
+def test_ranks_in_a_script(shop, network, script, totals):
+    script = script.replace("RUN", f"{COMMAND} run --budget 1M").replace("APP", str(shop.main(RANKED)))  # fmt: skip
+    result = shop.bare(*network.head.enter, "mpirun.mpich", "-np", 3, "sh", "-c", script)
+    found = {path.name: json.loads(path.read_text())["total_calls"] for path in shop.folder.glob("*.json")}  # fmt: skip
+    assert found == totals, result
+
+
 def test_a_stop_ends_the_job_with_one_profile(shop, network):
     exported = ("-x", f"LD_PRELOAD={LIBRARY}", "-x", f"FLOP_BUDGET={10 * G}", "-x", f"FLOPSPY_OUTPUT={shop.output}")  # fmt: skip
     result = shop.bare(*network.head.enter, *OPEN_MPI, "-np", 3, *exported, shop.main(RANKED), 4)
@@ -155,7 +172,7 @@ def test_slurm_job_on_two_hosts(shop, network, slurm):
     assert result.stderr.count("covers only the ranks on this host, of the job's 3") == 2
     assert "cover ranks 0-1 of 3, in job 1" in result.stderr
     assert "cover rank 2 of 3, in job 1" in result.stderr
-    merged = json.loads(shop.bare(COMMAND, "report", "p.json", "p.rank2.json", "--format=json").stdout)  # fmt: skip
+    merged = json.loads(shop.bare(COMMAND, "report", *shop.folder.glob("p.*json"), "--format=json").stdout)  # fmt: skip
     assert (by_rank(merged), merged["warnings"]) == ({0: G, 1: 2 * G, 2: 3 * G}, [])
     assert [each["host"] for each in merged["job"]["ranks"]] == ["node1", "node1", "node2"]
 

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import COMMAND, G
+from harness import COMMAND
 from saved import save, site
 
 
@@ -53,9 +53,30 @@ def test_jobs_follow_each_other_and_are_not_checked(shop):
     assert json.loads(report(shop, *paths, "--format=json"))["wall_seconds"] == 5
 
 
+def totals(shop):
+    return {path.name: json.loads(path.read_text())["total_calls"] for path in shop.folder.glob("p*.json")}  # fmt: skip
+
+
+def place(rank):
+    return {"RANK": rank, "WORLD_SIZE": 8, "LOCAL_WORLD_SIZE": 1, "MASTER_PORT": rank + 1}
+
+
 def test_hosts_never_overwrite_each_others_profiles(shop, g):
-    for rank in range(3):
-        place = {"RANK": rank, "WORLD_SIZE": 3, "LOCAL_WORLD_SIZE": 1, "MASTER_PORT": 1}
-        shop.spy(g, rank + 1, FLOPSPY_OUTPUT="p.json", **place)
-    totals = {path.name: json.loads(path.read_text())["total_flops"] for path in shop.folder.glob("p.*")}  # fmt: skip
-    assert totals == {"p.json": G, "p.rank1.json": 2 * G, "p.rank2.json": 3 * G}
+    for more in (1, 10):
+        runs = [shop.start(COMMAND, "run", "-o", "p.json", g, rank + more, **place(rank)) for rank in range(8)]  # fmt: skip
+        assert [shop.finish(run).status for run in runs] == [0] * 8
+        assert sorted(totals(shop).values()) == list(range(more, more + 8))
+
+
+def test_run_around_a_hosts_launcher_is_a_part_too(shop, g):
+    for rank in (3, 0):
+        launcher = ("env", *(f"{name}={value}" for name, value in place(rank).items()))
+        result = shop.bare(COMMAND, "run", "--budget=1M", "-o", "p.json", *launcher, g, rank + 1)
+        assert result.stderr.count("covers only the ranks on this host") == 1
+    assert totals(shop) == {"p.json": 4, "p.rank0.json": 1}
+
+
+def test_name_of_a_hosts_own_is_kept(shop, g):
+    for calls in (1, 2):
+        shop.spy(g, calls, FLOPSPY_OUTPUT="p5.json", **place(5))
+        assert totals(shop) == {"p5.json": calls}

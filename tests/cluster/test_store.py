@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -91,6 +92,36 @@ def test_bare_preload_opens_no_socket_and_descendants_pay_once(shop, g):
     assert not re.search(r" (socket|connect|getaddrinfo)@", imports)
 
 
+def test_inner_run_pays_its_own_store_once(shop, g):
+    script = f"""{COMMAND} run -o /dev/null {COMMAND} run --store file:./budgets {g}
+                 mkdir other; cd other; {g}; {COMMAND} run {FILE} --budget 1M {g}"""
+    assert shop.run(FILE, "--budget=1M", "sh", "-c", script).flops == 3 * G
+    assert amounts(shop.bare(COMMAND, "budget", FILE))["spent"] == 3 * G
+    assert amounts(shop.bare(COMMAND, "budget", "--store=file:other/budgets"))["spent"] == G
+
+
+def test_budget_that_is_created_anew_during_a_job_is_refused(shop, g):
+    run = (COMMAND, "run", FILE, "--budget=1G")
+    first = shop.start(*run, "sh", "-c", f"{g}; read line", popen={"stdin": subprocess.PIPE})
+    assert first.stdout.readline() == "G\n"
+    (shop.folder / "budgets").unlink()
+    shop.bare(*run, g)
+    wait_until(lambda: "it was lost" in shop.bare(*run, g).stderr)
+    assert "was not in file:budgets, so it begins now" in shop.finish(first).stderr
+
+
+def test_program_that_would_adopt_the_companion_is_not_started(shop, g):
+    reaper = shop.main("prctl(36, 1); execv(argv[1], argv + 1);")
+    result = shop.bare(reaper, "/usr/bin/env", f"LD_PRELOAD={LIBRARY}", "FLOPSPY_METRICS=m", g)
+    assert (result.status, result.stdout, "flopspy run --" in result.stderr) == (2, "", True)
+
+
+def test_password_on_the_command_line_is_hidden(shop, g):
+    result = shop.run("env", f"FLOPSPY_STORE_PASSWORD={SECRET}", "A=redis://me:s3cret@head", g)
+    assert "s3cret" not in result.stderr + json.dumps(result.profile)
+    assert result.profile["command"].endswith(f"@head {g}")
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
@@ -106,6 +137,8 @@ def test_bare_preload_opens_no_socket_and_descendants_pay_once(shop, g):
         (["run", FILE, "--store-wait=0", "true"], "like 60"),
         (["budget"], "there is no store"),
         (["budget", FILE, "set"], "set AMOUNT"),
+        (["budget", FILE, "reset", "1G", "--name=typo"], "no such budget"),
+        (["budget", "--stroe=redis://:s3cret@head"], "no option"),
         (["budget", FILE, "set", "lots"], "lots"),
         (["budget", FILE, "--name=new"], "no such budget"),
     ],

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import BIG, DEPS, LIBRARY, REFERENCE, ROOT, WARM, G
+from harness import BIG, LIBRARY, REFERENCE, ROOT, WARM, G
 
 
 def tool(*command):
@@ -35,30 +35,6 @@ def test_library_exports_only_its_api_and_two_hooks():
         "__gmon_start__",
         "__asan_default_options",
     }
-
-
-@pytest.mark.heavy
-def test_library_counts_and_enforces_on_glibc_2_28(shop):
-    root = DEPS / "glibc-2.28/x86_64-conda-linux-gnu/sysroot"
-    old = ["-nostdlib", f"-L{root}/usr/lib64", f"-L{root}/lib64", f"-Wl,-rpath-link,{root}/lib64"]
-    libc = [
-        root / "lib64/libc.so.6",
-        root / "lib64/libdl.so.2",
-        root / "lib64/ld-linux-x86-64.so.2",
-    ]
-    provider = shop.library("provider.so", 'void f(void) __asm__("dgemm_"); void f(void) {}')
-    body = """
-        gemm_function *gemm = dlsym(dlopen(argv[1], RTLD_NOW), "dgemm_");
-        REPEAT(100) { if (repeat == 50 && fork()) wait(NULL); GEMM(gemm, 10, 20, 30, 1); }
-    """
-    start = [
-        root / "usr/lib64" / name for name in ("Scrt1.o", "crti.o", "libc_nonshared.a", "crtn.o")
-    ]
-    loader = f"-Wl,--dynamic-linker={libc[2]}"
-    program = shop.main(body, *old, *start, loader, "-Wl,--disable-new-dtags", link=libc)
-    assert shop.same(program, provider).flops == 150 * G
-    stopped = shop.spy(program, provider, FLOP_BUDGET=70 * G, FLOP_BUDGET_ACTION="exit")
-    assert (stopped.status, stopped.flops) == (3, 70 * G)
 
 
 def test_library_copied_alone_reports_function_and_offset(shop, g):

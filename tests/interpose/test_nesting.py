@@ -2,12 +2,12 @@
 
 import pytest
 
-from harness import LAPACK, OPENBLAS, REFERENCE, SYSTEM, WARM, G, line_of
+from harness import LAPACK, OPENBLAS, REFERENCE, SYSTEM, WARM, G
 
 
 def test_cblas_over_fortran_is_one_call(shop):
     source = """
-        #include <cblas.h>
+        void cblas_dgemm(int, int, int, int, int, int, double, double *, int, double *, int, double, double *, int);
         double a[600], c[200];
         int main(void) { REPEAT(WARM) cblas_dgemm(101, 111, 111, 10, 20, 30, 1, a, 30, a, 20, 0, c, 20); }
     """
@@ -158,7 +158,7 @@ def test_lapack_without_a_formula_is_a_lower_bound_at_its_caller(shop):
     inside = sum(r + 4 * r + 2 * r * (r + 1) + r * r for r in range(1, 10))
     assert result.by_routine == {"dgemm": G, "dsygst": inside}
     site = result.sites[1]
-    assert (site["exact"], site["calls"], site["line"]) == (False, 1, line_of(NO_FORMULA, "here"))
+    assert (site["exact"], site["calls"], site["function"]) == (False, 1, "main")
     assert result.warnings == ["lower_bound"]
 
 

@@ -4,19 +4,11 @@ import json
 import os
 import signal
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
-from harness import COMMAND, LIBRARY, WARM, G
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+from harness import COMMAND, LIBRARY, WARM, G, wait_until
 
 
 @pytest.mark.parametrize("fork", ["fork", "_Fork"])
@@ -68,11 +60,11 @@ def test_many_short_threads(shop):
         static void *compute(void *unused) { G(); return NULL; }
         int main(void) {
             pthread_t thread;
-            REPEAT(6000) { pthread_create(&thread, NULL, compute, NULL); pthread_join(thread, NULL); }
+            REPEAT(10000) { pthread_create(&thread, NULL, compute, NULL); pthread_join(thread, NULL); }
         }
     """
-    result = shop.same(shop.compile(source), FLOP_BUDGET=6000 * G)
-    assert (result.calls, len(result.sites), result.warnings) == (6000, 1, [])
+    result = shop.same(shop.compile(source), FLOP_BUDGET=10_000 * G)
+    assert (result.calls, len(result.sites), result.warnings) == (10_000, 1, [])
 
 
 def test_more_threads_at_once_than_there_are_seats(shop):

@@ -2,13 +2,12 @@
 // first five bytes become a jump, and the instructions that they held move to a trampoline.
 #include <cpuid.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "instruction.h"
 #include "interpose/bind/binding.h"
+#include "interpose/bind/pool.h"
 
 #define JUMP_SIZE 5
-#define POOL_SIZE ((size_t)1 << 19)
 #define REACH ((uintptr_t)1 << 31)
 
 // In the memory that XSAVE and FXSAVE write.
@@ -30,9 +29,6 @@ uint32_t detour_state_mask;
 uint64_t detour_state_size = 576;
 void arch_enter_from_detour(void);
 void detour_handle(struct binding *binding, struct call_frame *frame, char *state);
-
-static struct trampoline *pool;
-static size_t pool_used;
 
 // The function's own effects on the saved state stay: its result, and its exception flags.
 void detour_handle(struct binding *binding, struct call_frame *frame, char *state) {
@@ -61,22 +57,6 @@ static void measure_vector_state(void) {
                 detour_state_size = (a + b + 63) & ~63U;
         }
     }
-}
-
-// Below the executable if possible, since its heap grows upwards.
-static bool map_pool(const struct object *object) {
-    uintptr_t start = object->start & -POOL_SIZE;
-    uintptr_t hints[] = {start - POOL_SIZE, start - 4 * POOL_SIZE, start + REACH * 3 / 4};
-    for (size_t i = 0; !pool && i < sizeof hints / sizeof *hints; i++) {
-        void *memory = mmap((void *)hints[i], POOL_SIZE, PROT_READ | PROT_EXEC,
-                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (memory == (void *)hints[i])
-            pool = memory;
-        else if (memory != MAP_FAILED)
-            munmap(memory, POOL_SIZE);
-    }
-    measure_vector_state();
-    return pool;
 }
 
 // Writes the distance from `from` to `target`, if it fits.
@@ -136,9 +116,11 @@ static bool jumps_into_start(const uint8_t *code, size_t size, size_t moved) {
 }
 
 bool arch_detour(const struct object *object, struct binding *binding, size_t size) {
-    if ((!pool && !map_pool(object)) || pool_used == POOL_SIZE / sizeof *pool)
+    struct trampoline *home = pool_next(object, sizeof *home, REACH);
+    if (!home)
         return false;
-    struct trampoline *home = &pool[pool_used];
+    if (!detour_state_mask)
+        measure_vector_state();
     struct trampoline draft = {.entry = {0xff, 0x35, 10, 0, 0, 0, 0xff, 0x25, 12, 0, 0, 0},
                                .binding = binding,
                                .thunk = arch_enter_from_detour};
@@ -146,10 +128,8 @@ bool arch_detour(const struct object *object, struct binding *binding, size_t si
     uint8_t jump[JUMP_SIZE] = {0xe9};
     size_t moved = move_start(code, size, draft.original, home->original);
     if (!moved || jumps_into_start(code, size, moved) ||
-        !put_distance(jump + 1, code + JUMP_SIZE, home->entry) ||
-        !memory_write(home, &draft, sizeof draft, PROT_READ | PROT_EXEC))
+        !put_distance(jump + 1, code + JUMP_SIZE, home->entry) || !pool_add(&draft, sizeof draft))
         return false;
-    pool_used++;
     binding->real = home->original;
     if (object_write(object, code, jump, sizeof jump))
         return true;

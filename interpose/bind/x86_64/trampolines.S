@@ -1,4 +1,4 @@
-// The few things that C cannot say. arch.h describes each.
+// The few things that C cannot say. processor.h describes each.
 #include "arch.h"
 
 .macro function name

@@ -1,0 +1,20 @@
+executable(
+  'fuzz',
+  'targets.c',
+  blas_wrappers[0],
+  files(
+    '../../cli/store/account.c',
+    '../../cli/store/file.c',
+    '../../cli/store/redis_none.c',
+    '../../interpose/bind/x86_64/instruction.c',
+    '../../interpose/blas/spelling.c',
+    '../../interpose/cuda/plan_graph.c',
+    '../../interpose/cuda/types.c',
+    '../../interpose/layers.c',
+    '../../interpose/python/code.c',
+  ),
+  include_directories: includes,
+  link_with: core,
+  # The rest of those files needs a host, and is not reached.
+  link_args: glibc_parts + ['-fsanitize=fuzzer', '-Wl,--defsym=call_run=0,--defsym=call_run_uncounted=0'],
+)

@@ -1,0 +1,62 @@
+"""Tests again: on another processor, on the oldest glibc, and with our own code sanitized."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from harness import BUILD, ROOT
+
+pytestmark = pytest.mark.heavy
+
+
+INTERPOSER = ["interpose/test_binder.py", "interpose/test_nesting.py"]
+BLAS = [*INTERPOSER, "interpose/test_conventions.py"]
+BUDGET = "ledger/test_budget.py"
+# These fail under a sanitizer by themselves, or start a program that lacks its runtime.
+UNSANITARY = ["origin", "dlmopen", "DEEPBIND", "wholly_static", "fsanitize", "pool", "joblib", "other_programs", "each_program"]  # fmt: skip
+
+
+def passed(files, left_out, target, build=None, **variables):
+    options = ["-m", "not heavy", "-k", f"not ({' or '.join(left_out)})", "-p", "no:cacheprovider"]
+    variables.update(FLOPSPY_TARGET=target, FLOPSPY_BUILD=build or f"{BUILD}-{target}")
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "--tb=short", *options, *files],
+        cwd=ROOT / "tests",
+        env={**os.environ, **variables},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout[-20000:]
+    return int(done.stdout.splitlines()[-1].split()[0])
+
+
+def test_aarch64():
+    # The emulator has no seccomp, no room for a shadow memory, and no exec of its own programs.
+    left_out = ["forbids_patching", "fsanitize and address", "wholly_static", "silent_zero and run"]
+    assert passed(BLAS, left_out, "aarch64") > 90
+
+
+def test_glibc_2_28():
+    assert passed(["interpose/test_binder.py"], ["wholly_static"], "glibc-2.28", BUILD) > 35
+
+
+def findings(folder):
+    return "".join(path.read_text() for path in folder.iterdir())
+
+
+def test_address_and_undefined_behaviour_sanitizers(tmp_path):
+    files = [*INTERPOSER, BUDGET, "test_units.py", "report", "cli/test_views.py", "cli/test_diff.py", "cluster/test_merging.py"]  # fmt: skip
+    options = f"detect_leaks=0:log_path={tmp_path}/log"
+    count = passed(files, [*UNSANITARY, "around_a_hosts"], "asan", ASAN_OPTIONS=options, UBSAN_OPTIONS=options)  # fmt: skip
+    assert (count > 150, findings(tmp_path)) == (True, "")
+
+
+def test_thread_sanitizer(tmp_path):
+    # It cannot follow libgomp, delays signals, and keeps no shadow for a page of code.
+    left_out = [*UNSANITARY, "openmp", "workers_of", "signal", "noseparate"]
+    options = f"atexit_sleep_ms=0:report_signal_unsafe=0:suppressions={ROOT}/tests/races.supp:log_path={tmp_path}/log"
+    count = passed([*INTERPOSER, BUDGET], left_out, "tsan", TSAN_OPTIONS=options)
+    assert (count > 70, findings(tmp_path)) == (True, "")
