@@ -106,7 +106,7 @@ class Bench:
     def tiny_call(self, case: Case) -> None:
         one = self.compare(case, [self.floor, self.flopspy, self.uftrace, self.ltrace])
         share = one["uftrace"][0] / one["flopspy"][0]
-        self.judge("at most 1/20 of the time that uftrace adds", share >= 20, f"1/{share:.0f}")
+        self.judge("at most 1/30 of the time that uftrace adds", share >= 30, f"1/{share:.0f}")
         # In OpenBLAS, two threads queue for a lock, which would drown what is measured.
         case = case._replace(name=f"{case.name} on the reference BLAS", blas="blas")
         one, two = (self.compare(case._replace(threads=n), [self.flopspy]) for n in (1, 2))
@@ -132,6 +132,7 @@ class Bench:
             few, many = (peak(self.flopspy, case, n * case.calls) for n in (1, 10))
             bare = peak(self.bare, case, case.calls)
             print(f"\n{case.name}: peak resident memory {bare:,} KiB, flopspy {few - bare:+,} KiB")
+            self.judge("at most 4 MiB more", few - bare <= 4096, f"{few - bare:+} KiB")
             # Address randomisation alone moves the peak by this much.
             self.judge(
                 "the same after ten times the calls", many - few < 128, f"{many - few:+} KiB"

@@ -43,7 +43,8 @@ class Server:
         """Requests, writes, CPU seconds and bytes so far."""
         command = ["redis-cli", "-p", str(self.port), "info", "all"]
         info = subprocess.run(command, capture_output=True, text=True).stdout
-        fields = ("cmdstat_eval:calls=", "cmdstat_hset:calls=", r"used_cpu_(?:sys|user):", r"total_net_\w+put_bytes:")  # fmt: skip
+        fields = ["cmdstat_eval:calls=", "cmdstat_hset:calls="]
+        fields += ["used_cpu_(?:sys|user):", "total_net_(?:in|out)put_bytes:"]
         sums = [sum(map(float, re.findall(rf"(?m)^{each}([\d.]+)", info))) for each in fields]
         return sums if info else []
 

@@ -67,7 +67,8 @@ static void let_go_of_host(void) {
     prctl(PR_SET_NAME, "run-companion");
     int null = open("/dev/null", O_RDWR);
     for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
-        dup2(null, descriptor);
+        if (null < 0 || dup2(null, descriptor) < 0)
+            close(descriptor);
     close_descriptors_from(STDERR_FILENO + 1);
     sigset_t none;
     sigemptyset(&none);

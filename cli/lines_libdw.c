@@ -1,13 +1,17 @@
 // Functions, files and lines from DWARF, with inlined calls unfolded.
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 
 #ifdef HAVE_LIBIBERTY
 #include <libiberty/demangle.h>
 #endif
+
+#define DEBUG_FOLDER "/usr/lib/debug"
 
 struct lookup {
     struct arena *arena;
@@ -140,8 +144,36 @@ static void resolve_address(struct lookup *lookup, Dwfl_Module *module) {
     }
 }
 
+static bool may_have_debug_file(Dwfl_Module *module, const char *path, const char *link) {
+    const unsigned char *id;
+    char name[2 * PATH_MAX] = DEBUG_FOLDER "/.build-id/";
+    int length = dwfl_module_build_id(module, &id, &(GElf_Addr){0});
+    for (int i = 0; i < length && i < BUILD_ID_SIZE; i++)
+        snprintf(name + strlen(name), sizeof "00/", i ? "%02x" : "%02x/", id[i]);
+    memcpy(name + strlen(name), ".debug", sizeof ".debug");
+    bool is_there = access(name, R_OK) == 0;
+    static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_FOLDER, ""}};
+    for (size_t i = 0; !is_there && i < sizeof places / sizeof *places; i++) {
+        snprintf(name, sizeof name, "%s%.*s%s%s%s", places[i][0], (int)(base_name(path) - path),
+                 path, places[i][1], link ?: base_name(path), link ? "" : ".debug");
+        is_there = access(name, R_OK) == 0;
+    }
+    return is_there;
+}
+
+// Where libdw finds no file it loads a whole web client. And the C library's lines, which take long
+// to unpack, would only say how main() was called.
+static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                           const char *path, const char *link, GElf_Word checksum, char **found) {
+    bool is_shared_part = link && !checksum; // that dwz has split off
+    if (!is_shared_part && (!path || starts_with(base_name(path), "libc.so.") ||
+                            !may_have_debug_file(module, path, link)))
+        return -1;
+    return dwfl_standard_find_debuginfo(module, data, name, base, path, link, checksum, found);
+}
+
 static void resolve_module(struct arena *arena, struct module *module) {
-    static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo};
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file};
     struct elf_file unchanged;
     if (!module_open(module, &unchanged))
         return;

@@ -24,9 +24,10 @@ def shape(formula: table.Formula) -> str:
 def name_index(routines: list[table.Routine]) -> dict[int, int]:
     index: dict[int, int] = {}
     for position, routine in enumerate(routines):
-        slot = 0
-        for byte in routine.name.encode():
-            slot = (slot * 101 + byte) % INDEX_SIZE
+        name = routine.name.encode()
+        assert len(name) >= 4, name
+        first, last = (int.from_bytes(end, "little") for end in (name[:4], name[-4:]))
+        slot = ((first * 101 + last + name[len(name) // 2]) * 0x9E3779B1 >> 16) % INDEX_SIZE
         while slot in index:
             slot = (slot + 1) % INDEX_SIZE
         index[slot] = position + 1

@@ -5,11 +5,14 @@
 #include "formulas/formulas.h"
 
 const struct routine *routine_find(const char *name, size_t length) {
-    if (length >= ROUTINE_NAME_SIZE)
+    uint32_t ends[2];
+    if (length < sizeof *ends || length >= ROUTINE_NAME_SIZE)
         return NULL;
-    uint32_t hash = 0; // as in generate.py
-    for (size_t i = 0; i < length; i++)
-        hash = hash * 101 + (unsigned char)name[i];
+    memcpy(&ends[0], name, sizeof *ends);
+    memcpy(&ends[1], name + length - sizeof *ends, sizeof *ends);
+    // As in generate.py.
+    uint32_t hash =
+        ((ends[0] * 101 + ends[1] + (unsigned char)name[length / 2]) * 0x9e3779b1) >> 16;
     for (; routine_index[hash % ROUTINE_INDEX_SIZE]; hash++) {
         const struct routine *routine = &routines[routine_index[hash % ROUTINE_INDEX_SIZE] - 1];
         if (routine->name[length] == '\0' && memcmp(routine->name, name, length) == 0)

@@ -13,6 +13,7 @@ struct account {
     struct quick_entry quick[QUICK_TABLES][1 << QUICK_BITS];
     struct context contexts[QUICK_TABLES];
     _Atomic unsigned tables_used; // counts on as they are reused
+    struct python_memo python;
     pid_t pid;
     struct thread_seat *seat; // NULL in the child of a fork
     struct known_site {

@@ -132,6 +132,12 @@ static void record(struct call *call, struct call *enclosing) {
         enclosing->flops_inside += (uint64_t)call->flops;
 }
 
+// A wrapper knows only the direct caller, which under Python is the same for every line. So those
+// calls are known by a word that is no address.
+static uintptr_t python_caller(uint64_t stack_hash, uintptr_t caller) {
+    return (stack_hash ^ caller) | (uintptr_t)1 << 63;
+}
+
 static void remember_for_wrapper(const struct call *call, uintptr_t caller) {
     struct account *account = account_of_thread(0);
     struct quick_entry *entry = quick_entry_for(account_table(account, call->context), caller,
@@ -153,10 +159,10 @@ static bool plan_timing(const struct call *call, uintptr_t caller) {
     if (call->bulk >= BIG_CALL_FLOPS || call->bulk >= run.stacks_from || !call->flops ||
         row->calls <= CALLS_ALWAYS_TIMED || call->traced_at)
         return true;
-    // A wrapper knows only the direct caller, which under Python is the same for every line.
-    if (call->quick_key && !call->stack.has_python && !call->direction && run.chain.depth == 1 &&
-        row->unit == call->flops)
-        remember_for_wrapper(call, caller);
+    if (call->quick_key && !call->direction && run.chain.depth == 1 && row->unit == call->flops &&
+        !thread.origin)
+        remember_for_wrapper(
+            call, call->stack.has_python ? python_caller(call->stack.python.hash, caller) : caller);
     return row->calls % SAMPLE_PERIOD == 1;
 }
 
@@ -231,6 +237,28 @@ void call_run(struct call *call, struct call_frame *frame) {
     end(call, enclosing);
     if (!enclosing && (run.chain.depth > 1 || has_scopes(run.chain.ledgers[0])))
         measure_tell_owners();
+}
+
+// The steps of quick_wrapper.inc.
+bool call_repeat_from_python(const struct binding *binding, struct call_frame *frame,
+                             const int64_t *key, int count) {
+    ABANDON_CALL_ON_UNWIND();
+    thread.nesting.running = CALL_OF_ANOTHER;
+    atomic_signal_fence(memory_order_seq_cst);
+    uintptr_t caller = python_caller(python_stack_hash(&thread.accounts[0]->python), frame->caller);
+    const struct quick_entry *entry = quick_entry_for(thread.quick, caller, key, count);
+    bool is_known = PEEK(entry->caller) == caller && entry->binding == binding;
+    for (int i = 0; i < count; i++)
+        is_known &= entry->key[i] == key[i];
+    if (is_known && entry->row->calls % SAMPLE_PERIOD && lease_spend(entry->lease, entry->flops)) {
+        entry->row->calls++;
+        thread.nesting.running = entry;
+        arch_call(binding->real, frame, binding->hook.words);
+    } else {
+        is_known = false;
+    }
+    thread.nesting.running = NULL;
+    return is_known;
 }
 
 // It may be declared from a callback, inside another call.

@@ -15,13 +15,20 @@
 #include "interpose/system/system.h"
 #include "interpose/torch/torch.h"
 
+static void found(struct object *object) {
+    blas_notice(object);
+    system_notice(object);
+    torch_notice(object);
+}
+
 static bool claim(struct object *object, const char *name, struct hook *hook) {
     if (name[0] == '_' && name[1] == 'Z')
         return torch_claim(object, name, hook);
     python_notice(object, name);
     return cuda_claim(object, name, hook) || blas_claim(object, name, hook) ||
            system_claim(object, name, hook) || dnnl_claim(object, name, hook) ||
-           blind_claim(object, name, hook) || torch_claim(object, name, hook);
+           blind_claim(object, name, hook) ||
+           (object == torch_object && torch_claim(object, name, hook));
 }
 
 static void refuse_if_budgeted(const struct object *object, const char *cause) {
@@ -85,7 +92,7 @@ static void overwhelmed(void) {
 }
 
 void providers_scan(void) {
-    static const struct bind_client client = {torch_notice, claim, loaded, unloaded, overwhelmed};
+    static const struct bind_client client = {found, claim, loaded, unloaded, overwhelmed};
     int error = errno;
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);

@@ -34,7 +34,8 @@ static int become_command(void *argument) {
         long output = syscall(SYS_fcntl, run->output, F_DUPFD_CLOEXEC, 3);
         syscall(SYS_dup3, input, STDIN_FILENO, 0);
         syscall(SYS_dup3, output, STDOUT_FILENO, 0);
-        syscall(SYS_dup3, output, STDERR_FILENO, O_CLOEXEC);
+        syscall(SYS_close, STDERR_FILENO);
+        syscall(SYS_openat, AT_FDCWD, "/dev/null", O_WRONLY);
     }
     const char *arguments[] = {run->path, run->subcommand, run->argument, NULL};
     syscall(SYS_execve, run->path, arguments, request->environment);

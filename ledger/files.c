@@ -289,6 +289,8 @@ void run_chain_join(struct run_chain *chain, struct ledger *ledger) {
 
 bool run_chain_share(struct run_chain *chain, uint64_t key) {
     struct ledger *ledger = run_chain_innermost(chain);
+    if (!ledger)
+        return false;
     char own[LEDGER_PATH_SIZE];
     memcpy(own, ledger->path, sizeof own);
     intern(ledger, LIST_LINKS, own, strlen(own) + 1);

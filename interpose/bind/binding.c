@@ -39,7 +39,7 @@ void binding_stand_down(struct binding *binding) {
     __atomic_store_n(&binding->entry, arch_pass_on, __ATOMIC_RELEASE);
 }
 
-void binding_destroy(struct binding *binding) {
+static void binding_destroy(struct binding *binding) {
     uint32_t number = (uint32_t)(binding - bindings) + 1;
     uint32_t *link = bucket_of(binding->real);
     while (*link && *link != number)

@@ -48,7 +48,6 @@ void binding_stand_down(struct binding *binding);
 
 // NULL if the stubs have run out.
 struct binding *binding_create(struct object *object, void *real, const struct hook *hook);
-void binding_destroy(struct binding *binding);
 void bindings_retire(const struct object *object);
 struct binding *binding_of_function(const void *real);
 

@@ -36,6 +36,7 @@ struct object {
 
     // Kept for the binder's client.
     const char *library_name;
+    bool is_glibc;
     bool seen_in_stack;
     bool has_tripwire;
     bool has_error_handler; // xerbla, which every BLAS and LAPACK has

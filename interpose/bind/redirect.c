@@ -42,10 +42,15 @@ static void point_at_stub(struct object *object, Elf64_Sym *symbol, const struct
 }
 
 // One stub serves all the names of an address, so that aliases stay equal.
-static void redirect_symbol(struct object *object, Elf64_Sym *symbol, const struct hook *hook) {
+static void redirect_symbol(struct object *object, Elf64_Sym *symbol, const struct hook *hook,
+                            struct span *redirected) {
     void *real = (void *)(object->base + symbol->st_value);
     if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC && !(real = arch_resolve_ifunc(real)))
         return;
+    if ((uintptr_t)real < redirected->lowest)
+        redirected->lowest = (uintptr_t)real;
+    if ((uintptr_t)real > redirected->highest)
+        redirected->highest = (uintptr_t)real;
     struct binding *binding = binding_of_function(real);
     if (!binding && (binding = create(object, real, hook)))
         binding->symbol = symbol;
@@ -71,7 +76,7 @@ static void redirect_unclaimed_aliases(struct object *object) {
     }
 }
 
-void redirect_exports(struct object *object, claimer *claim) {
+void redirect_exports(struct object *object, claimer *claim, struct span *redirected) {
     size_t size = object->symbol_count * sizeof *object->symbols;
     int protection = 0;
     for (Elf64_Sym *symbol = object->symbols; symbol < object->symbols + object->symbol_count;
@@ -87,7 +92,7 @@ void redirect_exports(struct object *object, claimer *claim) {
                 object->trouble = FORBIDDEN;
         }
         if (object->trouble != FORBIDDEN)
-            redirect_symbol(object, symbol, &hook);
+            redirect_symbol(object, symbol, &hook, redirected);
     }
     if (protection && object->trouble != FORBIDDEN) {
         redirect_unclaimed_aliases(object);
@@ -101,13 +106,15 @@ void redirect_exports(struct object *object, claimer *claim) {
         for (const Elf64_Rela *each = table->first; each && each < table->first + table->count; \
              each++)
 
-void redirect_slots(struct object *object) {
+void redirect_slots(struct object *object, struct span targets) {
     FOR_EACH_RELOCATION(relocation, object) {
         if (!arch_relocation_holds_address(ELF64_R_TYPE(relocation->r_info)))
             continue;
         void *slot = (void *)(object->base + relocation->r_offset);
         void *target;
         memcpy(&target, slot, sizeof target);
+        if ((uintptr_t)target < targets.lowest || (uintptr_t)target > targets.highest)
+            continue;
         const struct binding *binding = binding_of_function(target);
         if (!binding || !binding->symbol)
             continue;
@@ -117,11 +124,12 @@ void redirect_slots(struct object *object) {
     }
 }
 
-static void *slot_of_import(const struct object *object, const Elf64_Rela *relocation,
-                            const char *name) {
-    const Elf64_Sym *symbol = &object->symbols[ELF64_R_SYM(relocation->r_info)];
-    return arch_relocation_holds_address(ELF64_R_TYPE(relocation->r_info)) &&
-                   strcmp(object_symbol_name(object, symbol), name) == 0
+static inline void *slot_of_import(const struct object *object, const Elf64_Rela *relocation,
+                                   const char *name) {
+    const char *imported =
+        object_symbol_name(object, &object->symbols[ELF64_R_SYM(relocation->r_info)]);
+    return *imported == *name && arch_relocation_holds_address(ELF64_R_TYPE(relocation->r_info)) &&
+                   strcmp(imported, name) == 0
                ? (void *)(object->base + relocation->r_offset)
                : NULL;
 }

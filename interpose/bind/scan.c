@@ -35,7 +35,7 @@ struct scan {
     struct load_counts expected;
     size_t cursor;
     bool done;
-    bool patched;
+    struct span redirected;
     bool skipped;
 };
 
@@ -189,8 +189,7 @@ static void redirect_object(struct scan *scan, struct record *record, const char
         scan->client->found(object);
         if (object->is_executable)
             redirect_linked_functions(object, &file, scan->client->claim);
-        redirect_exports(object, scan->client->claim);
-        scan->patched |= object->patched_symbol != NULL;
+        redirect_exports(object, scan->client->claim, &scan->redirected);
         scan->client->loaded(object, &file);
         record->trouble_told = object->trouble;
     }
@@ -241,8 +240,9 @@ static void scan_locked(void *argument) {
     dl_iterate_phdr(add_if_new, scan);
     // An object without the load hook is found late, when older ones may have bound to it.
     FOR_EACH_RECORD(record) {
-        if (record->is_foreign && (record->is_new || scan->patched))
-            redirect_slots(&record->object);
+        if (record->is_foreign && (record->is_new || scan->redirected.highest))
+            redirect_slots(&record->object,
+                           record->is_new ? (struct span){0, UINTPTR_MAX} : scan->redirected);
         if (record->object.trouble && !record->trouble_told)
             scan->client->loaded(&record->object, &(struct elf_file){.stripped = true});
         record->trouble_told = record->object.trouble;
@@ -260,7 +260,7 @@ static void check_counts(void *argument) {
 }
 
 void bind_scan(const struct bind_client *client) {
-    struct scan scan = {.client = client};
+    struct scan scan = {.client = client, .redirected.lowest = UINTPTR_MAX};
     for (int attempt = 0; !scan.done && attempt < MAX_ATTEMPTS; attempt++) {
         bind_with_objects(check_counts, &scan);
         if (scan.done)

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "interpose/account.h"
 #include "interpose/blas/convention.h"
 #include "interpose/blas/impostor.h"
 #include "interpose/blas/spelling.h"
@@ -35,7 +36,7 @@ static int64_t integer_at(const struct reader *reader, int word, int64_t index) 
     return reader->wide ? ((const int64_t *)array)[index] : ((const int32_t *)array)[index];
 }
 
-static int64_t integer(const struct reader *reader, int word) {
+static inline int64_t integer(const struct reader *reader, int word) {
     if (is_fortran(reader->form))
         return integer_at(reader, word, 0);
     uintptr_t value = frame_word(reader->frame, (size_t)word);
@@ -148,11 +149,17 @@ static bool is_self_test(const struct call *call, uintptr_t caller) {
              python_is_in("_sanity_check", "/numpy/__init__.py")));
 }
 
-static void *on_call(struct binding *binding, struct call_frame *frame) {
+static inline struct reader reader_of(const struct binding *binding,
+                                      const struct call_frame *frame) {
     const struct routine *routine = binding->hook.data;
     enum form form = binding->hook.state[STATE_FORM];
-    struct reader reader = {frame, signature_of(routine, form), routine_formula(routine), form,
-                            binding->hook.state[STATE_WIDE]};
+    return (struct reader){frame, signature_of(routine, form), routine_formula(routine), form,
+                           binding->hook.state[STATE_WIDE]};
+}
+
+__attribute__((noinline)) static void *on_call(struct binding *binding, struct call_frame *frame) {
+    const struct routine *routine = binding->hook.data;
+    struct reader reader = reader_of(binding, frame);
     if (thread.nesting.running || (thread.nesting.enclosing && !reader.formula->count))
         return binding->real;
     struct call call;
@@ -164,6 +171,22 @@ static void *on_call(struct binding *binding, struct call_frame *frame) {
     else
         call_run_uncounted(binding, frame);
     return NULL;
+}
+
+// For a routine that has a wrapper, which has not known the call.
+static void *on_missed_call(struct binding *binding, struct call_frame *frame) {
+    if (!python_object || thread.nesting.running || thread.quick == no_quick_entries ||
+        torch_direction(frame->caller))
+        return on_call(binding, frame);
+    struct reader reader = reader_of(binding, frame);
+    int64_t key[QUICK_KEY_SIZE];
+    int count = reader.formula->argument_count;
+    for (int i = 0; i < count; i++) {
+        int word = reader.signature->arguments[i];
+        key[i] = reader.formula->kinds[i] == ARGUMENT_OPTION ? option(&reader, word, -1)
+                                                             : integer(&reader, word);
+    }
+    return call_repeat_from_python(binding, frame, key, count) ? NULL : on_call(binding, frame);
 }
 
 // Two threads may do this at once. They come to the same result.
@@ -211,7 +234,8 @@ static void *on_first_call(struct binding *binding, struct call_frame *frame) {
 
     const struct signature *signature = signature_of(binding->hook.data, state[STATE_FORM]);
     binding->hook.words = signature->words;
-    __atomic_store_n(&binding->hook.handle, on_call, __ATOMIC_RELEASE);
+    __atomic_store_n(&binding->hook.handle, signature->wrapper ? on_missed_call : on_call,
+                     __ATOMIC_RELEASE);
     if (signature->wrapper)
         __atomic_store_n(&binding->entry, wrappers[signature->wrapper][state[STATE_WIDE]],
                          __ATOMIC_RELEASE);

@@ -5,8 +5,9 @@
 
 claimer blas_claim;
 
-// Whether the address is in Julia's libblastrampoline, once blas_library_name() has seen that.
+// Whether the address is in Julia's libblastrampoline.
 bool blas_trampoline_contains(uintptr_t address);
+void blas_notice(const struct object *object);
 void blas_note_unloaded(const struct object *object);
 
 // Such as "OpenBLAS".

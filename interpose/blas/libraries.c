@@ -12,6 +12,11 @@ bool blas_trampoline_contains(uintptr_t address) {
     return object && object_contains(object, address);
 }
 
+void blas_notice(const struct object *object) {
+    if (starts_with(object->soname, "libblastrampoline."))
+        trampoline = object;
+}
+
 void blas_note_unloaded(const struct object *object) {
     if (object == trampoline)
         trampoline = NULL;
@@ -38,8 +43,6 @@ const char *blas_library_name(const struct object *object) {
         {"libblas", "reference BLAS"},
         {"libcblas", "reference CBLAS"},
     };
-    if (starts_with(object->soname, "libblastrampoline."))
-        trampoline = object;
     if (object->is_executable)
         return "BLAS linked into the program";
     const char *folder = base_name(object->path);
@@ -56,6 +59,9 @@ const char *blas_library_name(const struct object *object) {
 // Only what does much work is worth a warning: programs carry their own daxpy_ and the like.
 static bool is_matrix_product(const char *name) {
     struct spelling spelling;
+    // Nearly every name fails this, which is much quicker than parsing it.
+    if (!name[0] || ((name[1] | 0x20) != 'g' && name[1] != 'b' && name[1] != 'c'))
+        return false;
     return spelling_parse(name, &spelling) == MEANS_ROUTINE && !spelling.undecorated &&
            strcmp(spelling.routine->name + 1, "gemm") == 0;
 }
@@ -63,9 +69,11 @@ static bool is_matrix_product(const char *name) {
 static bool has_unexported_blas(const struct object *object, const struct elf_file *file) {
     for (const Elf64_Sym *symbol = file->symbols; symbol < file->symbols + file->symbol_count;
          symbol++) {
-        const char *name =
-            ELF64_ST_BIND(symbol->st_info) == STB_LOCAL ? elf_function_name(file, symbol) : NULL;
-        if (name && symbol->st_size > LARGEST_FORWARDER && is_matrix_product(name) &&
+        if (symbol->st_info != ELF64_ST_INFO(STB_LOCAL, STT_FUNC) ||
+            symbol->st_size <= LARGEST_FORWARDER)
+            continue;
+        const char *name = elf_function_name(file, symbol);
+        if (name && is_matrix_product(name) &&
             !binding_of_function((void *)(object->base + symbol->st_value)))
             return true;
     }

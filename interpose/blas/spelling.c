@@ -5,22 +5,34 @@
 #define LONGEST_NAME 48
 
 struct stem {
-    char text[LONGEST_NAME];
+    const char *text;
     size_t length;
-    struct spelling spelling;
+    char lowered[LONGEST_NAME];
 };
 
+static bool lower(struct stem *stem) {
+    for (size_t i = 0; i < stem->length; i++) {
+        char c = stem->text[i];
+        if (c >= 'a')
+            return false;
+        stem->lowered[i] = (char)(c >= 'A' && c <= 'Z' ? c | 0x20 : c);
+    }
+    stem->text = stem->lowered;
+    return true;
+}
+
 static inline bool strip_prefix(const char **name, const char *prefix) {
-    size_t i = 0;
-    while (prefix[i] && (*name)[i] == prefix[i])
-        i++;
-    *name += prefix[i] ? 0 : i;
-    return !prefix[i];
+    size_t length = strlen(prefix);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < length; i++)
+        if ((*name)[i] != prefix[i])
+            return false;
+    *name += length;
+    return true;
 }
 
 // This runs for every function of every library, so it gives up on a name as early as it can.
-static bool find_stem(const char *name, struct stem *stem) {
-    struct spelling *spelling = &stem->spelling;
+static bool find_stem(const char *name, struct stem *stem, struct spelling *spelling) {
     *spelling = (struct spelling){.form = FORM_FORTRAN};
     const char *whole = name;
     strip_prefix(&name, "scipy_");
@@ -33,15 +45,11 @@ static bool find_stem(const char *name, struct stem *stem) {
     if (first != 's' && first != 'd' && first != 'c' && first != 'z' && first != 'g' &&
         first != 'h' && first != 'b' && first != 'x')
         return false;
-    bool upper = *name != first;
-    size_t length = 0;
-    for (; name[length]; length++) {
-        char c = name[length];
-        if (length == LONGEST_NAME || (upper && c >= 'a'))
-            return false;
-        stem->text[length] = (char)(upper && c >= 'A' && c <= 'Z' ? c | 0x20 : c);
-    }
+    size_t length = strlen(name);
+    stem->text = name;
     stem->length = length;
+    if (length > LONGEST_NAME || (*name != first && !lower(stem)))
+        return false;
     while (strip_suffix(stem->text, &stem->length, "_"))
         continue;
     spelling->undecorated = name == whole && stem->length == length;
@@ -56,9 +64,8 @@ static bool find_stem(const char *name, struct stem *stem) {
 
 enum meaning spelling_parse(const char *name, struct spelling *spelling) {
     struct stem stem;
-    if (!find_stem(name, &stem))
+    if (!find_stem(name, &stem, spelling))
         return MEANS_NOTHING;
-    *spelling = stem.spelling;
     spelling->routine = routine_find(stem.text, stem.length);
     if (spelling->routine && has_form(spelling->routine, spelling->form))
         return MEANS_ROUTINE;

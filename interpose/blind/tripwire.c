@@ -60,21 +60,22 @@ static size_t bit_of(const struct name_filter *filter, const char *name) {
     return hash_bytes(name, strnlen(name, filter->width)) % FILTER_BITS;
 }
 
-static void build(struct name_filter *filter) {
+__attribute__((noinline)) static void build(struct name_filter *filter) {
     filter->width = SIZE_MAX;
     for (const struct watched_name *row = filter->table; row->prefix; row++)
         filter->width = strnlen(row->prefix, filter->width);
     for (const struct watched_name *row = filter->table; row->prefix; row++) {
         size_t bit = bit_of(filter, row->prefix);
         filter->bits[bit / 64] |= (uint64_t)1 << bit % 64;
-        filter->initials |= (uint64_t)1 << row->prefix[0] % 64;
+        filter->seconds[row->prefix[0] % 64] |= (uint64_t)1 << row->prefix[1] % 64;
     }
 }
 
 const struct blind_spot *filter_find(struct name_filter *filter, const char *name) {
     if (!filter->width)
         build(filter);
-    if (!(filter->initials >> (unsigned char)name[0] % 64 & 1))
+    if (!name[0] ||
+        !(filter->seconds[(unsigned char)name[0] % 64] >> (unsigned char)name[1] % 64 & 1))
         return NULL;
     size_t bit = bit_of(filter, name);
     return filter->bits[bit / 64] >> bit % 64 & 1 ? watched_find(filter->table, name) : NULL;

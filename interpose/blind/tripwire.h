@@ -37,8 +37,8 @@ const struct blind_spot *watched_find(const struct watched_name *table, const ch
 // Needs the loader's lock.
 struct name_filter {
     const struct watched_name *table;
-    size_t width; // of the shortest prefix, once the rest is built
-    uint64_t initials;
+    size_t width;         // of the shortest prefix, once the rest is built
+    uint64_t seconds[64]; // for each first letter, a bit for each that follows it
     uint64_t bits[128];
 };
 

@@ -114,7 +114,8 @@ void cuda_warn_if_started(void) {
         blind_spot_warn(&earlier);
 }
 
-const char *current_device(void) {
+// Creates no context.
+static const char *current_device(void) {
     static char names[MAX_DEVICES][64];
     static _Atomic bool is_known[MAX_DEVICES];
     int device = -1;

@@ -34,8 +34,5 @@ void *cuda_function(struct function_cache *cache, const struct object *asker, co
         function &&function(__VA_ARGS__) == 0; \
     })
 
-// The name of the calling thread's current device, or "GPU". Creates no context.
-const char *current_device(void);
-
 // Gives the call its device, and the precision that it runs in there.
 void gpu_describe(struct call *call, enum precision precision);

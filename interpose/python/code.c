@@ -1,6 +1,8 @@
 // The line tables are decoded here, because PyCode_Addr2Line() takes a lock in some releases.
 #include "interpose/python/code.h"
 
+#include <string.h>
+
 #define LONGEST_CHARACTER 4
 #define MOST_COPIES 65536
 
@@ -26,6 +28,10 @@ void python_string(const struct python_layout *layout, const void *string, char 
     const void *data =
         is_compact ? (const char *)string + (is_ascii ? layout->ascii_size : layout->unicode_size)
                    : FIELD(void *, string, layout->unicode_size);
+    if (is_ascii && data && (size_t)length < size) {
+        *(char *)mempcpy(out, data, (size_t)length) = '\0';
+        return;
+    }
     const char *last = out + size - 1 - LONGEST_CHARACTER;
     for (ptrdiff_t i = 0; data && i < length && out <= last; i++)
         out = put_utf8(out, width == 4   ? ((const uint32_t *)data)[i]
@@ -35,7 +41,8 @@ void python_string(const struct python_layout *layout, const void *string, char 
 }
 
 // Pairs of bytes: how many bytes of code follow, and the change of line.
-static int64_t line_before_3_11(const uint8_t *at, const uint8_t *end, int64_t line, size_t offset) {
+static int64_t line_before_3_11(const uint8_t *at, const uint8_t *end, int64_t line,
+                                size_t offset) {
     for (size_t covered = 0; at + 1 < end; at += 2) {
         bool has_line = (int8_t)at[1] != INT8_MIN;
         line += has_line ? (int8_t)at[1] : 0;
@@ -87,7 +94,7 @@ uint32_t python_line(const struct python_layout *layout, const void *code, uintp
     const uint8_t *end = start + FIELD(size_t, lines, OBJECT_LENGTH);
     int first = FIELD(int, code, layout->code_first_line);
     int64_t line = layout->code_instructions
-                   ? line_from_3_11(start, end, first, offset_in(layout, code, position))
-                   : line_before_3_11(start, end, first, 2 * position);
+                       ? line_from_3_11(start, end, first, offset_in(layout, code, position))
+                       : line_before_3_11(start, end, first, 2 * position);
     return line > 0 ? (uint32_t)line : 0;
 }

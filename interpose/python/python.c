@@ -31,6 +31,8 @@ static struct code_slot {
     _Atomic uint64_t deaths;
 } code_slots[CODE_SLOTS];
 
+static _Atomic uint64_t all_deaths;
+
 static struct code_slot *slot_of(const void *code) {
     return &code_slots[((uintptr_t)code * HASH_MULTIPLIER >> 32) % CODE_SLOTS];
 }
@@ -39,6 +41,7 @@ static void deallocate_code(void *code) {
     struct code_slot *slot = slot_of(code);
     slot->known = 0;
     slot->deaths++;
+    all_deaths++;
     python.deallocate_code(code);
 }
 
@@ -105,14 +108,13 @@ static void watch_code_objects(void *type) {
     python.code_type = type;
 }
 
-static bool is_code(const struct python_layout *layout, const void *object) {
-    void *type = FIELD(void *, object, layout->object_size - sizeof(void *));
+// Zero if it is no code object.
+__attribute__((noinline)) static uintptr_t classify(const void *code) {
+    void *type = FIELD(void *, code, python.layout->object_size - sizeof(void *));
     if (!python.code_type)
         bind_with_objects(watch_code_objects, type);
-    return type == python.code_type;
-}
-
-__attribute__((noinline)) static uintptr_t classify(const void *code) {
+    if (type != python.code_type)
+        return 0;
     char file[sizeof((struct python_place *)0)->file];
     python_string(python.layout, FIELD(void *, code, python.layout->code_file), file, sizeof file);
     uintptr_t known = (uintptr_t)code + python_file_is_users(file);
@@ -121,7 +123,7 @@ __attribute__((noinline)) static uintptr_t classify(const void *code) {
 }
 
 // The interpreter frees a thread's state only once it is finalizing.
-static const void *innermost_frame(const struct python_layout *layout) {
+static inline const void *innermost_frame(const struct python_layout *layout) {
     const void *state = python.thread_state();
     if (!state || python.is_finalizing())
         return NULL;
@@ -131,38 +133,93 @@ static const void *innermost_frame(const struct python_layout *layout) {
     return layout->through_cframe < 0 ? frame : FIELD(void *, frame, layout->through_cframe);
 }
 
+static uintptr_t position_mask_of(const struct python_layout *layout) {
+    return layout->code_instructions ? UINTPTR_MAX : UINT32_MAX;
+}
+
+// Returns the hash, and fills in either the stack or the memo.
+__attribute__((always_inline)) static inline uint64_t walk(const struct python_layout *layout,
+                                                           const void *frame,
+                                                           struct python_stack *stack,
+                                                           struct python_memo *memo, bool whole) {
+    const size_t owner_at = layout->frame_owner;
+    const size_t code_at = layout->frame_code;
+    const size_t position_at = layout->frame_position;
+    const size_t previous_at = layout->frame_previous;
+    const uintptr_t position_mask = position_mask_of(layout);
+    const size_t room = sizeof memo->frames / sizeof *memo->frames;
+    size_t visited = 0;
+    int depth = 0;
+    uint64_t hash = 0;
+    bool found_user = false;
+    for (; frame; frame = FIELD(void *, frame, previous_at)) {
+        uintptr_t code = FIELD(uintptr_t, frame, code_at) & ~TAG_BITS;
+        uintptr_t position = FIELD(uintptr_t, frame, position_at) & position_mask;
+        if (memo && visited++ < room) {
+            memo->frames[visited - 1].code = FIELD(uintptr_t, frame, code_at);
+            memo->frames[visited - 1].position = position;
+        }
+        if (owner_at && FIELD(uint8_t, frame, owner_at) >= FIRST_HIDDEN_OWNER)
+            continue;
+        struct code_slot *slot = slot_of((void *)code);
+        uintptr_t known = atomic_load_explicit(&slot->known, memory_order_relaxed);
+        if (!code || ((known ^ code) > 1 && !(known = classify((void *)code))))
+            continue;
+        found_user |= known & 1;
+        // However deep the libraries go, the last place is kept for the user's line.
+        if (depth == MAX_PYTHON_DEPTH - 1 && !found_user)
+            continue;
+        if (stack)
+            stack->frames[depth] = (struct python_frame){(void *)code, position};
+        hash =
+            hash_word((hash + code) * HASH_MULTIPLIER,
+                      position + (atomic_load_explicit(&slot->deaths, memory_order_relaxed) << 48));
+        if (++depth == MAX_PYTHON_DEPTH || (found_user && !whole))
+            break;
+    }
+    if (stack) {
+        stack->depth = depth;
+        stack->has_user = found_user;
+    } else {
+        memo->count = found_user && visited <= room ? visited : 0;
+    }
+    return hash;
+}
+
 bool python_capture(struct python_stack *stack, bool whole) {
     if (!python.layout)
         bind_with_objects(prepare, NULL);
     const struct python_layout *layout = python.layout;
-    int depth = 0;
-    uint64_t hash = 0;
-    bool found_user = false;
-    for (const void *frame = layout ? innermost_frame(layout) : NULL; frame;
-         frame = FIELD(void *, frame, layout->frame_previous)) {
-        if (layout->frame_owner && FIELD(uint8_t, frame, layout->frame_owner) >= FIRST_HIDDEN_OWNER)
-            continue;
-        const void *code = (void *)(FIELD(uintptr_t, frame, layout->frame_code) & ~TAG_BITS);
-        if (!code || !is_code(layout, code))
-            continue;
-        struct code_slot *slot = slot_of(code);
-        uintptr_t known = atomic_load_explicit(&slot->known, memory_order_relaxed);
-        found_user |= (known >> 1 == (uintptr_t)code >> 1 ? known : classify(code)) & 1;
-        // However deep the libraries go, the last place is kept for the user's line.
-        if (depth == MAX_PYTHON_DEPTH - 1 && !found_user)
-            continue;
-        uintptr_t position = layout->code_instructions
-                                 ? FIELD(uintptr_t, frame, layout->frame_position)
-                                 : FIELD(uint32_t, frame, layout->frame_position);
-        stack->frames[depth++] = (struct python_frame){code, position};
-        hash = hash_word(hash_word(hash, (uintptr_t)code), position + (slot->deaths << 48));
-        if (depth == MAX_PYTHON_DEPTH || (found_user && !whole))
-            break;
+    stack->depth = 0;
+    stack->has_user = false;
+    stack->hash = layout ? walk(layout, innermost_frame(layout), stack, NULL, whole) : 0;
+    return stack->depth;
+}
+
+__attribute__((noinline)) static uint64_t
+hash_afresh(const struct python_layout *layout, const void *innermost, struct python_memo *memo) {
+    memo->deaths = all_deaths;
+    return memo->hash = walk(layout, innermost, NULL, memo, false);
+}
+
+uint64_t python_stack_hash(struct python_memo *memo) {
+    const struct python_layout *layout = python.layout;
+    if (!layout)
+        return 0;
+    const void *innermost = innermost_frame(layout);
+    const void *frame = innermost;
+    uintptr_t position_mask = position_mask_of(layout);
+    size_t same = 0;
+    while (same < memo->count && frame &&
+           FIELD(uintptr_t, frame, layout->frame_code) == memo->frames[same].code &&
+           (FIELD(uintptr_t, frame, layout->frame_position) & position_mask) ==
+               memo->frames[same].position) {
+        frame = FIELD(void *, frame, layout->frame_previous);
+        same++;
     }
-    stack->hash = hash;
-    stack->depth = depth;
-    stack->has_user = found_user;
-    return depth;
+    return same && same == memo->count && memo->deaths == all_deaths
+               ? memo->hash
+               : hash_afresh(layout, innermost, memo);
 }
 
 void python_describe(struct python_frame frame, struct python_place *place) {

@@ -42,3 +42,17 @@ bool python_is_in(const char *function, const char *file);
 
 // While the frame still runs.
 void python_describe(struct python_frame frame, struct python_place *place);
+
+// The frames that were last hashed, which are quicker to compare than to hash again.
+struct python_memo {
+    uint64_t hash;
+    uint64_t deaths; // of code objects, by then
+    size_t count;
+    struct {
+        uintptr_t code;
+        uintptr_t position;
+    } frames[32];
+};
+
+// The hash that python_capture() gives a stack that ends at the user's line. Zero if there is none.
+uint64_t python_stack_hash(struct python_memo *memo);

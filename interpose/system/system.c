@@ -4,7 +4,8 @@
 
 static bool claim_from(const struct system_hook *table, const char *name, struct hook *hook) {
     for (; table->name; table++) {
-        if (table->name[1] == name[1] && strcmp(table->name, name) == 0) {
+        if (table->name[0] == name[0] && table->name[1] == name[1] &&
+            strcmp(table->name, name) == 0) {
             *hook =
                 (struct hook){.handle = table->handle, .data = table->data, .words = table->words};
             return true;
@@ -14,9 +15,10 @@ static bool claim_from(const struct system_hook *table, const char *name, struct
 }
 
 // Older versions of glibc spread these functions over three libraries.
-static bool is_glibc(const struct object *object) {
-    return starts_with(object->soname, "libc.so.") || starts_with(object->soname, "libdl.so.") ||
-           starts_with(object->soname, "libpthread.so.");
+void system_notice(struct object *object) {
+    object->is_glibc = starts_with(object->soname, "libc.so.") ||
+                       starts_with(object->soname, "libdl.so.") ||
+                       starts_with(object->soname, "libpthread.so.");
 }
 
 // A sanitizer has looked libc's functions up before they could be redirected.
@@ -35,7 +37,7 @@ bool system_claim(struct object *object, const char *name, struct hook *hook) {
         return claim_interceptor(name, hook);
     if (name[0] == '_' && name[1] == 'U')
         return claim_from(unwinder_hooks, name, hook);
-    return name[0] && name[1] != 'Z' && is_glibc(object) &&
+    return object->is_glibc && name[0] &&
            (claim_from(loader_hooks, name, hook) || claim_from(exit_hooks, name, hook) ||
             claim_from(spawn_hooks, name, hook));
 }

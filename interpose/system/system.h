@@ -17,6 +17,7 @@ extern const struct system_hook unwinder_hooks[];
 extern const struct system_hook spawn_hooks[];
 extern const struct system_hook openmp_hooks[];
 
+void system_notice(struct object *object);
 claimer system_claim;
 
 void bypass_thread_sanitizer(void);

@@ -336,7 +336,7 @@ def test_every_cuda_operator_row_is_an_export():
 def test_work_on_autograds_own_threads_is_shown_at_the_backward_line(shop):
     """Like a GPU's, the sixty-first nested backward pass runs on a thread with no Python frames."""
     source = """
-        import threading, torch
+        import os, threading, torch
         class Nest(torch.autograd.Function):
             @staticmethod
             def forward(ctx, x, depth):
@@ -349,11 +349,12 @@ def test_work_on_autograds_own_threads_is_shown_at_the_backward_line(shop):
                     y = Nest.apply(a, ctx.depth - 1) if ctx.depth else a @ torch.ones(30, 20)
                 if not ctx.depth:
                     me = threading.get_ident()
-                    y.register_hook(lambda _: print(threading.get_ident() != me))
+                    y.register_hook(lambda _: print(threading.get_ident() != me, flush=True))
                 y.backward(torch.ones_like(y))  # here
                 return gradient, None
         for depth in range(58, 63):
             Nest.apply(torch.ones(1, requires_grad=True), depth).backward()
+        os._exit(0)  # PyTorch aborts if Python finalizes while that thread waits for the GIL.
     """
     result = shop.same(TORCH, shop.write("nest.py", source))
     assert "True" in result.stdout

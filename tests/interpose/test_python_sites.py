@@ -191,3 +191,18 @@ def test_start_of_a_worker_is_not_the_users_line(shop, library, method):
     source = f"import multiprocessing as m, algebra\nwith m.get_context('{method}').Pool(1) as p: p.map(algebra.dot, [1])"
     result = shop.spy(sys.executable, "-c", source, **library)
     assert [site["function"] for site in result.sites] == ["dot"]
+
+
+def test_hot_calls_keep_their_lines_and_the_budget(shop):
+    source = """
+        import numpy
+        x = numpy.ones((3, 3))
+        for i in range(1000):
+            numpy.linalg.norm(x)  # a dot of 9, inside the library
+            numpy.linalg.norm(x)
+            exec(compile("\\n" * (i % 2) + "numpy.linalg.norm(x)", "made.py", "exec"))
+    """
+    script = shop.write("hot.py", source)
+    found = {(site["file"][-6:], site["line"]): site["flops"] for site in shop.same(sys.executable, script).sites}  # fmt: skip
+    assert found == {("hot.py", 5): 18000, ("hot.py", 6): 18000, ("ade.py", 1): 9000, ("ade.py", 2): 9000}  # fmt: skip
+    assert shop.spy(sys.executable, script, FLOP_BUDGET=18 * 2500 + 17).calls == 2500

@@ -59,6 +59,13 @@ def test_program_without_debugging_information(shop, flags, function):
     assert site["offset"] > 0
 
 
+@pytest.mark.parametrize("folder", [".", ".debug"])
+def test_lines_from_a_separate_debug_file(shop, g, folder):
+    split = f"mkdir -p {folder}; objcopy --only-keep-debug g {folder}/g.dbg; objcopy -S --add-gnu-debuglink={folder}/g.dbg g"
+    assert shop.bare("sh", "-ec", split).status == 0
+    assert [(site["function"], site["line"]) for site in shop.same(g).sites] == [("main", 1)]
+
+
 def test_cpp_names_are_demangled(shop):
     source = """
         namespace physics { template <class T> struct Solver { void step(T) { G(); } }; }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define LONGEST_INSTRUCTION 15
+
 // What follows each opcode: m a ModRM operand, b that and a byte, d that and a word or double word,
 // 1 a byte, 4 a word or double word, q an immediate as wide as its register, t the group that holds
 // TEST, . nothing, j and J a short and a long branch, k and K such jumps, x not to be moved.
@@ -84,7 +86,7 @@ bool instruction_decode(const uint8_t *code, struct instruction *instruction) {
     *instruction = (struct instruction){0};
     const uint8_t *at = code;
     int word = 4;
-    for (; *at == 0x66 || *at == 0xf2 || *at == 0xf3 || *at == 0x2e || *at == 0x64; at++)
+    for (; at < code + LONGEST_INSTRUCTION && *at && strchr("\x66\xf2\xf3\x2e\x64", *at); at++)
         word = *at == 0x66 ? 2 : word;
     bool wide = (*at & 0xf8) == 0x48;
     word = wide ? 4 : word;
@@ -104,5 +106,5 @@ bool instruction_decode(const uint8_t *code, struct instruction *instruction) {
     else
         at += strchr("b1", form) ? 1 : strchr("d4", form) ? word : 0;
     instruction->length = (int)(at - code);
-    return true;
+    return instruction->length <= LONGEST_INSTRUCTION;
 }

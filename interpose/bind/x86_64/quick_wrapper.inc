@@ -86,13 +86,22 @@
     .cfi_restore %rbx
 .endm
 
-.macro call_plainly
+// A routine with no arguments on the stack gets a plain frame, whose one word keeps r10.
+.macro keep_thread words
+    .if \words <= REGISTER_WORDS
     .cfi_personality 0x1b, call_personality
-    push %rax
+    push %r10
     .cfi_def_cfa_offset 16
-    call *BINDING_REAL(%r11)
+    .endif
+.endm
+
+.macro recall_thread words
+    .if \words <= REGISTER_WORDS
     pop %r10
     .cfi_def_cfa_offset 8
+    .else
+    mov thread@gottpoff(%rip), %r10
+    .endif
 .endm
 
 // `keys` are pairs: a word's position, and the bytes of the value that it holds or points to.
@@ -102,20 +111,24 @@
 \name:
     .cfi_startproc
     mov (%rsp), %eax
-    mov thread@gottpoff(%rip), %r10
-    cmpq $0, %fs:THREAD_RUNNING(%r10)
-    jne 1f
     mix_keys \by_reference, \keys
     imul $QUICK_MULTIPLIER, %eax, %eax
     shr $32 - QUICK_BITS, %eax
     shl $ENTRY_SIZE_BITS, %eax
     mov thread@gottpoff(%rip), %r10
+    cmpq $0, %fs:THREAD_RUNNING(%r10)
+    jne 1f
     add %fs:THREAD_QUICK(%r10), %rax
     // Set first, so that a signal handler's calls can neither change the entry nor split a count.
     mov %rax, %fs:THREAD_RUNNING(%r10)
+    keep_thread \words
     cmp %r11, ENTRY_BINDING(%rax)
     jne 3f
+    .if \words <= REGISTER_WORDS
+    mov 8(%rsp), %r10
+    .else
     mov (%rsp), %r10
+    .endif
     cmp %r10, ENTRY_CALLER(%rax)
     jne 3f
     compare_keys ENTRY_KEY, \by_reference, \keys
@@ -141,20 +154,20 @@
     mov thread@gottpoff(%rip), %r10
     call_in_place
     .else
-    call_plainly
+    call *BINDING_REAL(%r11)
     .endif
-    mov thread@gottpoff(%rip), %r10
+    recall_thread \words
     movq $0, %fs:THREAD_RUNNING(%r10)
     ret
 
     .cfi_restore_state
-1:  jmp *BINDING_REAL(%r11)
 4:  mov ENTRY_FLOPS(%rax), %r11
     mov %r11, LEASE_UNCONFIRMED(%r10)
 2:  mov ENTRY_BINDING(%rax), %r11
-3:  mov thread@gottpoff(%rip), %r10
+3:  recall_thread \words
     movq $0, %fs:THREAD_RUNNING(%r10)
     jmp arch_enter
+1:  jmp *BINDING_REAL(%r11)
     .cfi_endproc
     .size \name, . - \name
 .endm

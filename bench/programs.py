@@ -1,0 +1,128 @@
+"""What flopspy costs real programs, against bare runs.
+
+Usage: programs.py BUILD_FOLDER PYTHON programs|pytorch [ROUNDS]
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+WORKLOADS = str(Path(__file__).with_name("workloads.py").absolute())
+CALLGRIND = ("valgrind", "--tool=callgrind", "--trace-children=yes")
+HPCC_ORDER = 2000
+SETTINGS = {
+    "OMP_NUM_THREADS": "1",
+    "PYTHONHASHSEED": "0",
+    # For hpcc: OpenBLAS, and Open MPI with no daemon.
+    "LD_LIBRARY_PATH": f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/openblas-pthread",
+    "OMPI_MCA_btl": "self",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_ess_singleton_isolated": "1",
+}
+
+
+class Case(NamedTuple):
+    name: str
+    target: float | None
+    command: tuple[str, ...] = ()  # that is measured whole, with its report; or else:
+    workload: str = ""
+    timed: int = 10  # times
+    counted: int = 1
+    tool: str = ""  # in place of the preload
+
+
+def cases_of(part: str, python: str) -> list[Case]:
+    if part == "pytorch":
+        return [
+            Case("A step of ResNet-18", 1.01, workload="resnet"),
+            Case("A step of an MLP", 1.03, workload="mlp", timed=1000, counted=300),
+            Case("The same in flop_budget", 1.05, (), "mlp", 1000, 300, "budget"),
+            Case("The same in FlopCounterMode", None, (), "mlp", 200, 0, "counter"),
+            Case("import torch", 1.03, (python, "-c", "import torch")),
+        ]
+    return [
+        Case("import numpy", 1.05, (python, "-c", "import numpy")),
+        Case("hpcc", 1.01, ("hpcc",)),
+        Case("LogisticRegression.fit", 1.01, workload="logistic"),
+        Case("KMeans.fit", 1.01, workload="k-means"),
+        Case("Lasso.fit", None, workload="lasso", timed=50, counted=5),
+        Case("NumPy's dot, n=4", None, workload="dot", timed=500_000, counted=50_000),
+    ]
+
+
+def run(*command: str, folder: str) -> str:
+    if "hpcc" in command:
+        lines = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text().splitlines()
+        lines[5], lines[10], lines[11] = f"{HPCC_ORDER} Ns", "1 Ps", "1 Qs"
+        Path(folder, "hpccinf.txt").write_text("\n".join(lines))
+    environment = {**os.environ, **SETTINGS}
+    return subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, check=True
+    ).stdout
+
+
+class Bench:
+    def __init__(self, build: Path, python: str, rounds: int) -> None:
+        self.build, self.python, self.rounds = build, python, rounds
+
+    def command(self, case: Case, is_bare: bool, times: int) -> tuple[str, ...]:
+        words = case.command or (self.python, WORKLOADS, case.workload, str(times))
+        if is_bare:
+            return ("env", *words)
+        if case.tool:
+            return ("env", f"PYTHONPATH={self.build}/site-packages", *words, case.tool)
+        return ("env", f"LD_PRELOAD={self.build}/libflopspy.so", "FLOP_BUDGET=1P", *words)
+
+    def seconds(self, case: Case, is_bare: bool) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            output = run(*self.command(case, is_bare, case.timed), folder=folder)
+            return time.perf_counter() - start if case.command else float(output)
+
+    def instructions(self, case: Case, is_bare: bool) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            # A child starts with its parent's count, unless that has just been dumped.
+            mark = f"--dump-before={'clone' if case.command else 'getsid'}"
+            run(*CALLGRIND, mark, *self.command(case, is_bare, case.counted), folder=folder)
+            dumps = Path(folder).glob("callgrind.out.*" if case.command else "callgrind.out.*.2")
+            totals = (re.findall(r"(?m)^totals: (\d+)", dump.read_text()) for dump in dumps)
+            return sum(int(each) for found in totals for each in found) / case.counted
+
+    def measure(self, case: Case) -> bool:
+        pairs = [(self.seconds(case, True), self.seconds(case, False)) for _ in range(self.rounds)]
+        low, ratio, high = statistics.quantiles([b / a for a, b in pairs], n=4)
+        microseconds = 1e6 * statistics.median(a for a, _ in pairs)
+        print(
+            f"\n{case.name}\n  {ratio:.3f} ({low:.3f} to {high:.3f}) times {microseconds:,.2f} µs"
+        )
+        if not case.counted:
+            return True
+        with ThreadPoolExecutor() as pool:
+            bare, spied = pool.map(lambda is_bare: self.instructions(case, is_bare), (True, False))
+        is_met = spied <= (case.target or float("inf")) * bare
+        verdict = f": at most {case.target} is {'met' if is_met else 'MISSED'}" * bool(case.target)
+        print(f"  {spied / bare:.4f} times {bare:,.0f} instructions{verdict}", flush=True)
+        return is_met
+
+
+def main() -> int:
+    bench = Bench(
+        Path(sys.argv[1]).absolute(), sys.argv[2], int(sys.argv[4]) if sys.argv[4:] else 9
+    )
+    print(f"Times are the median of {bench.rounds} interleaved pairs, and quartiles.")
+    results = [bench.measure(case) for case in cases_of(sys.argv[3], bench.python)]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,91 @@
+"""Repeats one piece of work: workloads.py NAME TIMES [counter|budget]. Prints its best seconds."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import sys
+import time
+import warnings
+from typing import Callable
+
+ROUNDS = 10
+
+
+def training_step(name: str) -> Callable[[], object]:
+    import torch
+    from torch import nn
+
+    torch.manual_seed(0)
+    if name == "resnet":
+        import torchvision
+
+        model, inputs = torchvision.models.resnet18(num_classes=10), torch.randn(4, 3, 32, 32)
+    else:
+        hidden = [nn.Linear(64, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU()]
+        model, inputs = nn.Sequential(*hidden, nn.Linear(128, 10)), torch.randn(32, 64)
+    optimizer = torch.optim.Adam(model.parameters())
+    labels = torch.randint(10, (len(inputs),))
+
+    def step() -> None:
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(inputs), labels).backward()
+        optimizer.step()
+
+    return step
+
+
+def fit(name: str) -> Callable[[], object]:
+    from sklearn import cluster, datasets, linear_model
+
+    warnings.simplefilter("ignore")
+    features, labels = datasets.load_digits(return_X_y=True)
+    model = {
+        "logistic": linear_model.LogisticRegression(),
+        "k-means": cluster.KMeans(20, n_init=3, random_state=0),
+        "lasso": linear_model.Lasso(0.001),
+    }[name]
+    return lambda: model.fit(features, labels)
+
+
+def tiny_dot() -> Callable[[], object]:
+    import numpy
+
+    vector = numpy.ones(4)
+    return lambda: vector.dot(vector)
+
+
+def around(tool: str) -> contextlib.AbstractContextManager[object]:
+    if tool == "budget":
+        import flopspy
+
+        return flopspy.flop_budget(1e15)
+    if tool == "counter":
+        from torch.utils.flop_counter import FlopCounterMode
+
+        return FlopCounterMode(display=False)  # type: ignore[no-any-return]
+    return contextlib.nullcontext()
+
+
+def main(name: str, times: int, tool: str) -> None:
+    is_training = name in ("mlp", "resnet")
+    work = training_step(name) if is_training else tiny_dot() if name == "dot" else fit(name)
+    rounds = min(times, ROUNDS)
+    seconds = []
+    with around(tool):
+        for _ in range(times // rounds):
+            work()
+        gc.freeze()  # or one more full collection would swamp a difference in instructions
+        os.getsid(0)  # callgrind counts from here to the next
+        for _ in range(rounds):
+            start = time.perf_counter()
+            for _ in range(times // rounds):
+                work()
+            seconds.append((time.perf_counter() - start) * rounds / times)
+        os.getsid(0)
+    print(min(seconds))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]), "".join(sys.argv[3:]))
