@@ -1,10 +1,12 @@
 """What the tests' programs are built for. FLOPSPY_TARGET chooses; see test_targets.py."""
 
+import platform
 import sysconfig
 from pathlib import Path
 
 
 class Native:
+    processor = platform.machine()
     prefix = ""
 
     def __init__(self, deps):
@@ -21,6 +23,7 @@ class Native:
 class Arm(Native):
     """Under qemu-user, where a program cannot start another."""
 
+    processor = "aarch64"
     prefix = "aarch64-linux-gnu-"
 
     def __init__(self, deps):

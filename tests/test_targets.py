@@ -13,6 +13,7 @@ pytestmark = pytest.mark.heavy
 
 INTERPOSER = ["interpose/test_binder.py", "interpose/test_nesting.py"]
 BLAS = [*INTERPOSER, "interpose/test_conventions.py"]
+DETOURS = "interpose/test_detours.py"
 BUDGET = "ledger/test_budget.py"
 # These fail under a sanitizer by themselves, or start a program that lacks its runtime.
 UNSANITARY = ["origin", "dlmopen", "DEEPBIND", "wholly_static", "fsanitize", "pool", "joblib", "other_programs", "each_program"]  # fmt: skip
@@ -36,7 +37,13 @@ def passed(files, left_out, target, build=None, **variables):
 def test_aarch64():
     # The emulator has no seccomp, no room for a shadow memory, and no exec of its own programs.
     left_out = ["forbids_patching", "fsanitize and address", "wholly_static", "silent_zero and run"]
-    assert passed(BLAS, left_out, "aarch64") > 90
+    assert passed([*BLAS, DETOURS], left_out, "aarch64") > 100
+
+
+def test_aarch64_without_sve():
+    registers = "interpose/test_binder.py::test_static_routine_keeps_the_registers_that_its_caller_relies_on"  # fmt: skip
+    files = [DETOURS, registers, "api/test_c.py::test_header_works_with_and_without_the_library"]  # fmt: skip
+    assert passed(files, ["intel"], "aarch64", QEMU_CPU="neoverse-n1") > 12
 
 
 def test_glibc_2_28():

@@ -2,10 +2,11 @@
 
 import json
 import signal
+import subprocess
 
 import pytest
 
-from harness import BIG, COMMAND, ROOT, WARM, G, line_of
+from harness import BIG, COMMAND, COMPILERS, ROOT, TARGET, WARM, G, line_of
 
 API = (f"-I{ROOT}/include", "-include", "flopspy.h")
 SHORT = """
@@ -53,9 +54,9 @@ EVERYTHING = """
 def test_header_works_with_and_without_the_library(shop, suffix, flags):
     strict = ("-Wall", "-Wextra", "-pedantic", "-Werror", *flags.split())
     source = shop.write(f"app{suffix}", EVERYTHING)
-    compiler = "gcc" if suffix == ".c" else "g++"
-    built = shop.bare(compiler, f"-I{ROOT}/include", *strict, source, "-o", "app")
-    assert built.status == 0, built
+    compiler = TARGET.prefix + COMPILERS[suffix]
+    command = [compiler, f"-I{ROOT}/include", *strict, source, "-o", shop.folder / "app"]
+    subprocess.run(command, check=True)
     assert shop.bare("./app").stdout == "0 0 0 0 0 0"
     assert not (shop.folder / "now.json").exists()
     assert shop.spy("./app").stdout == "1 12 1 1 1 0"

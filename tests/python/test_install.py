@@ -3,11 +3,10 @@
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 
-from harness import DEPS, ROOT, TORCH, G
+from harness import COMMAND, DEPS, ROOT, TORCH, G
 
 EXAMPLES = ROOT / "examples"
 # Worked out from the sizes in each script.
@@ -50,8 +49,8 @@ def test_installed_package_runs_the_command_and_the_examples(shop, g, way):
     commit_working_tree(shop.folder / "source")
     target = f"git+file://{shop.folder}/source"
     if way == "wheel":
-        succeed(sys.executable, "-m", "pip", "wheel", "-q", "./source")
-        (target,) = shop.folder.glob("flopspy-*-py3-none-linux_*.whl")
+        succeed("source/scripts/wheel", shop.folder, FLOPSPY_DEPS=DEPS)
+        (target,) = shop.folder.glob("flopspy-*-py3-none-manylinux_2_28_*.whl")
         for version in ("3.10", "3.14t", "3.15"):
             succeed(DEPS / f"python-{version}/bin/python", "-m", "venv", version)
             succeed(f"{version}/bin/pip", "install", "-q", target)
@@ -69,9 +68,17 @@ def test_installed_package_runs_the_command_and_the_examples(shop, g, way):
     state = ("sh", "-c", "echo $LC_CTYPE; grep SigIgn /proc/self/status")
     assert succeed(command, "run", *state, LANG="C").stdout == succeed(*state, LANG="C").stdout
 
+    (packages,) = shop.folder.glob("clean place/lib/*/site-packages")
+    if way == "wheel":
+        old = DEPS / "glibc-2.28/x86_64-conda-linux-gnu/sysroot/lib64"
+        loader = (old / "ld-linux-x86-64.so.2", "--library-path", old)
+        native = packages / ".flopspy.mesonpy.libs/flopspy"
+        sample = ROOT / "tests/profiles/version-1-release-0.2.json"
+        expected = succeed(COMMAND, "report", sample).stdout
+        assert succeed(*loader, native, "report", sample).stdout == expected
+
     # The frameworks are too large to install again.
     (frameworks,) = TORCH.parent.parent.glob("lib/*/site-packages")
-    (packages,) = shop.folder.glob("clean place/lib/*/site-packages")
     (packages / "frameworks.pth").write_text(f"{frameworks}\n")
     assert (packages / "flopspy/py.typed").exists()
     assert sorted(EXPECTED) == sorted(name for name in os.listdir(EXAMPLES) if name.endswith(".py"))

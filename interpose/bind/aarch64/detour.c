@@ -42,9 +42,11 @@ struct field {
     int bits; // zero if it is no branch
 };
 
+#define BRANCH_DISTANCE ((struct field){0, 26})
+
 static struct field distance_field(uint32_t instruction) {
     if ((instruction & 0xfc000000) == BRANCH)
-        return (struct field){0, 26};
+        return BRANCH_DISTANCE;
     // B.cond, then CBZ and CBNZ
     if ((instruction & 0xff000000) == 0x54000000 || (instruction & 0x7e000000) == 0x34000000)
         return (struct field){5, 19};
@@ -64,7 +66,7 @@ static const uint32_t *target_of(const uint32_t *code) {
 static bool put_branch(uint32_t *out, const uint32_t *home, const uint32_t *target) {
     intptr_t distance = ((intptr_t)target - (intptr_t)home) / 4;
     *out = BRANCH | ((uint32_t)distance & 0x3ffffff);
-    return signed_value(*out, distance_field(*out)) == distance;
+    return signed_value(*out, BRANCH_DISTANCE) == distance;
 }
 
 static bool move_start(const uint32_t *code, struct trampoline *draft, const uint32_t *home) {
