@@ -145,7 +145,7 @@ def test_small_thread_stack(shop):
             pthread_t thread;
             pthread_attr_t small;
             pthread_attr_init(&small);
-            pthread_attr_setstacksize(&small, 32768);
+            pthread_attr_setstacksize(&small, sysconf(_SC_THREAD_STACK_MIN));
             CHECK(pthread_create(&thread, &small, compute, NULL) == 0);
             pthread_join(thread, NULL);
         }
