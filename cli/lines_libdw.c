@@ -157,6 +157,10 @@ static bool may_have_debug_file(Dwfl_Module *module, const char *path, const cha
         snprintf(name, sizeof name, "%s%.*s%s%s%s", places[i][0], (int)(base_name(path) - path),
                  path, places[i][1], link ?: base_name(path), link ? "" : ".debug");
         is_there = access(name, R_OK) == 0;
+        if (!is_there && !link && i > 0) {
+            *strrchr(name, '.') = '\0';
+            is_there = access(name, R_OK) == 0;
+        }
     }
     return is_there;
 }

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "interpose/measure.h"
+#include "interpose/python/python.h"
 #include "interpose/run.h"
 #include "interpose/site/intern.h"
 #include "ledger/hash.h"
@@ -30,9 +31,13 @@ static void clear_table(struct quick_entry *table) {
             POKE(table[i].caller, 0);
 }
 
-static void forget_sites(struct account *account) {
+static void clear_tables(struct account *account) {
     for (unsigned i = 0; i < table_count(account); i++)
         clear_table(account->quick[i]);
+}
+
+static void forget_sites(struct account *account) {
+    clear_tables(account);
     for (size_t i = 0; i < KNOWN_SITES; i++)
         if (PEEK(account->known[i].key))
             POKE(account->known[i].key, 0);
@@ -60,6 +65,8 @@ static struct account *take_seat(int index) {
     // Old kernels wipe nothing at a fork.
     if (account->pid && account->pid != run.pid)
         forget_sites(account);
+    else if (python_object) // a native thread's callers would hide this one's lines
+        clear_tables(account);
     account->pid = run.pid;
     account->seat = seat;
     return account;

@@ -279,7 +279,8 @@ void call_reserve(struct call *call, uintptr_t caller) {
     thread.nesting.running = CALL_OF_ANOTHER;
     bool past_budget = reserve(call, caller);
     note_time(clock_now(), 0);
-    thread.nesting.running = NULL;
+    // A lease that was zeroed to interrupt the hot path has been renewed.
+    nesting_set((struct nesting){NULL, thread.nesting.enclosing});
     if (past_budget)
         enforce_signals();
     errno = error;

@@ -156,8 +156,19 @@ static bool adopts_orphans(void) {
     return is_subreaper || getpid() == 1;
 }
 
+// A descendant that cannot reach its run, as after a change of user, may not reach its files
+// either.
+static void give_up_inherited_paths(void) {
+    if (settings.has_budget || settings_check_paths(&settings, &typed, &problem))
+        return;
+    settings.output_pattern[0] = settings.metrics_pattern[0] = problem.message[0] = '\0';
+    settings.report = REPORT_STDERR;
+}
+
 static void open_run(enum run_search found) {
     int error = errno;
+    if (found == RUN_UNREACHABLE)
+        give_up_inherited_paths();
     struct arena arena = {0};
     struct opening opening = {
         .settings = &settings,

@@ -64,6 +64,7 @@ struct ledger *ledger_format(int file) {
     memcpy(ledger->magic, LEDGER_MAGIC, sizeof ledger->magic);
     ledger->version = LEDGER_VERSION;
     ledger->size = size;
+    ledger->owner = geteuid();
     ledger->used = round_up(sizeof *ledger, CACHE_LINE);
     ledger->backed = backed;
     robust_init(&ledger->lock);

@@ -82,6 +82,7 @@ struct ledger {
     _Atomic bool detail_lost; // the arena was full
     _Atomic int stop_status;  // the exit status that the stop gave a program
     uint64_t started;         // on the monotonic clock
+    uid_t owner;
     struct file_id first_stderr;
     uint64_t started_at; // in seconds since 1970
     bool is_job;         // its ranks found each other; see job.h

@@ -64,7 +64,7 @@ static void add_final_warnings(struct profile *profile, struct ledger *ledger,
         profile_warn(profile, "detail_lost",
                      "The run's ledger filled up. The total is whole, but some calls have no "
                      "shape, stack or site, and later warnings may be missing. Free space in "
-                     "/dev/shm, or set FLOPSPY_STACKS=none.");
+                     "/dev/shm, set FLOPSPY_STACKS=none, or compute on at most 4,096 threads.");
     if (profile->total.flops == FLOPS_MAX)
         profile_warn(profile, "overflow",
                      "The total passed 2^128 and stands at that. Check the sizes of the top site.");

@@ -171,9 +171,8 @@ __attribute__((always_inline)) static inline uint64_t walk(const struct python_l
             continue;
         if (stack)
             stack->frames[depth] = (struct python_frame){(void *)code, position};
-        hash =
-            hash_word((hash + code) * HASH_MULTIPLIER,
-                      position + (atomic_load_explicit(&slot->deaths, memory_order_relaxed) << 48));
+        uint64_t deaths = atomic_load_explicit(&slot->deaths, memory_order_relaxed);
+        hash = hash_word((hash + code) * HASH_MULTIPLIER, position + deaths * HASH_MULTIPLIER);
         if (++depth == MAX_PYTHON_DEPTH || (found_user && !whole))
             break;
     }

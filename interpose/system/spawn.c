@@ -41,6 +41,11 @@ static bool is_unsupervised_first(void) {
            !run.chain.ledgers[innermost]->supervisor.pid;
 }
 
+static bool has_changed_user(void) {
+    uid_t user = geteuid();
+    return user != 0 && user != run_chain_innermost(&run.chain)->owner;
+}
+
 // Returns whether the program will join the run by the variable.
 __attribute__((noinline)) static bool inspect(const struct spawner *spawner, const char *program,
                                               char *const *environment, enum member_role role) {
@@ -58,6 +63,13 @@ __attribute__((noinline)) static bool inspect(const struct spawner *spawner, con
     const char *obstacle = environment_drops_preload(environment) ? "is started without LD_PRELOAD"
                            : program                              ? executable_obstacle(program)
                                                                   : NULL;
+    if (!obstacle && has_changed_user()) {
+        run_warn("unseen_program",
+                 "%s is started as another user, who cannot join this run. With a budget it is "
+                 "refused, and without one it is a run of its own. Change user first.",
+                 program ?: "A command");
+        return false;
+    }
     if (!obstacle)
         return environment_find(environment, RUN_VARIABLE);
     if (program && is_harmless(program))

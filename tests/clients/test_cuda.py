@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import headers
-from harness import COMMAND, DEPS, ROOT, TORCH, G, line_of
+from harness import COMMAND, DEPS, REFERENCE, ROOT, TORCH, G, line_of
 from toolkit import CUDA, CUDNN, FLAGS, INCLUDE, LIB, NVIDIA, build, device
 
 pytestmark = pytest.mark.heavy
@@ -361,3 +361,23 @@ def test_work_on_autograds_own_threads_is_shown_at_the_backward_line(shop):
     assert [
         site["flops"] for site in result.sites if site["line"] == line_of(source, "# here")
     ] == [5 * G]
+
+
+@pytest.mark.parametrize(
+    ("change", "exceeded", "products"),
+    [("flopspy_budget_begin(50 * 12000, NULL, NULL)", "1", 201), ("flopspy_pause()", "0", 100)],
+)
+def test_launch_does_not_hide_a_budget_or_a_pause_from_the_hot_path(
+    shop, change, exceeded, products
+):
+    body = f"""{CAPTURE}{INSTANTIATE}
+        for (volatile int again = 0; again < 2; again++) {{
+            if (again) {{ {change}; {LAUNCH} }}
+            work();
+        }}
+        printf("%d", flopspy_budget_exceeded());
+    """
+    work = "__attribute__((noinline)) void work(void) { REPEAT(100) G(); }"
+    source = f'#include "{ROOT}/include/flopspy.h"\n{work}\nint main(void) {{ {body} }}'
+    result = shop.spy(build(shop, source, *REFERENCE))
+    assert (result.stdout, result.flops) == (exceeded, products * G)

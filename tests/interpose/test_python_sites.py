@@ -206,3 +206,16 @@ def test_hot_calls_keep_their_lines_and_the_budget(shop):
     found = {(site["file"][-6:], site["line"]): site["flops"] for site in shop.same(sys.executable, script).sites}  # fmt: skip
     assert found == {("hot.py", 5): 18000, ("hot.py", 6): 18000, ("ade.py", 1): 9000, ("ade.py", 2): 9000}  # fmt: skip
     assert shop.spy(sys.executable, script, FLOP_BUDGET=18 * 2500 + 17).calls == 2500
+
+
+def test_native_threads_calls_do_not_hide_later_python_lines(shop):
+    source = """
+        void *work(void *unused) { REPEAT(100) G(); }
+        void elsewhere(void) { pthread_t t; pthread_create(&t, NULL, work, NULL); pthread_join(t, NULL); }
+    """
+    shop.library("helper.so", source, "-g0", link=REFERENCE)
+    script = (
+        "import ctypes\nhelper = ctypes.CDLL('./helper.so')\nhelper.elsewhere()\nhelper.work(0)"
+    )
+    result = shop.same(sys.executable, shop.write("script.py", script))
+    assert {site["line"]: site["flops"] for site in result.sites} == {None: 100 * G, 4: 100 * G}

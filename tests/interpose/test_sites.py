@@ -66,6 +66,12 @@ def test_lines_from_a_separate_debug_file(shop, g, folder):
     assert [(site["function"], site["line"]) for site in shop.same(g).sites] == [("main", 1)]
 
 
+def test_lines_from_a_debug_file_that_only_shares_the_name(shop, g):
+    split = "mkdir .debug; objcopy --only-keep-debug g .debug/g; objcopy -S g"
+    assert shop.bare("sh", "-ec", split).status == 0
+    assert [site["line"] for site in shop.same(g).sites] == [1]
+
+
 def test_cpp_names_are_demangled(shop):
     source = """
         namespace physics { template <class T> struct Solver { void step(T) { G(); } }; }

@@ -3,7 +3,9 @@
 import json
 import os
 import random
+import shutil
 import signal
+import tempfile
 import time
 
 import pytest
@@ -190,6 +192,20 @@ def ledger_name(shop):
 def test_ledger_is_private_whatever_the_umask(shop):
     script = f"umask 0; LD_PRELOAD={LIBRARY} sh -c 'stat -c %a $FLOPSPY_RUN'"
     assert shop.bare("sh", "-c", script).stdout == "600\n"
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+def test_child_that_changes_user(shop, g):
+    with tempfile.TemporaryDirectory(dir="/tmp") as public:
+        os.chmod(public, 0o755)
+        _, command, program = (shutil.copy(each, public) for each in (LIBRARY, COMMAND, g))
+        child = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", program)
+        result = shop.bare(command, "run", "-o", shop.output, *child)
+        assert (result.status, result.stdout, result.warnings) == (0, "G\n", ["unseen_program", "no_calls"])  # fmt: skip
+        assert "12.0 kFLOP" in result.stderr
+        refused = shop.bare(command, "run", "--budget=1T", *child)
+        assert (refused.status, refused.stdout) == (2, "")
 
 
 def test_killed_runs_leave_no_pile_of_files(shop, g):
