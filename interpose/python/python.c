@@ -29,6 +29,7 @@ static struct {
 static struct code_slot {
     _Atomic uintptr_t known; // a code object, plus one if it is the user's
     _Atomic uint64_t deaths;
+    _Atomic uint64_t last_line; // under a hash of its place
 } code_slots[CODE_SLOTS];
 
 static _Atomic uint64_t all_deaths;
@@ -155,10 +156,9 @@ __attribute__((always_inline)) static inline uint64_t walk(const struct python_l
     for (; frame; frame = FIELD(void *, frame, previous_at)) {
         uintptr_t code = FIELD(uintptr_t, frame, code_at) & ~TAG_BITS;
         uintptr_t position = FIELD(uintptr_t, frame, position_at) & position_mask;
-        if (memo && visited++ < room) {
-            memo->frames[visited - 1].code = FIELD(uintptr_t, frame, code_at);
-            memo->frames[visited - 1].position = position;
-        }
+        if (memo && visited++ < room)
+            memo->frames[visited - 1] =
+                (struct python_frame){FIELD(void *, frame, code_at), position};
         if (owner_at && FIELD(uint8_t, frame, owner_at) >= FIRST_HIDDEN_OWNER)
             continue;
         struct code_slot *slot = slot_of((void *)code);
@@ -201,24 +201,40 @@ hash_afresh(const struct python_layout *layout, const void *innermost, struct py
     return memo->hash = walk(layout, innermost, NULL, memo, false);
 }
 
+static inline bool memo_holds(const struct python_layout *layout, const void *frame,
+                              const struct python_memo *memo) {
+    const size_t code_at = layout->frame_code;
+    const size_t position_at = layout->frame_position;
+    const size_t previous_at = layout->frame_previous;
+    const uintptr_t position_mask = position_mask_of(layout);
+    const struct python_frame *end = memo->frames + memo->count;
+    for (const struct python_frame *known = memo->frames; known != end; known++) {
+        if (!frame || FIELD(void *, frame, code_at) != known->code ||
+            (FIELD(uintptr_t, frame, position_at) & position_mask) != known->position)
+            return false;
+        frame = FIELD(void *, frame, previous_at);
+    }
+    return memo->count && memo->deaths == all_deaths;
+}
+
 uint64_t python_stack_hash(struct python_memo *memo) {
     const struct python_layout *layout = python.layout;
     if (!layout)
         return 0;
-    const void *innermost = innermost_frame(layout);
-    const void *frame = innermost;
-    uintptr_t position_mask = position_mask_of(layout);
-    size_t same = 0;
-    while (same < memo->count && frame &&
-           FIELD(uintptr_t, frame, layout->frame_code) == memo->frames[same].code &&
-           (FIELD(uintptr_t, frame, layout->frame_position) & position_mask) ==
-               memo->frames[same].position) {
-        frame = FIELD(void *, frame, layout->frame_previous);
-        same++;
-    }
-    return same && same == memo->count && memo->deaths == all_deaths
-               ? memo->hash
-               : hash_afresh(layout, innermost, memo);
+    const void *frame = innermost_frame(layout);
+    return memo_holds(layout, frame, memo) ? memo->hash : hash_afresh(layout, frame, memo);
+}
+
+// Stacks share their outer frames, and a long function's table is slow to read.
+static uint32_t line_of(const struct python_layout *layout, struct python_frame frame) {
+    struct code_slot *slot = slot_of(frame.code);
+    uint64_t hash =
+        hash_word(hash_word(hash_word(0, (uintptr_t)frame.code), slot->deaths), frame.position);
+    uint64_t tag = hash << 32 | (uint64_t)1 << 32;
+    uint64_t last = slot->last_line;
+    if ((last ^ tag) >> 32)
+        slot->last_line = last = tag | python_line(layout, frame.code, frame.position);
+    return (uint32_t)last;
 }
 
 void python_describe(struct python_frame frame, struct python_place *place) {
@@ -227,7 +243,7 @@ void python_describe(struct python_frame frame, struct python_place *place) {
                   sizeof place->file);
     python_string(layout, FIELD(void *, frame.code, layout->code_name), place->function,
                   sizeof place->function);
-    place->line = python_line(layout, frame.code, frame.position);
+    place->line = line_of(layout, frame);
 }
 
 bool python_is_in(const char *function, const char *file) {

@@ -48,10 +48,7 @@ struct python_memo {
     uint64_t hash;
     uint64_t deaths; // of code objects, by then
     size_t count;
-    struct {
-        uintptr_t code;
-        uintptr_t position;
-    } frames[32];
+    struct python_frame frames[32]; // as they lie, with their tags
 };
 
 // The hash that python_capture() gives a stack that ends at the user's line. Zero if there is none.
