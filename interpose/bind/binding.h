@@ -12,11 +12,11 @@ typedef void *handler(struct binding *binding, struct call_frame *frame);
 struct hook {
     handler *handle;
     const void *data;
-    uint8_t words;     // how many integer and pointer arguments it takes
-    bool is_math;      // worth a detour, and a warning if it cannot be redirected
-    bool needs_detour; // though it is no math
-    bool is_doubtful;  // its name may be anybody's, so the hook of an alias is preferred
-    uint8_t state[4];  // the client's
+    _Atomic uint8_t words;    // how many integer and pointer arguments it takes
+    bool is_math;             // worth a detour, and a warning if it cannot be redirected
+    bool needs_detour;        // though it is no math
+    bool is_doubtful;         // its name may be anybody's, so the hook of an alias is preferred
+    _Atomic uint8_t state[4]; // the client's, which threads may settle at once
 };
 
 struct binding {

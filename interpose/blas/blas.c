@@ -192,7 +192,7 @@ static void *on_missed_call(struct binding *binding, struct call_frame *frame) {
 // Two threads may do this at once. They come to the same result.
 static void ask_conventions(struct binding *binding) {
     const struct routine *routine = binding->hook.data;
-    uint8_t *state = binding->hook.state;
+    _Atomic uint8_t *state = binding->hook.state;
     thread.nesting.running = CALL_OF_ANOTHER;
     if (!state[STATE_WIDE])
         state[STATE_WIDE] =
@@ -221,7 +221,7 @@ static void *on_first_call(struct binding *binding, struct call_frame *frame) {
     if (thread.nesting.running || !run.chain.depth)
         return binding->real;
     int error = errno;
-    const uint8_t *state = binding->hook.state;
+    const _Atomic uint8_t *state = binding->hook.state;
     bool vouched_for = binding->object->has_error_handler;
     bool is_routine = !is_fortran(state[STATE_FORM]) ||
                       (vouched_for && !binding->hook.is_doubtful) ||
@@ -233,12 +233,12 @@ static void *on_first_call(struct binding *binding, struct call_frame *frame) {
         return binding->real;
 
     const struct signature *signature = signature_of(binding->hook.data, state[STATE_FORM]);
+    bool wide = state[STATE_WIDE];
     binding->hook.words = signature->words;
     __atomic_store_n(&binding->hook.handle, signature->wrapper ? on_missed_call : on_call,
                      __ATOMIC_RELEASE);
     if (signature->wrapper)
-        __atomic_store_n(&binding->entry, wrappers[signature->wrapper][state[STATE_WIDE]],
-                         __ATOMIC_RELEASE);
+        __atomic_store_n(&binding->entry, wrappers[signature->wrapper][wide], __ATOMIC_RELEASE);
     return on_call(binding, frame);
 }
 

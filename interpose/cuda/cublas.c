@@ -98,7 +98,7 @@ static void price(const struct reader *reader, bool complex, struct call *call) 
 
 static void *on_call(struct binding *binding, struct call_frame *frame) {
     const struct routine *routine = binding->hook.data;
-    const uint8_t *state = binding->hook.state;
+    const _Atomic uint8_t *state = binding->hook.state;
     struct reader reader = {frame,
                             &gpu_signatures[(size_t)(routine - routines) - first_gpu_routine],
                             routine_formula(routine), state[STATE_API], state[STATE_WIDE]};
