@@ -257,11 +257,38 @@ void profile_sort_ranks(struct profile *profile) {
     list_sort(profile->arena, &profile->job.ranks, is_lower_rank);
 }
 
+// What a list of shapes or stacks lacks, after a merge with a profile that had none.
+static struct tally rest_of(struct tally whole, struct list details) {
+    struct tally sum = {0};
+    LIST_FOR_EACH(struct tally, tally, details) {
+        tally_add(&sum, *tally);
+    }
+    if (!details.count || sum.flops >= whole.flops)
+        return (struct tally){0};
+    whole.flops -= sum.flops;
+    whole.calls -= sum.calls < whole.calls ? sum.calls : whole.calls;
+    whole.nanoseconds -= sum.nanoseconds < whole.nanoseconds ? sum.nanoseconds : whole.nanoseconds;
+    return whole;
+}
+
+static void complete_details(struct profile *profile, struct profile_site *site) {
+    struct tally rest = rest_of(site->tally, site->shapes);
+    struct profile_shape *shape = rest.flops ? profile_shape(profile, site, NULL) : NULL;
+    if (shape)
+        tally_add(&shape->tally, rest);
+    rest = rest_of(site->tally, site->stacks);
+    struct profile_stack *stack =
+        rest.flops ? profile_stack(profile, site, (struct list){0}) : NULL;
+    if (stack)
+        tally_add(&stack->tally, rest);
+}
+
 void profile_finish(struct profile *profile) {
     struct arena *arena = profile->arena;
     profile->total = (struct tally){0};
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
         tally_add(&profile->total, site->tally);
+        complete_details(profile, site);
         list_sort(arena, &site->shapes, is_larger);
         list_sort(arena, &site->stacks, is_larger);
         list_sort(arena, &site->parts, is_larger);

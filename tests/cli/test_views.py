@@ -126,6 +126,16 @@ def test_details_must_add_up(shop, key):
     assert (result.status, f'"{key}"' in result.stderr) == (2, True)
 
 
+@pytest.mark.parametrize("key", ["shapes", "stacks"])
+def test_merge_with_a_profile_that_lacks_details_opens_again(shop, key):
+    whole = {"shape": "10x20x30", "frames": [], "calls": 1, "flops": G}
+    paths = [save(shop, f"{len(each)}.json", site(**{key: each})) for each in ([whole], [])]
+    merged = shop.write("merged.json", shop.bare(COMMAND, "report", *paths, "--format=json").stdout)
+    again = shop.bare(COMMAND, "report", merged, "--format=json")
+    assert again.status == 0, again
+    assert sum(each["flops"] for each in json.loads(again.stdout)["sites"][0][key]) == 2 * G
+
+
 def test_failed_run_and_repeated_file_are_named(shop):
     path = save(shop, "p.json", site(), exit_status=3)
     assert "exit status 3" in shop.bare(COMMAND, "report", path).stdout
