@@ -64,7 +64,9 @@ static int show(struct arena *arena, const struct settings *settings, const stru
 
     struct style style = style_for(STDOUT_FILENO);
     struct text out = {.arena = arena};
-    text_format(&out, "%sflopspy budget: %s in ", style.bold, settings->store_name);
+    text_format(&out, "%sflopspy budget: ", style.bold);
+    text_add_printable(&out, settings->store_name);
+    text_add(&out, " in ");
     text_add_printable(&out, settings->store.shown);
     text_format(&out, "%s\n", style.plain);
     if (head->state == HEAD_BROKEN)

@@ -49,7 +49,9 @@ void function_describe(struct text *text, const char *function) {
         } else if (depth && (*c == '>' || *c == ')')) {
             depth--;
         } else if (!depth) {
-            text_add_bytes(&brief, c, 1);
+            size_t length = (size_t)utf8_length(c) ?: 1;
+            text_add_bytes(&brief, c, length);
+            c += length - 1;
         }
     }
     text_add_printable(text, brief.length ? brief.bytes : function);

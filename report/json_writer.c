@@ -22,8 +22,8 @@ void put_string(struct text *out, const char *string) {
             text_add(out, "\ufffd");
         else if (*string == '"' || *string == '\\')
             text_format(out, "\\%c", *string);
-        else if ((unsigned char)*string < ' ' || *string == 0x7f)
-            text_format(out, "\\u%04x", *string);
+        else if (is_control(utf8_code(string, length)))
+            text_format(out, "\\u%04x", (unsigned)utf8_code(string, length));
         else
             text_add_bytes(out, string, (size_t)length);
         string += length ?: 1;

@@ -27,9 +27,21 @@ struct style style_for(int descriptor) {
     return style;
 }
 
+// The main marks that combine, among them the vowels of Hebrew and Arabic, and what is invisible.
+static bool has_no_width(uint32_t c) {
+    static const uint32_t ranges[][2] = {
+        {0x300, 0x36f},   {0x591, 0x5bd},   {0x5bf, 0x5bf},   {0x5c1, 0x5c2},   {0x5c4, 0x5c5},
+        {0x5c7, 0x5c7},   {0x610, 0x61a},   {0x64b, 0x65f},   {0x670, 0x670},   {0x200b, 0x200d},
+        {0x2060, 0x2064}, {0x20d0, 0x20f0}, {0xfe00, 0xfe0f}, {0xfeff, 0xfeff}, {0xe0001, 0xe01ef}};
+    for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++)
+        if (c >= ranges[i][0] && c <= ranges[i][1])
+            return true;
+    return false;
+}
+
 // The host's locale is not ours to use, so wcwidth() is out. These are the main wide ranges.
 static int width_of_code(uint32_t c) {
-    if ((c >= 0x300 && c < 0x370) || (c >= 0x200b && c <= 0x200f) || (c >= 0xfe00 && c <= 0xfe0f))
+    if (has_no_width(c))
         return 0;
     return (c >= 0x1100 && c < 0x1160) || (c >= 0x2e80 && c < 0xa4d0) ||
                    (c >= 0xac00 && c < 0xd7a4) || (c >= 0xf900 && c < 0xfb00) ||
@@ -48,12 +60,7 @@ static int step(const char **at) {
     }
     int length = utf8_length(c) ?: 1;
     *at += length;
-    if (length == 1)
-        return 1;
-    uint32_t code = (unsigned char)*c & (0xffU >> (length + 1));
-    for (int i = 1; i < length; i++)
-        code = code << 6 | (c[i] & 0x3f);
-    return width_of_code(code);
+    return length == 1 ? 1 : width_of_code(utf8_code(c, length));
 }
 
 int width_of(const char *text) {

@@ -64,12 +64,48 @@ int utf8_length(const char *bytes) {
     return code < least[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
+uint32_t utf8_code(const char *bytes, int length) {
+    uint32_t code = (unsigned char)*bytes & (length == 1 ? 0xffU : 0xffU >> (length + 1));
+    for (int i = 1; i < length; i++)
+        code = code << 6 | (bytes[i] & 0x3f);
+    return code;
+}
+
+size_t utf8_prefix(const char *string, size_t most) {
+    size_t length = 0;
+    for (size_t next;
+         string[length] && (next = length + (utf8_length(string + length) ?: 1)) <= most;)
+        length = next;
+    return length;
+}
+
+static bool is_line_break(uint32_t code) {
+    return code == '\n' || code == 0x2028 || code == 0x2029;
+}
+
+// The joiners, variation selectors and tags are not here: Persian, Indic scripts and emoji need
+// them, and they act only on their neighbours.
+bool is_control(uint32_t code) {
+    static const uint32_t ranges[][2] = {
+        {0x7f, 0x9f},     // DEL and C1
+        {0x61c, 0x61c},   // Arabic letter mark
+        {0x200e, 0x200f}, // left-to-right and right-to-left marks
+        {0x2028, 0x202e}, // line and paragraph separators, embeddings and overrides
+        {0x2066, 0x206f}, // isolates, and the old switches of mirroring, shaping and digits
+        {0xfff9, 0xfffb}, // annotations, which hide text
+    };
+    for (size_t i = 0; i < sizeof ranges / sizeof *ranges && code >= ranges[i][0]; i++)
+        if (code <= ranges[i][1])
+            return true;
+    return code < ' ';
+}
+
 void text_add_printable(struct text *text, const char *string) {
     while (*string) {
-        const unsigned char *c = (const unsigned char *)string;
         int length = utf8_length(string);
-        if (!length || *c < ' ' || *c == 0x7f || (*c == 0xc2 && c[1] < 0xa0))
-            text_add(text, *c == '\n' || *c == '\t' ? " " : "?");
+        uint32_t code = length ? utf8_code(string, length) : 0;
+        if (is_control(code))
+            text_add(text, is_line_break(code) || code == '\t' ? " " : "?");
         else
             text_add_bytes(text, string, (size_t)length);
         string += length ?: 1;

@@ -21,7 +21,11 @@ void text_add_bytes(struct text *text, const void *bytes, size_t length);
 void text_add(struct text *text, const char *string);
 __attribute__((format(printf, 2, 3))) void text_format(struct text *text, const char *format, ...);
 
-// Adds users' text with control characters and broken UTF-8 made harmless to a terminal.
+// Whether a character acts on the text around it: moves the cursor, breaks the line, or changes the
+// direction of what follows.
+bool is_control(uint32_t code);
+
+// Adds users' text with those characters and broken UTF-8 made harmless.
 void text_add_printable(struct text *text, const char *string);
 
 static inline const char *text_string(const struct text *text) {
@@ -30,6 +34,9 @@ static inline const char *text_string(const struct text *text) {
 
 // The length of the well-formed UTF-8 character at `bytes`, or 0.
 int utf8_length(const char *bytes);
+uint32_t utf8_code(const char *bytes, int length);
+// The length of as many whole characters as fit `most` bytes.
+size_t utf8_prefix(const char *string, size_t most);
 
 struct number_text {
     char text[56];
