@@ -1,6 +1,7 @@
 #include "cli/live.h"
 
 #include "ledger/processes.h"
+#include "report/ceiling.h"
 
 // The rate looks this far back, and further while that shows no change: one call may take minutes.
 #define RATE_WINDOW (5 * SECOND)
@@ -18,17 +19,54 @@ void live_sample(struct live *live) {
         (struct live_sample){spending_of_run(live->ledger, true).flops, clock_now()};
 }
 
-flops_t live_rate(const struct live *live) {
-    const struct live_sample *now = sample_before(live, 0);
-    const struct live_sample *then = &(struct live_sample){0, live->ledger->started};
-    for (size_t back = 1; back < live->count && back < LIVE_SAMPLES; back++) {
-        then = sample_before(live, back);
-        if (now->time - then->time >= RATE_WINDOW && then->flops < now->flops)
-            break;
+struct machine live_machine(void) {
+    static struct arena lasting;
+    static struct machine machine;
+    if (!machine.ranks) {
+        machine = machine_describe(&lasting);
+        machine.cores = machine_all_cores();
+        machine_add_measurement(&lasting, &machine);
     }
+    return machine;
+}
+
+// As run_ceiling(), without the cost of a profile.
+static flops_t ceiling_of(const struct ledger *ledger) {
+    struct profile profile = {.machine = live_machine()};
+    flops_t ceiling = 0;
+    LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_SITES) {
+        const struct routine_key *routine =
+            entry_key(ledger, ((const struct site_key *)entry->key)->routine);
+        if (!routine)
+            continue;
+        if (routine->device)
+            return 0;
+        flops_t rate =
+            site_ceiling(&profile, &(struct profile_site){.type = entry_key(ledger, routine->type),
+                                                          .accuracy = routine->accuracy});
+        ceiling = rate > ceiling ? rate : ceiling;
+    }
+    return ceiling;
+}
+
+static flops_t rate_between(const struct live_sample *then, const struct live_sample *now) {
     return now->flops > then->flops
                ? flops_multiply(now->flops - then->flops, SECOND) / ((now->time - then->time) ?: 1)
                : 0;
+}
+
+// A long call counts as it starts, which is another reason to look further back.
+bool live_rate(const struct live *live, flops_t *rate) {
+    const struct live_sample *now = sample_before(live, 0);
+    flops_t ceiling = ceiling_of(live->ledger) ?: FLOPS_MAX;
+    *rate = rate_between(&(struct live_sample){0, live->ledger->started}, now);
+    for (size_t back = 1; back < live->count && back < LIVE_SAMPLES; back++) {
+        const struct live_sample *then = sample_before(live, back);
+        *rate = rate_between(then, now);
+        if (now->time - then->time >= RATE_WINDOW && *rate && *rate <= ceiling)
+            break;
+    }
+    return *rate <= ceiling;
 }
 
 void add_clock_time(struct text *text, flops_t seconds) {
@@ -69,8 +107,11 @@ static void add_budget(struct text *line, flops_t spent, flops_t budget, flops_t
 void live_describe(struct text *line, const struct live *live, int width) {
     const struct settings *settings = &live->ledger->settings;
     flops_t spent = sample_before(live, 0)->flops;
-    flops_t rate = live_rate(live);
-    text_format(line, "%s  %s", as_scaled(spent, "FLOP").text, as_scaled(rate, "FLOP/s").text);
+    flops_t rate;
+    bool is_possible = live_rate(live, &rate);
+    text_format(line, "%s  %s", as_scaled(spent, "FLOP").text,
+                is_possible ? as_scaled(rate, "FLOP/s").text : "rate unknown");
+    // The budget is spent as the calls are counted, whatever they really do.
     if (settings->has_budget)
         add_budget(line, flops_add(spent, live->ledger->supply.elsewhere), settings->budget, rate,
                    width);

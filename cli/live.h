@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ledger/ledger.h"
+#include "report/machine.h"
 #include "report/terminal.h"
 
 #define LIVE_SAMPLES 64
@@ -16,7 +17,11 @@ struct live {
 };
 
 void live_sample(struct live *live);
-flops_t live_rate(const struct live *live);
+// Returns false if the rate is above the machine's peak, and so is not to be shown.
+bool live_rate(const struct live *live, flops_t *rate);
+
+// With all its cores, since the watcher's own say nothing of the run's.
+struct machine live_machine(void);
 
 // "41.2 GFLOP  23.5 GFLOP/s  [####------] 41.2% of 100 GFLOP  2:30 left", within the width.
 void live_describe(struct text *line, const struct live *live, int width);

@@ -49,8 +49,9 @@ void metrics_write(struct live *live, bool is_running) {
     add_metric(&out, &labels, "flops_total", spent.flops,
                "FLOPs of this run. A multiply-add is 2.");
     add_metric(&out, &labels, "calls_total", spent.calls, "Counted calls of this run.");
-    add_metric(&out, &labels, "flops_per_second", is_running ? live_rate(live) : 0,
-               "The rate over the last five seconds.");
+    flops_t rate = 0;
+    if (!is_running || live_rate(live, &rate))
+        add_metric(&out, &labels, "flops_per_second", rate, "The rate over the last five seconds.");
     if (settings->has_budget) {
         flops_t used = flops_add(spent.flops, ledger->supply.elsewhere);
         add_metric(&out, &labels, "budget_flops", settings->budget, "The budget.");

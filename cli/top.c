@@ -9,6 +9,7 @@
 #include "cli/live.h"
 #include "cli/screen.h"
 #include "ledger/job.h"
+#include "report/ceiling.h"
 #include "report/collect.h"
 #include "report/formats.h"
 #include "report/table.h"
@@ -82,6 +83,7 @@ static void update(struct top *top) {
     live_sample(&top->live);
     view->time = clock_now();
     profile_glimpse(&view->profile, top->live.ledger, resolve_once);
+    view->profile.machine = live_machine();
 }
 
 struct activity {
@@ -122,11 +124,19 @@ static void add_sites(struct text *out, struct top *top, const struct profile *p
         {"routine", false, 0},   {"pass", false, 2}, {"shape", false, 3}, {"site", false, 0}};
     struct table table = TABLE_OF(out->arena, columns);
     struct list list = activities(out->arena, top);
+    bool has_gpu = uses_gpu(profile);
+    bool has_marked_rate = false;
     for (size_t i = 0; i < list.count && i < most; i++) {
         const struct activity *activity = list.items[i];
         const struct profile_site *site = activity->site;
         struct text *cells = table_add_row(&table);
-        text_add(&cells[RATE], activity->rate ? as_scaled(activity->rate, "").text : "-");
+        // The run may have any number of GPUs, and declared work may run on them.
+        bool is_marked = !site->device && (site->type || !has_gpu) &&
+                         activity->rate > site_ceiling(profile, site);
+        has_marked_rate |= is_marked;
+        text_add(&cells[RATE], is_marked        ? ABOVE_PEAK_MARK
+                               : activity->rate ? as_scaled(activity->rate, "").text
+                                                : "-");
         text_format(&cells[FLOPS], "%s%s", accuracy_mark(site->accuracy),
                     as_scaled(site->tally.flops, "").text);
         text_format(&cells[SHARE], "%s%%",
@@ -141,6 +151,11 @@ static void add_sites(struct text *out, struct top *top, const struct profile *p
         table_write(out, &table, style);
     else
         text_add(out, "  No call has been counted yet.\n");
+    if (has_marked_rate)
+        add_wrapped(out,
+                    "\n  * would be above the peak: a long call has just begun, or calls do less "
+                    "than their count.\n",
+                    style->width);
 }
 
 // `rows` is zero for a view that is printed.

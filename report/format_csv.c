@@ -38,9 +38,8 @@ static void put_figures(struct text *out, const struct group *group) {
                 as_integer(group->tally.calls).text);
     if (time)
         text_format(out, "%llu.%09llu", time / SECOND, time % SECOND);
-    bool has_rate = time && group->accuracy != ACCURACY_LOWER_BOUND;
     text_format(out, ",%s,%s",
-                has_rate ? as_integer(flops_multiply(group->timed_flops, SECOND) / time).text : "",
+                rate_state_of(group) == RATE_KNOWN ? as_integer(rate_of(group)).text : "",
                 accuracy_name(group->accuracy));
 }
 

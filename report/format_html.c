@@ -1,5 +1,6 @@
 // One page that needs no network: html/ with the profile's data, in rows that html/data.js names.
 #include "ledger/system.h"
+#include "report/ceiling.h"
 #include "report/formats.h"
 #include "report/hints.h"
 #include "report/json_writer.h"
@@ -21,6 +22,7 @@ struct page {
     const struct profile *profile;
     const struct format_options *options;
     struct text scratch;
+    struct text clean;
     struct map sources;
 };
 
@@ -30,8 +32,14 @@ static void number(struct page *page, flops_t value) {
     text_add(page->out, ",");
 }
 
+static const char *printable(struct page *page, const char *value) {
+    page->clean.length = 0;
+    text_add_printable(&page->clean, value ?: "");
+    return page->clean.length ? page->clean.bytes : value;
+}
+
 static void string(struct page *page, const char *value) {
-    put_string(page->out, value);
+    put_string(page->out, printable(page, value));
     text_add(page->out, ",");
 }
 
@@ -59,6 +67,7 @@ static void figures(struct page *page, const struct group *group) {
     number(page, group->timed_flops);
     number(page, group->accuracy);
     number(page, group->time_sampled);
+    number(page, rate_state_of(group));
 }
 
 // The first line's number, whether the file is newer than the run, and the lines.
@@ -76,7 +85,9 @@ static void put_source(struct page *page, const struct profile_site *site) {
         for (size_t i = first; i <= (size_t)place->line + LINES_AROUND && i <= source->lines.count;
              i++) {
             const char *line = source->lines.items[i - 1];
-            text_add_bytes(&page->scratch, line, strnlen(line, LONGEST_LINE));
+            for (size_t at = 0, end = utf8_prefix(line, LONGEST_LINE); at < end; at++)
+                text_add_bytes(&page->scratch, line[at] == '\t' ? "    " : &line[at],
+                               line[at] == '\t' ? 4 : 1);
             scratch_string(page);
         }
     }
@@ -84,7 +95,7 @@ static void put_source(struct page *page, const struct profile_site *site) {
 }
 
 static void put_site(struct page *page, const struct profile_site *site) {
-    struct group group = group_of_site(site);
+    struct group group = group_of_site(page->profile, site);
     struct peak peak = site_peak(page->profile, site);
     begin_list(page, NULL);
     figures(page, &group);
@@ -96,7 +107,9 @@ static void put_site(struct page *page, const struct profile_site *site) {
     string(page, site->device);
     string(page, site->place.file);
     number(page, site->place.line);
-    number(page, peak.rate);
+    bool has_share =
+        rate_state_of(&group) == RATE_KNOWN && is_believable_share(rate_of(&group), peak.rate);
+    number(page, has_share ? peak.rate : 0);
     number(page, peak.source == PEAK_ESTIMATED);
     begin_list(page, NULL);
     LIST_FOR_EACH(struct profile_shape, shape, site->shapes) {
@@ -106,6 +119,8 @@ static void put_site(struct page *page, const struct profile_site *site) {
         number(page, shape->tally.calls);
         number(page, shape->tally.nanoseconds);
         number(page, shape_bytes(site, shape));
+        struct group some = group_of_some(page->profile, &group, shape->tally);
+        number(page, shape->tally.nanoseconds ? rate_state_of(&some) : RATE_UNKNOWN);
         end_list(page);
     }
     end_list(page);
@@ -209,12 +224,12 @@ static void put_notices(struct page *page) {
 static void put_summary(struct page *page) {
     const struct profile *profile = page->profile;
     struct text *out = page->out;
-    put_text(out, "\n", "command", profile->command);
-    put_text(out, ",", "host", profile->host);
+    put_text(out, "\n", "command", printable(page, profile->command));
+    put_text(out, ",", "host", printable(page, profile->host));
     if (profile->job.ranks.count)
         ranks_describe(&page->scratch, profile);
     put_text(out, ",", "coverage", page->scratch.length ? page->scratch.bytes : NULL);
-    put_text(out, ",", "processor", profile->machine.processor);
+    put_text(out, ",", "processor", printable(page, profile->machine.processor));
     put_count(out, ",", "cores", true, profile->machine.cores);
     put_count(out, ",", "ranks", true, profile->machine.ranks);
     put_count(out, ",", "startedAt", true, profile->started_at);
@@ -225,6 +240,15 @@ static void put_summary(struct page *page) {
     put_count(out, ",", "cpu", true, profile->cpu_nanoseconds);
     put_count(out, ",", "cpuInCalls", true, profile->cpu_nanoseconds_in_calls);
     put_count(out, ",", "budget", profile->budget.has_limit, profile->budget.limit);
+    struct group all = {0};
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        struct group group = group_of_site(profile, site);
+        group.accuracy = ACCURACY_EXACT; // one lower bound does not rob the whole of its rate
+        group_add(&all, &group);
+    }
+    put_count(out, ",", "rateState", true, rate_state_of(&all));
+    put_count(out, ",", "ceiling", true, run_ceiling(profile));
+    put_text(out, ",", "abovePeakNote", ABOVE_PEAK_NOTE);
     put_text(out, ",", "version", FLOPSPY_VERSION);
 }
 
@@ -240,7 +264,7 @@ static void add_escaped(struct text *out, const char *json) {
 void format_html(struct text *out, const struct profile *profile,
                  const struct format_options *options) {
     struct text data = {.arena = out->arena};
-    struct page page = {&data, profile, options, {.arena = out->arena}, {0}};
+    struct page page = {&data, profile, options, {.arena = out->arena}, {.arena = out->arena}, {0}};
     text_add(&data, "{");
     begin_list(&page, "site");
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ledger/settings.h"
+#include "report/ceiling.h"
 #include "report/hints.h"
 #include "report/peak.h"
 #include "report/stacks.h"
@@ -13,11 +14,11 @@
 static void add_heading(struct text *out, const struct profile *profile,
                         const struct format_options *options, const struct style *style) {
     struct text command = {.arena = out->arena};
-    text_add_bytes(&command, profile->command ?: "",
-                   strnlen(profile->command ?: "", LONGEST_COMMAND_SHOWN));
+    const char *whole = profile->command ?: "";
+    text_add_bytes(&command, whole, utf8_prefix(whole, LONGEST_COMMAND_SHOWN));
     text_format(out, "%sflopspy: ", style->bold);
     text_add_printable(out, text_string(&command));
-    text_format(out, "%s%s\n", command.length == LONGEST_COMMAND_SHOWN ? "..." : "", style->plain);
+    text_format(out, "%s%s\n", whole[command.length] ? "..." : "", style->plain);
 
     LIST_FOR_EACH(struct profile_warning, warning, profile->warnings) {
         add_paragraph(out, style, "warning", warning->message);
@@ -158,18 +159,17 @@ static void add_peaks(struct text *out, const struct profile *profile) {
                                                                : ".\n");
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
         struct peak peak = site_peak(profile, site);
-        if (peak.source == PEAK_MEASURED && peak.rate && site->accuracy == ACCURACY_EXACT &&
+        if (peak.source == PEAK_MEASURED && site->accuracy == ACCURACY_EXACT &&
             site->tally.nanoseconds >= MILLISECOND &&
-            flops_multiply(site->tally.flops, SECOND) / site->tally.nanoseconds >
-                (flops_t)peak.rate * machine->ranks * 3 / 2) {
-            text_add(out, "  A site ran well above that. Run flopspy peak again while the machine "
-                          "is idle.\n");
+            is_above_ceiling(site->tally, site_ceiling(profile, site))) {
+            text_add(out, "  A site seems faster than that. Run flopspy peak again while the "
+                          "machine is idle.\n");
             return;
         }
     }
 }
 
-static void add_notes(struct text *out, const struct profile *profile) {
+static void add_notes(struct text *out, const struct profile *profile, bool has_marked_rate) {
     bool estimates = false;
     bool bounds = false;
     bool lacks_lines = false;
@@ -183,6 +183,8 @@ static void add_notes(struct text *out, const struct profile *profile) {
     }
     text_format(out, "  %s%sA multiply-add is 2 FLOPs.\n", estimates ? "~ estimate. " : "",
                 bounds ? "> lower bound. " : "");
+    if (has_marked_rate)
+        text_add(out, "  " ABOVE_PEAK_NOTE "\n");
     if (lacks_lines)
         text_format(out, "  %s\n",
                     profile->why_no_lines
@@ -213,12 +215,13 @@ void format_text(struct text *out, const struct profile *profile,
     add_passes(&lines, profile);
     add_steps(&lines, &profile->steps);
     add_cpu_time(&lines, profile);
+    bool has_marked_rate = false;
     if (profile->sites.count) {
         text_add(&lines, "\n");
-        add_groups(&lines, profile, options);
+        has_marked_rate = add_groups(&lines, profile, options);
     }
     if (options->grouping == BY_SITE)
-        add_region_tree(&lines, profile, options);
+        has_marked_rate |= add_region_tree(&lines, profile, options);
     add_rank_table(&lines, profile, options);
     if (profile->kernel_nanoseconds)
         add_kernels(&lines, profile);
@@ -229,7 +232,7 @@ void format_text(struct text *out, const struct profile *profile,
     }
     if (profile->sites.count || profile->libraries.count) {
         text_format(&lines, "\n%s", style->faint);
-        add_notes(&lines, profile);
+        add_notes(&lines, profile, has_marked_rate);
         text_add(&lines, style->plain);
     }
     add_wrapped(out, text_string(&lines), style->width);

@@ -3,6 +3,7 @@
 #include "ledger/settings.h"
 #include "ledger/system.h"
 #include "report/describe.h"
+#include "report/groups.h"
 #include "report/peak.h"
 
 #define MOST_HINTS 4
@@ -80,22 +81,27 @@ static struct tally unoptimised_part(const struct hinter *hinter, const struct p
 static void hint_reference_blas(struct hinter *hinter) {
     const struct profile *profile = hinter->profile;
     const struct profile_library *library = NULL;
-    struct tally sum = {0};
+    struct group sum = {0};
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
-        tally_add(&sum, unoptimised_part(hinter, site, &library));
+        struct tally part = unoptimised_part(hinter, site, &library);
+        if (!part.calls)
+            continue;
+        struct group whole = group_of_site(profile, site);
+        struct group some = group_of_some(profile, &whole, part);
+        group_add(&sum, &some);
     }
-    if (!library || !matters(profile, sum.nanoseconds))
+    uint64_t nanoseconds = sum.tally.nanoseconds;
+    if (!library || !matters(profile, nanoseconds))
         return;
     struct text text = {.arena = profile->arena};
     text_add(&text, "The reference BLAS is in use, through ");
     text_add_printable(&text, library->path ?: library->name);
     text_add(&text, ". Its calls took ");
-    add_time(&text, profile, sum.nanoseconds);
-    text_format(&text,
-                ", at %s GFLOP/s. Link OpenBLAS, BLIS or MKL, whose matrix products are many times "
-                "as fast.",
-                as_gigaflop_rate(sum.flops, sum.nanoseconds).text);
-    add_hint(hinter, (struct hint){"reference_blas", text_string(&text), NULL, sum.nanoseconds});
+    add_time(&text, profile, nanoseconds);
+    if (rate_state_of(&sum) == RATE_KNOWN)
+        text_format(&text, ", at %s GFLOP/s", as_gigaflop_rate(sum.timed_flops, nanoseconds).text);
+    text_add(&text, ". Link OpenBLAS, BLIS or MKL, whose matrix products are many times as fast.");
+    add_hint(hinter, (struct hint){"reference_blas", text_string(&text), NULL, nanoseconds});
 }
 
 static void describe_call(struct text *text, const struct profile_site *site,

@@ -23,6 +23,9 @@ struct machine {
 
 struct processor machine_processor(void);
 
+// Also those that this process may not use.
+uint32_t machine_all_cores(void);
+
 // This one, without a measurement.
 struct machine machine_describe(struct arena *arena);
 

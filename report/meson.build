@@ -1,5 +1,6 @@
 report_sources = files(
   'arena.c',
+  'ceiling.c',
   'collect.c',
   'collect_sites.c',
   'compare.c',

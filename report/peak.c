@@ -9,7 +9,7 @@ const char *peak_source_name(enum peak_source source) {
     return names[source];
 }
 
-static enum precision precision_of_type(const char *type) {
+enum precision precision_of_type(const char *type) {
     static const struct {
         const char *type;
         enum precision precision;
@@ -38,7 +38,7 @@ static uint64_t times(uint64_t rate, uint32_t numerator, uint32_t denominator) {
 }
 
 // The run may have had other cores than the measurement.
-static struct peak processor_limit(const struct machine *machine, int limit) {
+struct peak processor_limit(const struct machine *machine, int limit) {
     struct peak peak = {.one_core = machine->one_core[limit], .source = PEAK_MEASURED};
     uint64_t all = machine->all_cores[limit];
     if (!peak.one_core || !all) {

@@ -15,6 +15,10 @@ struct peak {
 
 const char *peak_source_name(enum peak_source source);
 
+enum precision precision_of_type(const char *type); // PRECISION_OTHER if it is not known
+
+// `limit` is a precision, or LIMIT_BANDWIDTH.
+struct peak processor_limit(const struct machine *machine, int limit);
 struct peak site_peak(const struct profile *profile, const struct profile_site *site);
 struct peak memory_peak(const struct machine *machine);
 

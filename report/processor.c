@@ -1,6 +1,11 @@
 // What the kernel says of the processor.
+#include <dirent.h>
+#include <fcntl.h>
 #include <sched.h>
+#include <stddef.h>
 #include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "ledger/system.h"
 #include "report/machine.h"
@@ -43,21 +48,51 @@ static uint64_t read_number(int cpu, const char *name, uint64_t otherwise) {
     return read_small_file(path, value, sizeof value) ? leading_number(value) : otherwise;
 }
 
+// An OpenMP runtime may bind each thread, the first one too, to a core of its own.
+static void add_cpus_of_threads(cpu_set_t *allowed) {
+    int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return;
+    _Alignas(struct dirent64) char entries[512];
+    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen) {
+            cpu_set_t own;
+            pid_t thread = (pid_t)leading_number(entries + at + offsetof(struct dirent64, d_name));
+            if (sched_getaffinity(thread, sizeof own, &own) == 0)
+                CPU_OR(allowed, allowed, &own);
+        }
+    }
+    close(folder);
+}
+
 // The threads of one core share its vector units.
-static void count_cores(struct processor *processor) {
-    cpu_set_t allowed;
+static uint32_t count_cores(const cpu_set_t *cpus) {
     cpu_set_t cores;
     CPU_ZERO(&cores);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, cpus))
+            CPU_SET(read_number(cpu, "topology/thread_siblings_list", (uint64_t)cpu), &cores);
+    return (uint32_t)CPU_COUNT(&cores);
+}
+
+static void describe_cores(struct processor *processor) {
+    cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         return;
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-        if (!CPU_ISSET(cpu, &allowed))
-            continue;
-        if (!CPU_COUNT(&cores))
-            processor->hertz = read_number(cpu, "cpufreq/cpuinfo_max_freq", 0) * 1000;
-        CPU_SET(read_number(cpu, "topology/thread_siblings_list", (uint64_t)cpu), &cores);
-    }
-    processor->cores = (uint32_t)CPU_COUNT(&cores);
+    add_cpus_of_threads(&allowed);
+    int first = 0;
+    while (first < CPU_SETSIZE - 1 && !CPU_ISSET(first, &allowed))
+        first++;
+    processor->hertz = read_number(first, "cpufreq/cpuinfo_max_freq", 0) * 1000;
+    processor->cores = count_cores(&allowed);
+}
+
+uint32_t machine_all_cores(void) {
+    cpu_set_t all;
+    CPU_ZERO(&all);
+    for (long cpu = sysconf(_SC_NPROCESSORS_CONF); cpu-- > 0;)
+        CPU_SET(cpu, &all);
+    return count_cores(&all);
 }
 
 // Arm's processors give only their numbers. Four 128-bit units count as two of 256 bits.
@@ -86,7 +121,7 @@ struct processor machine_processor(void) {
     read_small_file("/proc/cpuinfo", info, sizeof info);
     const char *name = field(info, "model name");
     snprintf(processor.name, sizeof processor.name, "%.*s", (int)strcspn(name, "\n"), name);
-    count_cores(&processor);
+    describe_cores(&processor);
     processor.hertz = processor.hertz ?: leading_number(field(info, "cpu MHz")) * 1000000;
 
     if (*field(info, "CPU part")) {

@@ -1,6 +1,7 @@
 #include "report/text_tables.h"
 
 #include "ledger/system.h"
+#include "report/ceiling.h"
 #include "report/peak.h"
 
 enum { FLOPS, SHARE, CALLS, TIME, RATE, OF_PEAK, ROUTINE, PASS, TYPE, SHAPE, NAME };
@@ -17,20 +18,30 @@ static void fill_figures(struct text *cells, const struct group *group, flops_t 
                                : group->time_sampled            ? "~"
                                                                 : "");
     text_add(&cells[TIME], tally.nanoseconds ? as_duration(tally.nanoseconds).text : "-");
-    text_add(&cells[RATE], tally.nanoseconds && group->accuracy != ACCURACY_LOWER_BOUND
+    enum rate_state state = rate_state_of(group);
+    text_add(&cells[RATE], state == RATE_KNOWN
                                ? as_gigaflop_rate(group->timed_flops, tally.nanoseconds).text
-                               : "-");
+                           : state == RATE_ABOVE_PEAK ? ABOVE_PEAK_MARK
+                                                      : "-");
+}
+
+static bool has_marked_rate(const struct table *table) {
+    LIST_FOR_EACH(struct text, cells, table->rows) {
+        if (strcmp(text_string(&cells[RATE]), ABOVE_PEAK_MARK) == 0)
+            return true;
+    }
+    return false;
 }
 
 static void fill_site(struct text *cells, const struct profile *profile,
                       const struct group *group) {
     const struct profile_site *site = group->site;
     struct peak peak = site_peak(profile, site);
-    if (peak.rate && group->tally.nanoseconds && site->accuracy != ACCURACY_LOWER_BOUND)
+    flops_t done = flops_multiply(group->timed_flops, SECOND);
+    flops_t possible = (flops_t)peak.rate * group->tally.nanoseconds;
+    if (peak.rate && rate_state_of(group) == RATE_KNOWN && is_believable_share(done, possible))
         text_format(&cells[OF_PEAK], "%s%s%%", peak.source == PEAK_ESTIMATED ? "~" : "",
-                    as_percent(flops_multiply(group->timed_flops, SECOND),
-                               (flops_t)peak.rate * group->tally.nanoseconds)
-                        .text);
+                    as_percent(done, possible).text);
     text_add_printable(&cells[ROUTINE], site->routine);
     text_add(&cells[PASS], direction_name(site->direction) ?: "");
     bool is_narrowed = site->device && site->type && strcmp(site->type, "float32") == 0 &&
@@ -40,7 +51,7 @@ static void fill_site(struct text *cells, const struct profile *profile,
     place_describe(&cells[NAME], &site->place);
 }
 
-void add_groups(struct text *out, const struct profile *profile,
+bool add_groups(struct text *out, const struct profile *profile,
                 const struct format_options *options) {
     const char *noun = grouping_names[options->grouping];
     const struct column columns[] = {
@@ -75,10 +86,12 @@ void add_groups(struct text *out, const struct profile *profile,
     if (!needs_types)
         table_clear_column(&table, TYPE);
     table_write(out, &table, &options->style);
+    return has_marked_rate(&table);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as regions nest
-static void fill_regions(struct table *table, struct list regions, size_t most, flops_t total) {
+static void fill_regions(struct table *table, struct list regions, const struct group *groups,
+                         size_t most, flops_t total) {
     for (size_t i = 0; i < regions.count; i++) {
         const struct profile_region *region = regions.items[i];
         if (!region->tally.calls && !region->entries)
@@ -89,26 +102,26 @@ static void fill_regions(struct table *table, struct list regions, size_t most, 
             text_format(&cells[REGION], "%s more", as_grouped(regions.count - i).text);
             return;
         }
-        struct group group = {
-            .tally = {region->tally.flops, region->tally.calls, region->wall_nanoseconds},
-            .timed_flops = region->tally.flops,
-            .accuracy = region->is_inexact ? ACCURACY_ESTIMATE : ACCURACY_EXACT};
-        fill_figures(cells, &group, total);
+        fill_figures(cells, &groups[region->index], total);
         text_add(&cells[ENTRIES], as_grouped(region->entries).text);
         text_add_printable(&cells[REGION], region->name);
-        fill_regions(table, region->children, most, total);
+        fill_regions(table, region->children, groups, most, total);
     }
 }
 
-void add_region_tree(struct text *out, const struct profile *profile,
+bool add_region_tree(struct text *out, const struct profile *profile,
                      const struct format_options *options) {
     static const struct column columns[] = {
         {"FLOPs", true, 0},   {"share", true, 3},   {"calls", true, 5},  {"wall", true, 1},
         {"GFLOP/s", true, 2}, {"entries", true, 4}, {"region", false, 0}};
     struct table table = TABLE_OF(out->arena, columns);
-    fill_regions(&table, profile->outermost_regions, options->most_rows, profile->total.flops);
+    const struct group *groups = profile->regions.count ? groups_of_regions(profile) : NULL;
+    if (groups)
+        fill_regions(&table, profile->outermost_regions, groups, options->most_rows,
+                     profile->total.flops);
     if (table.rows.count) {
         text_add(out, "\n");
         table_write(out, &table, &options->style);
     }
+    return has_marked_rate(&table);
 }

@@ -4,11 +4,13 @@
 #include "report/formats.h"
 #include "report/table.h"
 
+// These two return whether a row has ABOVE_PEAK_MARK for its rate.
+
 // Of sites, or of whatever the options group by.
-void add_groups(struct text *out, const struct profile *profile,
+bool add_groups(struct text *out, const struct profile *profile,
                 const struct format_options *options);
 
-void add_region_tree(struct text *out, const struct profile *profile,
+bool add_region_tree(struct text *out, const struct profile *profile,
                      const struct format_options *options);
 
 void add_job_summary(struct text *out, const struct profile *profile);

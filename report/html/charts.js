@@ -57,7 +57,7 @@ function drawRoof(svg, x, y, rate, bandwidth, style) {
 }
 
 function drawPoint(svg, x, y, { site, intensity }, longest) {
-  const label = `${operationOf(site)} ${site.shape} at ${site.name}: ${gigaRate(site.rate)} GFLOP/s, ` +
+  const label = `${isolated(operationOf(site))} ${isolated(site.shape)} at ${isolated(site.name)}: ${gigaRate(site.rate)} GFLOP/s, ` +
     `${scaled(intensity)} FLOPs a byte, ${duration(site.time)}`;
   const tell = () => (byId("roofline-note").textContent = label);
   svg.append(shape("circle", {
@@ -93,7 +93,7 @@ function labelPoints(svg, x, y, points) {
 function startRoofline() {
   const points = rooflinePoints();
   if (!points.length) {
-    byId("roofline-note").textContent = "No site has both a time and a shape whose memory traffic is known.";
+    byId("roofline-note").textContent = "No site has both a rate and a shape whose memory traffic is known.";
     return;
   }
   const [, , bandwidth, coreBandwidth, memorySource] = data.memory;
@@ -104,7 +104,7 @@ function startRoofline() {
   for (const [device, precision, rate, oneCore, source] of data.roofs) {
     drawRoof(svg, x, y, rate, device ? 0 : bandwidth, "roof");
     if (oneCore < rate && oneCore > y.low) drawRoof(svg, x, y, oneCore, coreBandwidth, "roof core");
-    const label = `${device ?? ""} ${precision} ${scaled(rate, "FLOP/s")}, ${source}`;
+    const label = `${isolated(device ?? "")} ${isolated(precision ?? "")} ${scaled(rate, "FLOP/s")}, ${source}`;
     svg.append(shape("text", { class: "label", x: RIGHT, y: y(rate) - 5, "text-anchor": "end" }, label));
   }
   for (const point of points) drawPoint(svg, x, y, point, points[0].site.time);
@@ -112,6 +112,7 @@ function startRoofline() {
   byId("roofline").append(svg);
   byId("roofline-note").textContent = [
     `${grouped(points.length)} of ${grouped(sites.length)} sites, sized by time.`,
+    sites.some((site) => site.rateState === RATE_ABOVE_PEAK) && "Those that would be above the peak are left out.",
     points.some(({ site }) => site.direction === BACKWARD) && "Orange is backward.",
     data.roofs.some((roof) => roof[3] < roof[2]) && "Dashed is one core.",
     bandwidth
@@ -139,8 +140,9 @@ function startTimeline() {
     shape("path", { class: "area", d: pathOf([[0, 0], ...outline, [end, 0]].map(([time, value]) => [x(time), y(value)])) });
 
   const step = end / RATE_STEPS;
-  const rates = Array.from({ length: RATE_STEPS }, (_, i) =>
+  const counted = Array.from({ length: RATE_STEPS }, (_, i) =>
     (1e9 * (spentAt(points, (i + 1) * step) - spentAt(points, i * step))) / step);
+  const rates = counted.map((rate) => (data.ceiling && rate > data.ceiling ? 0 : rate));
   const rateAxis = linearAxis(1.1 * Math.max(...rates, 1), 156, 24);
   const rateChart = chart("FLOP/s", 180, x, duration, rateAxis, scaled);
   rateChart.append(area(rateAxis, rates.flatMap((rate, i) => [[i * step, rate], [(i + 1) * step, rate]])));
@@ -157,5 +159,6 @@ function startTimeline() {
   }
   byId("timeline").append(rateChart, totalChart);
   byId("timeline-note").textContent = `At most ${scaled(Math.max(...rates), "FLOP/s")}, over ${duration(step)}.` +
+    (rates.some((rate, i) => rate < counted[i]) ? " Rates that would be above the peak are left out." : "") +
     (data.budget !== null && !showsBudget ? ` The budget of ${scaled(data.budget, "FLOP")} lies far above.` : "");
 }

@@ -1,18 +1,19 @@
 // The profile's rows, by name, and numbers as people read them. Times are in nanoseconds.
 const data = JSON.parse(document.getElementById("data").textContent);
 const ESTIMATE = 1;
-const LOWER_BOUND = 2;
 const BACKWARD = 2;
+const RATE_KNOWN = 0;
+const RATE_ABOVE_PEAK = 2;
 
 function readGroup(row, index) {
-  const [flops, calls, time, timedFlops, accuracy, sampled, name] = row;
-  const rate = time && accuracy !== LOWER_BOUND ? (1e9 * timedFlops) / time : null;
-  return { index, flops, calls, time, timedFlops, accuracy, sampled, name, rate };
+  const [flops, calls, time, timedFlops, accuracy, sampled, rateState, name] = row;
+  const rate = rateState === RATE_KNOWN ? (1e9 * timedFlops) / time : null;
+  return { index, flops, calls, time, timedFlops, accuracy, sampled, name, rate, rateState };
 }
 
 function readSite(row, index) {
   const [routine, direction, type, device, file, line, peak, peakIsEstimate, shapes, stacks, source] =
-    row.slice(7);
+    row.slice(8);
   const site = readGroup(row, index);
   const ofPeak = peak && site.rate !== null ? site.rate / peak : null;
   const shape = shapes.find(([text]) => text !== null)?.[0] ?? "";
@@ -38,6 +39,10 @@ const duration = (time) => (time ? withPrefix(time, ["n", "µ", "m", ""]) + "s" 
 const grouped = (value) => value.toLocaleString("en-US");
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const gigaRate = (rate) => (rate >= 999.5e9 ? grouped(Math.round(rate / 1e9)) : (rate / 1e9).toPrecision(3));
+const rateText = (state, rate) => (state === RATE_KNOWN ? gigaRate(rate) : state === RATE_ABOVE_PEAK ? "*" : "–");
+
+// Within a sentence, a right-to-left name would draw the figures that follow it to its left.
+const isolated = (name) => (/[^\x20-\x7e]/.test(name) ? `\u2068${name}\u2069` : name);
 
 // Children are nodes or text, so that nothing of the user's is ever read as markup.
 function fill(node, attributes, children) {

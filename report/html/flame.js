@@ -33,7 +33,7 @@ function buildTree(withLibraries) {
 
 function describeNode(node) {
   const share = percent(node[flame.weight] / (flame.root[flame.weight] || 1));
-  return `${node.name}: ${scaled(node.flops, "FLOP")}, ${duration(node.time)}, ${share} of all`;
+  return `${isolated(node.name)}: ${scaled(node.flops, "FLOP")}, ${duration(node.time)}, ${share} of all`;
 }
 
 function moveFocus(event, node) {

@@ -8,9 +8,9 @@ function startSummary() {
   document.title = `flopspy: ${data.command ?? "profile"}`;
   byId("command").textContent = data.command ?? "";
   byId("about").textContent = [
-    data.host,
+    data.host && isolated(data.host),
     data.coverage,
-    data.processor && `${data.processor}, ${data.cores} core${data.cores === 1 ? "" : "s"}`,
+    data.processor && `${isolated(data.processor)}, ${data.cores} core${data.cores === 1 ? "" : "s"}`,
     data.ranks > 1 && `shared by ${data.ranks} ranks`,
     data.startedAt && new Date(1000 * data.startedAt).toLocaleString(),
     data.exitStatus && `exit status ${data.exitStatus}`,
@@ -26,7 +26,8 @@ function startSummary() {
   addFigure("Time in counted calls", duration(time), `in a run of ${duration(data.wall)}`);
   if (time) {
     const outside = data.cpu ? `~${percent(1 - data.cpuInCalls / data.cpu)} of CPU time was outside` : "";
-    addFigure("Rate in those calls", scaled((1e9 * sum(sites, (site) => site.timedFlops)) / time, "FLOP/s"), outside);
+    const rate = scaled((1e9 * sum(sites, (site) => site.timedFlops)) / time, "FLOP/s");
+    addFigure("Rate in those calls", ...(data.rateState === RATE_KNOWN ? [rate, outside] : ["–", "Some did less than their count"]));
   }
   if (data.budget) addFigure("Budget spent", percent((totalFlops + data.pausedFlops) / data.budget), `of ${scaled(data.budget, "FLOP")}`);
 

@@ -9,7 +9,7 @@ function timeText(row) {
 }
 
 function shapeText({ shape, shapes }) {
-  return shapes.length > 1 ? `${shape} (+${shapes.length - 1})` : shape;
+  return shapes.length > 1 ? `${isolated(shape)} (+${shapes.length - 1})` : shape;
 }
 
 const sourceLine = ({ source, line }) => (source.length ? source[2 + line - source[0]].trim() : "");
@@ -19,7 +19,7 @@ const figureColumns = [
   { title: "Share", value: (row) => row.flops, text: (row) => percent(row.flops / (totalFlops || 1)) },
   { title: "Calls", value: (row) => row.calls, text: (row) => grouped(row.calls) },
   { title: "Time", value: (row) => row.time, text: timeText },
-  { title: "GFLOP/s", value: (row) => row.rate ?? -1, text: (row) => (row.rate === null ? "–" : gigaRate(row.rate)) },
+  { title: "GFLOP/s", value: (row) => row.rate ?? -1, text: (row) => rateText(row.rateState, row.rate) },
 ];
 const siteColumns = [
   ...figureColumns,
@@ -46,10 +46,10 @@ function sourceView({ source: [first, hasChanged, ...lines], line }) {
 
 function shapesView({ shapes }) {
   const row = (tag, cells) => element("tr", {}, ...cells.map((cell, i) => element(tag, { class: i ? "number" : "" }, cell)));
-  const rows = shapes.map(([text, flops, calls, time, bytes]) =>
+  const rows = shapes.map(([text, flops, calls, time, bytes, rateState]) =>
     row("td", [
       text ?? "other shapes", scaled(flops), grouped(calls), time ? duration(time) : "–",
-      time ? gigaRate((1e9 * flops) / time) : "–", bytes ? scaled(flops / bytes) : "–",
+      rateText(rateState, (1e9 * flops) / time), bytes ? scaled(flops / bytes) : "–",
     ]));
   return element("table", {}, row("th", ["Shape", "FLOPs", "Calls", "Time", "GFLOP/s", "FLOPs a byte"]), ...rows);
 }
@@ -59,7 +59,7 @@ function toggleDetails(button, site) {
   const opens = button.getAttribute("aria-expanded") === "false";
   button.setAttribute("aria-expanded", opens);
   if (!opens) return row.nextSibling.remove();
-  const about = [site.file, site.type, site.device].filter(Boolean).join(" · ");
+  const about = [site.file, site.type, site.device].filter(Boolean).map(isolated).join(" · ");
   const cell = element("td", { colspan: siteColumns.length }, element("div", { class: "faint" }, about),
     sourceView(site), shapesView(site));
   row.after(element("tr", { class: "details" }, cell));
@@ -107,6 +107,8 @@ function drawRows() {
     if (column === table.column) heading.setAttribute("aria-sort", table.descending ? "descending" : "ascending");
     else heading.removeAttribute("aria-sort");
   });
+  const isMarked = (row) => row.rateState === RATE_ABOVE_PEAK || row.shapes?.some((each) => each[5] === RATE_ABOVE_PEAK);
+  byId("table-note").textContent = table.matches.some(isMarked) ? data.abovePeakNote : "";
   table.shown = 0;
   byId("table").tBodies[0].replaceChildren();
   showMoreRows(FIRST_PAGE);

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from samples import MACHINE, named, timed
 
 from harness import COMMAND, OPENBLAS, ROOT, TORCH, G
 from saved import AWKWARD, awkward, save, site
@@ -209,12 +210,56 @@ def test_keyboard_alone(shop, show):
 def test_names_stay_text_and_an_empty_profile_draws(shop, show):
     page = show(awkward(shop))
     assert page.locator("img").count() == 0
-    assert page.locator("#command").text_content() == AWKWARD
+    assert page.locator("#command").text_content() == AWKWARD.replace("\x1b", "?").replace(
+        "\n", " "
+    )
     for grouping in page.locator("#grouping span").all():
         grouping.click()
         assert "</script><img" in page.inner_text("#table")
     shop.bare(COMMAND, "run", "-o", "empty.json", "true")
     assert "No call was counted" in show("empty.json").inner_text("#warnings")
+
+
+# Whether the first piece of an element's text is drawn to the left of the second.
+IS_LEFT_OF = """(element, pieces) => {
+    const text = element.firstChild;
+    const [first, second] = pieces.map(piece => {
+        const range = new Range(), start = text.data.indexOf(piece);
+        range.setStart(text, start);
+        range.setEnd(text, start + piece.length);
+        return range.getBoundingClientRect();
+    });
+    return first.right <= second.left;
+}"""
+
+
+@pytest.mark.parametrize("name", ["ab\u202ecd", "ab\u2067cd\u2029", "חישוב", "حساب"])
+def test_a_name_does_not_move_the_figures_beside_it(shop, show, name):
+    page = show(named(shop, name))
+    page.locator("#flame .routine").hover()
+    note = page.locator("#flame-note")
+    assert note.evaluate(IS_LEFT_OF, [name[:2], "12.0"])
+    assert note.evaluate(IS_LEFT_OF, ["12.0", "kFLOP"])
+    assert (name in column(page, "Routine")) == name.isalpha()
+
+
+def test_rates_above_the_peak_are_left_out_everywhere(shop, show):
+    real = timed(1, ("1000x1000x1000", 2, 0.1))
+    mixed = timed(2, ("1000x1000x1000", 2, 0.5), ("2000x2000x2000", 16, 0.001))
+    timeline = [{"seconds": a, "flops": b * 10**9} for a, b in ((0, 0), (0.4, 4), (0.401, 20), (0.8, 20))]  # fmt: skip
+    page = show(save(shop, "p.json", real, mixed, machine=MACHINE, wall_seconds=0.8, timeline=timeline))  # fmt: skip
+    assert (column(page, "GFLOP/s"), column(page, "Of peak")) == (["*", "20.0"], ["–", "20.0%"])  # noqa: RUF001
+    assert "above the peak" in page.inner_text("#table-note")
+    assert "FLOP/s" not in page.inner_text("#summary")
+    assert page.locator("#roofline circle").count() == 1
+    assert "At most 10.0 GFLOP/s" in page.inner_text("#timeline-note")
+    page.locator("#table td button").first.click()
+    assert page.locator(".details td:nth-child(5)").all_inner_texts() == ["*", "4.00"]
+    page.locator("#grouping").get_by_text("Routine").click()
+    assert column(page, "GFLOP/s") == ["*"]
+
+    page = show(save(shop, "p.json", real, machine=MACHINE))
+    assert ("20.0 GFLOP/s" in page.inner_text("#summary"), page.inner_text("#table-note")) == (True, "")  # fmt: skip
 
 
 def test_source_is_shown_only_if_it_is_source_and_wanted(shop, show):
