@@ -1,5 +1,6 @@
 libdw = dependency('libdw', required: get_option('libdw'))
 hiredis = dependency('hiredis', required: get_option('hiredis'))
+openssl = dependency('openssl', version: '>=1.1.1', required: get_option('openssl').require(hiredis.found()))
 libiberty = cc.find_library(
   'iberty',
   has_headers: 'libiberty/demangle.h',
@@ -28,7 +29,12 @@ cli_sources = files(
   'witness.c',
 )
 cli_sources += files(libdw.found() ? 'lines_libdw.c' : 'lines_none.c')
-cli_sources += files(hiredis.found() ? 'store/redis.c' : 'store/redis_none.c')
+if hiredis.found()
+  cli_sources += files('store/link.c', 'store/nodes.c', 'store/redis.c', 'store/route.c')
+  cli_sources += files(openssl.found() ? 'store/tls_openssl.c' : 'store/tls_none.c')
+else
+  cli_sources += files('store/redis_none.c')
+endif
 cli_arguments = libiberty.found() ? ['-DHAVE_LIBIBERTY'] : []
 # Its speed is what it measures, whatever the build's type.
 probe_kernels = static_library(
@@ -37,7 +43,7 @@ probe_kernels = static_library(
   c_args: ['-O2', '-ffp-contract=fast'],
   include_directories: includes,
 )
-cli_dependencies = [hiredis, libdw, libiberty, declare_dependency(link_with: probe_kernels)]
+cli_dependencies = [hiredis, libdw, libiberty, openssl, declare_dependency(link_with: probe_kernels)]
 
 foreach file, target : {
   'flopspy.bash': 'bash-completion/completions/flopspy',
@@ -52,6 +58,7 @@ summary(
     'Files and lines (libdw)': libdw.found(),
     'C++ names (libiberty)': libiberty.found(),
     'Redis and Valkey (hiredis)': hiredis.found(),
+    'TLS to those (OpenSSL)': openssl.found(),
   },
   bool_yn: true,
 )

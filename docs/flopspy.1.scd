@@ -46,7 +46,8 @@ The variables also work with the bare preload.
 
 *--store* _store_, *FLOPSPY\_STORE*
 	Share the budget with other hosts and later jobs, through
-	*redis://*[_user_*@*]_host_[*:*_port_][*/*_database_] or *file:*_path_.
+	*redis://*[_user_*@*]_host_[*:*_port_][*/*_database_] or *file:*_path_. With
+	*rediss://* it speaks TLS. The host may be any node of a Redis Cluster.
 
 *--name* _name_, *FLOPSPY\_NAME*
 	The budget's name in the store. The default is *default*.
@@ -159,6 +160,10 @@ or changes its limit. *reset* makes what is spent zero.
 
 *FLOPSPY\_STORE\_PASSWORD*, *FLOPSPY\_STORE\_PASSWORD\_FILE*
 	The server's password, or a file whose first line it is.
+
+*SSL\_CERT\_FILE*, *SSL\_CERT\_DIR*
+	The authorities that may sign the certificate of a *rediss://* server, as
+	for OpenSSL. The default is the system's.
 
 *NO\_COLOR*
 	If it is not empty, there is no colour on a terminal either.

@@ -12,7 +12,11 @@
 #include "ledger/system.h"
 
 #define CHILD_STACK_SIZE ((size_t)32 << 10)
-#define MOST_VARIABLES 4
+
+// All that the command is given. It may need the host's search path to find its libraries.
+static const char *const passed[] = {"LD_LIBRARY_PATH", PASSWORD_VARIABLE,  PASSWORD_FILE_VARIABLE,
+                                     CA_FILE_VARIABLE,  CA_FOLDER_VARIABLE, "OPENSSL_CONF"};
+#define PASSED_COUNT (sizeof passed / sizeof *passed)
 
 // clone() by a name that sanitizers do not intercept.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
@@ -20,7 +24,7 @@ int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...
 
 struct request {
     const struct command_run *run;
-    const char *environment[MOST_VARIABLES];
+    const char *environment[PASSED_COUNT + 1];
     char *stacks;
 };
 
@@ -61,15 +65,12 @@ static int run_command(void *argument) {
 }
 
 bool command_succeeds(const struct command_run *run) {
-    // It may need the host's search path to find its libraries.
-    static const char *const passed[] = {"LD_LIBRARY_PATH", PASSWORD_VARIABLE,
-                                         PASSWORD_FILE_VARIABLE};
     struct request request = {.run = run,
                               .stacks = mmap(NULL, 2 * CHILD_STACK_SIZE, PROT_READ | PROT_WRITE,
                                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)};
     if (request.stacks == MAP_FAILED)
         return false;
-    for (size_t i = 0, count = 0; i < sizeof passed / sizeof *passed; i++) {
+    for (size_t i = 0, count = 0; i < PASSED_COUNT; i++) {
         const char *value = environment_find(environ, passed[i]);
         if (value)
             request.environment[count++] = value - strlen(passed[i]) - 1;

@@ -7,7 +7,8 @@
 
 #define USUAL_PORT 6379
 
-static const char no_store[] = "is not a store. Write it like redis://HOST:PORT or file:PATH";
+static const char no_store[] =
+    "is not a store. Write it like redis://HOST:PORT, rediss://HOST:PORT or file:PATH";
 
 static const char *parse_file(const char *path, struct store_address *address) {
     char folder[sizeof address->place] = "";
@@ -37,6 +38,8 @@ static const char *parse_server(const char *text, struct store_address *address)
     if ((at && memchr(text, ':', (size_t)(at - text))) || strchr(text, '?'))
         return "may hold a password, which others could see. Put that in " PASSWORD_VARIABLE
                " or " PASSWORD_FILE_VARIABLE;
+    if (at && at - text >= (int)sizeof address->user)
+        return "has too long a user. Use a name of up to 63 bytes";
     if (at)
         snprintf(address->user, sizeof address->user, "%.*s", (int)(at - text), text);
     text = at ? at + 1 : text;
@@ -46,24 +49,26 @@ static const char *parse_server(const char *text, struct store_address *address)
     text += is_bracketed + length;
     text += is_bracketed && *text == ']';
     address->port = USUAL_PORT;
-    return length && read_number(&text, ':', &address->port) && address->port &&
-                   read_number(&text, '/', &address->database) && !*text
+    return length && length <= LONGEST_HOST && read_number(&text, ':', &address->port) &&
+                   address->port && read_number(&text, '/', &address->database) && !*text
                ? NULL
                : no_store;
 }
 
 const char *store_address_parse(const char *text, struct store_address *address) {
     const char *at = starts_with(text, "file:") ? NULL : strrchr(text, '@');
+    address->has_tls = starts_with(text, "rediss://") || starts_with(text, "valkeys://");
     // What stands for a user may be a password all the same.
-    snprintf(address->shown, sizeof address->shown, "%s%s", at ? "redis://" : "",
+    snprintf(address->shown, sizeof address->shown, "%s%s",
+             !at                ? ""
+             : address->has_tls ? "rediss://"
+                                : "redis://",
              at ? at + 1 : text);
     if (starts_with(text, "file:"))
         return parse_file(text + strlen("file:"), address);
-    if (starts_with(text, "redis://") || starts_with(text, "valkey://"))
+    if (address->has_tls || starts_with(text, "redis://") || starts_with(text, "valkey://"))
         return parse_server(strchr(text, '/') + 2, address);
-    return starts_with(text, "rediss://")
-               ? "needs TLS, which flopspy lacks. Use redis:// through a tunnel"
-               : no_store;
+    return no_store;
 }
 
 // The file itself is replaced at every write.

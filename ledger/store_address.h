@@ -6,6 +6,11 @@
 
 #define PASSWORD_VARIABLE "FLOPSPY_STORE_PASSWORD"
 #define PASSWORD_FILE_VARIABLE "FLOPSPY_STORE_PASSWORD_FILE"
+// OpenSSL's own names for the authorities that it trusts.
+#define CA_FILE_VARIABLE "SSL_CERT_FILE"
+#define CA_FOLDER_VARIABLE "SSL_CERT_DIR"
+
+#define LONGEST_HOST 255
 
 // Takes why a store might lose a write.
 #define STORE_DOUBT \
@@ -18,6 +23,7 @@ struct store_address {
     char user[64];
     uint16_t port; // zero for a file
     uint16_t database;
+    bool has_tls;
 };
 
 // Returns NULL, or what is wrong and a form that works.

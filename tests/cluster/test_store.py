@@ -6,6 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from servers import Server, flopspy_on
 
 from harness import COMMAND, LIBRARY, G, wait_until
 from network import DURABLE, REDIS, STORE, VALKEY
@@ -131,7 +132,8 @@ def test_password_on_the_command_line_is_hidden(shop, g):
         (["run", "--store=file:/none/x", "--budget=1", "true"], "No such file"),
         (["run", "--store=head:6379", "true"], "redis://HOST:PORT"),
         (["run", "--store=redis://head:99999", "true"], "redis://HOST:PORT"),
-        (["run", "--store=rediss://head", "true"], "TLS"),
+        (["run", "--store=rediss://me:s3cret@head", "true"], "FLOPSPY_STORE_PASSWORD"),
+        (["run", f"--store=redis://{'u' * 64}@head", "true"], "too long a user"),
         (["run", "--store=redis://:s3cret@head", "true"], "FLOPSPY_STORE_PASSWORD"),
         (["run", "--name=study", "true"], "Add --store"),
         (["run", FILE, "--store-wait=0", "true"], "like 60"),
@@ -167,6 +169,33 @@ def test_passwords_are_used_and_never_shown(shop, g, network):
     assert "s3cret" not in (shop.folder / "m.prom").read_text()
     assert "it needs a password" in run().stderr
     assert "it refuses the password" in run(FLOPSPY_STORE_PASSWORD="s3cret too").stderr
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("program", [REDIS, VALKEY], ids=["redis", "valkey"])
+def test_the_user_in_the_address_is_the_one_who_logs_in(g, network, program):
+    server = Server(network, program)
+    server.do("acl", "setuser", "open", "on", "nopass", "~flopspy:*", "+@all", "-cluster")
+    server.do("acl", "setuser", "locked", "on", f">{SECRET}", "~*", "+@all")
+    server.do("acl", "setuser", "default", "resetkeys")
+
+    def run(user, **variables):
+        store = server.address(f"{user}@localhost")
+        return flopspy_on(network, "run", "--store", store, "--budget=1M", g, **variables)
+
+    assert run("open").stdout == run("locked", FLOPSPY_STORE_PASSWORD=SECRET).stdout == "G\n"
+    assert "NOPERM" in run("default").stderr
+    for user in ("locked", "s3cret"):
+        said = run(user).stderr
+        assert ("no such user, or it needs a password" in said, user in said) == (True, False)
+
+
+@pytest.mark.heavy
+def test_a_budget_that_release_0_2_saved_is_found(g, network):
+    server = Server(network, REDIS)
+    server("hset", "flopspy:budget:study", "head", f"1 77 {5 * G} {3 * G} 0 0 0 ")
+    options = ("--store", server.address(), "--name=study", "--action=exit")
+    assert flopspy_on(network, "run", *options, g, 9).stdout == "G\n" * 2
 
 
 @pytest.mark.heavy

@@ -5,6 +5,7 @@ executable(
   files(
     '../../cli/store/account.c',
     '../../cli/store/file.c',
+    '../../cli/store/nodes.c',
     '../../cli/store/redis_none.c',
     '../../interpose/bind/x86_64/instruction.c',
     '../../interpose/blas/spelling.c',

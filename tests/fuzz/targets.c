@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/store/account.h"
+#include "cli/store/nodes.h"
 #include "interpose/bind/x86_64/instruction.h"
 #include "interpose/blas/spelling.h"
 #include "interpose/cuda/plan_graph.h"
@@ -122,6 +123,12 @@ static void fuzz_store(struct text *input) {
     }
 }
 
+static void fuzz_redirection(struct text *input) {
+    struct node node;
+    if (node_from_redirection(&node, input->bytes, &(struct node){"teller", 1}))
+        REQUIRE(node.port && *node.host && strlen(node.host) <= LONGEST_HOST);
+}
+
 static void fuzz_elf(struct text *input) {
     struct elf_file file;
     if (!elf_file_open(&file, file_of(input)))
@@ -181,10 +188,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     static const struct target {
         const char *name;
         void (*run)(struct text *input);
-    } targets[] = {
-        TARGET(addresses), TARGET(amount), TARGET(elf),  TARGET(instruction), TARGET(json),
-        TARGET(launcher),  TARGET(lines),  TARGET(plan), TARGET(profile),     TARGET(settings),
-        TARGET(spelling),  TARGET(store),  {0}};
+    } targets[] = {TARGET(addresses), TARGET(amount),
+                   TARGET(elf),       TARGET(instruction),
+                   TARGET(json),      TARGET(launcher),
+                   TARGET(lines),     TARGET(plan),
+                   TARGET(profile),   TARGET(redirection),
+                   TARGET(settings),  TARGET(spelling),
+                   TARGET(store),     {0}};
     const struct target *target = targets;
     while (target->name && strcmp(target->name, getenv("FUZZ_TARGET") ?: "") != 0)
         target++;

@@ -24,6 +24,7 @@ SEEDS = {
     "launcher": ["3 7 1 2(x3),1"],
     "plan": [json.dumps({"operationGraph": {"tensors": TENSORS, "nodes": NODES}})],
     "profile": [path.read_text() for path in ROOT.glob("tests/profiles/*.json")],
+    "redirection": ["MOVED 3999 ::1:6381", "ASK 1 :7000"],
     "settings": SETTINGS,
     "spelling": ["scipy_cblas_zdotc_sub64_", "LAPACKE_dgesv_work"],
     "store": ["flopspy-store 1\ndefault\thead\t1 2 30 4 1 0 0 \ndefault\ta\t4 3 2 1 node\n"],
