@@ -26,6 +26,7 @@ cli_sources = files(
   'store/account.c',
   'store/file.c',
   'top.c',
+  'understudy.c',
   'witness.c',
 )
 cli_sources += files(libdw.found() ? 'lines_libdw.c' : 'lines_none.c')

@@ -8,6 +8,7 @@
 
 #include "cli/cli.h"
 #include "cli/progress.h"
+#include "cli/understudy.h"
 #include "cli/witness.h"
 #include "ledger/executable.h"
 #include "ledger/job.h"
@@ -17,6 +18,9 @@
 
 #define EXIT_CANNOT_EXECUTE 126
 #define EXIT_NOT_FOUND 127
+
+// How often the CPU time of the run's processes is noted.
+#define CPU_NOTE_INTERVAL (100 * MILLISECOND)
 
 // getopt_long() returns this plus the setting.
 #define SETTING_OPTION 256
@@ -172,14 +176,51 @@ static void suspend(struct progress *progress) {
     sigprocmask(SIG_BLOCK, &only, NULL);
 }
 
-// `progress` may be NULL.
-static int supervise(pid_t child, const sigset_t *signals, struct progress *progress) {
-    static const struct timespec interval = {0, PROGRESS_INTERVAL};
-    struct witness witness = witness_start();
+struct outcome {
+    int wait_status;
+    bool had_control_c; // it reached this process too
+};
+
+// Returns whether the child has ended. Others are left alone unless they may be orphans, since a
+// shell that became this command may have had children whose CPU time is not the run's.
+static bool reap(pid_t child, struct witness *witness, int *child_status) {
+    pid_t awaited = adopts_orphans() ? -1 : child;
+    bool has_ended = false;
     int status;
-    while (waitpid(child, &status, WNOHANG) != child) {
+    for (pid_t pid; (pid = waitpid(awaited, &status, WNOHANG)) > 0;) {
+        if (pid == witness->pid)
+            witness->pid = -1;
+        if (pid == child)
+            *child_status = status;
+        has_ended |= pid == child;
+    }
+    return has_ended;
+}
+
+static bool is_pending(int number) {
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, number);
+}
+
+// A launcher may kill its ranks and not wait for them. The ranks' commands take turns at this.
+static void note_cpu_time(struct ledger *ledger) {
+    if (clock_now() < ledger->next_cpu_note)
+        return;
+    ledger->next_cpu_note = clock_now() + CPU_NOTE_INTERVAL;
+    members_note_cpu_time(ledger);
+}
+
+// `ledger` and `progress` may be NULL.
+static struct outcome supervise(pid_t child, const sigset_t *signals, struct ledger *ledger,
+                                struct progress *progress) {
+    struct timespec interval = {0, progress ? PROGRESS_INTERVAL : CPU_NOTE_INTERVAL};
+    struct witness witness = witness_start();
+    struct outcome outcome = {0};
+    while (!reap(child, &witness, &outcome.wait_status)) {
         siginfo_t info;
-        int number = sigtimedwait(signals, &info, progress ? &interval : NULL);
+        int number = sigtimedwait(signals, &info, &interval);
+        if (ledger)
+            note_cpu_time(ledger);
         if (progress && number == SIGTSTP)
             suspend(progress);
         if (progress && number == SIGWINCH)
@@ -188,14 +229,27 @@ static int supervise(pid_t child, const sigset_t *signals, struct progress *prog
             progress_draw(progress);
         if (number < 0 || number == SIGCHLD || number == SIGTSTP)
             continue;
-        bool to_group = witness_received(witness, info.si_signo);
+        bool to_group = witness_received(witness, number);
+        outcome.had_control_c |= to_group && number == SIGINT;
         if (!(to_group && getpgid(child) == getpgrp()) && info.si_pid != child)
-            kill(child, info.si_signo);
+            kill(child, number);
     }
+    // The program may have died of it before this process woke.
+    outcome.had_control_c |= is_pending(SIGINT) && witness_received(witness, SIGINT);
     witness_end(witness);
     if (progress)
         progress_erase(progress);
-    return status;
+    return outcome;
+}
+
+// To a run around the launcher, this rank seems to end in good order.
+static void tell_outer_runs_of_kill(const struct run_chain *chain) {
+    for (int i = 0; i < chain->depth - 1; i++) {
+        struct ledger *outer = chain->ledgers[i];
+        const struct member *self = members_find(outer, getpid());
+        if (self && rank_is_led_by_caller(outer, self->rank))
+            outer->job_killed = true;
+    }
 }
 
 static int finish(struct ledger *ledger, int wait_status) {
@@ -207,6 +261,8 @@ static int finish(struct ledger *ledger, int wait_status) {
     if (ledger->cut_short && status == 128 + SIGKILL)
         status = ledger->stop_status;
     struct ending ending = {.exit_status = status, .killed = killed, .console = STDERR_FILENO};
+    if (!ledger->is_job)
+        members_hand_in_cpu_time(ledger);
     bool reports = !ledger->is_job || job_leave(ledger, &ending.exit_status, &ending.killed);
     bool written = !reports || publish(ledger, ending, resolve_addresses);
     if (status == 0 && ledger->cut_short)
@@ -214,7 +270,19 @@ static int finish(struct ledger *ledger, int wait_status) {
     return status == 0 && !written ? EXIT_BAD_USAGE : status;
 }
 
-static int run_program(char **command, struct ledger *ledger, bool shows_progress) {
+// A shell leaves its loop at Ctrl-C only if its child died of that. This returns if the signal is
+// ignored, as it is for a container's first process.
+static void die_of_control_c(void) {
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGINT);
+    raise(SIGINT);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+}
+
+// `ledger` is the chain's innermost, or NULL if none could be opened.
+static int run_program(char **command, const struct run_chain *chain, struct ledger *ledger,
+                       bool shows_progress) {
     struct progress *progress =
         ledger && shows_progress ? &(struct progress){.live.ledger = ledger} : NULL;
     sigset_t signals;
@@ -224,14 +292,27 @@ static int run_program(char **command, struct ledger *ledger, bool shows_progres
         sigaddset(&signals, SIGTSTP);
     sigprocmask(SIG_BLOCK, &signals, &mask);
     pid_t child = start(command, ledger, &mask, signal(SIGCHLD, SIG_DFL));
-    int status = child < 0 ? cannot_start(command[0], errno)
-                           : finish(ledger, supervise(child, &signals, progress));
-    if (child < 0 && ledger && ledger->is_job)
-        finish(ledger, W_EXITCODE(status, 0));
+    struct understudy understudy = {-1, -1};
+    if (child > 0 && ledger)
+        understudy = understudy_start(chain, child);
+    struct outcome outcome = {0};
+    if (child < 0)
+        outcome.wait_status = W_EXITCODE(cannot_start(command[0], errno), 0);
+    else
+        outcome = supervise(child, &signals, ledger, progress);
+    int killer = WIFSIGNALED(outcome.wait_status) ? WTERMSIG(outcome.wait_status) : 0;
+    if (killer)
+        tell_outer_runs_of_kill(chain);
+    // A program that did not start has no report, but the other ranks of its job have.
+    bool takes_part = child > 0 || (ledger && ledger->is_job);
+    int status = finish(takes_part ? ledger : NULL, outcome.wait_status);
     if (ledger) {
         ledger->ended = !ledger->is_job || !run_is_going(ledger);
         ledger_remove_if_unused(ledger);
     }
+    understudy_dismiss(understudy);
+    if (killer == SIGINT && outcome.had_control_c)
+        die_of_control_c();
     return status;
 }
 
@@ -291,5 +372,5 @@ int command_run(int argc, char **argv) {
                     argv[optind], obstacle);
         ledger_warn(ledger, "unseen_program", text_string(&warning));
     }
-    return run_program(argv + optind, ledger, shows_progress);
+    return run_program(argv + optind, &chain, ledger, shows_progress);
 }

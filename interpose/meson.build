@@ -54,6 +54,7 @@ interpose_sources = files(
   'site/unwind.c',
   'system/exits.c',
   'system/loader.c',
+  'system/mpi.c',
   'system/openmp.c',
   'system/sanitizer.c',
   'system/spawn.c',

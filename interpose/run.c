@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "interpose/account.h"
@@ -16,9 +15,6 @@
 #include "ledger/job.h"
 #include "ledger/opening.h"
 #include "report/publish.h"
-
-// How many wrappers may stand between a worker and the program that started it.
-#define MAX_WORKER_DEPTH 3
 
 // Set by the Python package, for as long as it takes to open the library.
 #define IMPORT_VARIABLE "FLOPSPY_IMPORTING"
@@ -57,19 +53,18 @@ enum member_role role_of_command(const char *text, size_t size) {
     return ROLE_LEADER;
 }
 
-static enum member_role own_role(void) {
-    return role_of_command(command, command_size);
+// These end once the program that they serve has ended, and not before.
+static bool is_attendant(const char *name) {
+    static const char *const names[] = {
+        "orted", "prte", "prted", "hydra_pmi_proxy", "torch_shm_manager", "tee"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
 }
 
-static const struct member *find_parent(struct ledger *ledger) {
-    uint64_t start_time;
-    pid_t ancestor = getppid();
-    for (int i = 0; i < MAX_WORKER_DEPTH; i++) {
-        const struct member *member = members_find(ledger, ancestor);
-        if (member || !process_describe(ancestor, &start_time, &ancestor))
-            return member;
-    }
-    return NULL;
+static enum member_role own_role(void) {
+    return is_attendant(base_name(command)) ? ROLE_HELPER : role_of_command(command, command_size);
 }
 
 static void keep_seats(void *unused) {
@@ -89,10 +84,10 @@ static void watch_this_thread(void) {
 }
 
 // A run that was opened around a launcher learns only now that it is one host of several.
-static void note_rank(struct ledger *ledger) {
+static void say_if_one_host_of_several(struct ledger *ledger) {
     struct placement placement;
     struct problem note;
-    if (job_note_rank(ledger) && launcher_placement(&placement) && placement.local_size &&
+    if (launcher_placement(&placement) && placement.local_size &&
         ledger->opener_launcher != placement.launcher + 1 &&
         budget_covers_part(&ledger->settings, &placement, &note) &&
         !atomic_exchange(&ledger->coverage_said, true))
@@ -105,10 +100,11 @@ static void take_seat(int index) {
                               ? job_founder(ledger) != NULL
                               : ledger->first.pid == run.pid && process_is_alive(ledger->first) &&
                                     ledger->first.pid_namespace == own_pid_namespace();
-    note_rank(ledger);
+    say_if_one_host_of_several(ledger);
     enum member_role role = run.is_first[index] ? ROLE_LEADER : own_role();
     struct heritage heritage =
-        heritage_of(ledger, role == ROLE_WORKER ? find_parent(ledger) : NULL);
+        heritage_of(ledger, role == ROLE_WORKER ? members_find_parent(ledger) : NULL);
+    heritage.rank = rank_note(ledger, role == ROLE_LEADER);
     struct member *member = member_join(ledger, role, &heritage);
     run.members[index] = member;
     watch_this_thread();
@@ -148,12 +144,6 @@ _Noreturn void run_refuse_to_start(const char *message) {
             run.chain.ledgers[i]->ended = true;
     run_leave();
     _exit(EXIT_BAD_USAGE);
-}
-
-static bool adopts_orphans(void) {
-    int is_subreaper = 0;
-    prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
-    return is_subreaper || getpid() == 1;
 }
 
 // A descendant that cannot reach its run, as after a change of user, may not reach its files
@@ -268,6 +258,8 @@ ledger_ref run_process(int index, bool insists) {
     char line[LONGEST_COMMAND_KEPT];
     command_join(line, sizeof line, command, command_size);
     records[index] = process_record(ledger, run_lineage(index), line, insists);
+    if (run.members[index])
+        rank_note_work(ledger, run.members[index]->rank, records[index]);
     if (known)
         accounts_forget_sites();
     return records[index];
@@ -312,10 +304,7 @@ void run_after_fork_in_child(void) {
     stop_if_program_stopped();
 }
 
-void run_publish(int index, int exit_status, bool killed) {
-    struct ledger *ledger = run.chain.ledgers[index];
-    if (!ledger->is_job && process_is_alive(ledger->supervisor))
-        return;
+static void write_report(struct ledger *ledger, int exit_status, bool killed) {
     // A quiet run that was opened for workers may have found nothing.
     if (ledger->settings.quiet && !ledger->lists[LIST_LIBRARIES] && !ledger->lists[LIST_WARNINGS])
         ledger->report_state = REPORT_WRITTEN;
@@ -327,10 +316,27 @@ void run_publish(int index, int exit_status, bool killed) {
     ledger->ended = !ledger->report_is_stale;
 }
 
+void run_publish(int index, int exit_status, bool killed) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    if (ledger->is_job || !process_is_alive(ledger->supervisor))
+        write_report(ledger, exit_status, killed);
+}
+
+void run_abort_job(int exit_status) {
+    for (int i = run.chain.depth - 1; i >= 0; i--) {
+        struct ledger *ledger = run.chain.ledgers[i];
+        ledger->job_killed = true;
+        if (run.members[i] && rank_takes_run_along(ledger, run.members[i]->rank)) {
+            job_renew_report(ledger);
+            write_report(ledger, exit_status & 0xff, true);
+        }
+    }
+}
+
 void run_leave(void) {
     for (int i = 0; i < run.chain.depth; i++) {
         if (run.members[i])
-            member_leave(run.members[i]);
+            member_leave(run.chain.ledgers[i], run.members[i]);
         ledger_remove_if_unused(run.chain.ledgers[i]);
     }
 }
@@ -345,7 +351,7 @@ void run_finish(int exit_status) {
         bool killed = false;
         // The last rank must not find this one still at work.
         if (run.is_first[i] && ledger->is_job && run.members[i])
-            member_leave(run.members[i]);
+            member_leave(ledger, run.members[i]);
         if (run.is_first[i] && (!ledger->is_job || job_leave(ledger, &status, &killed)))
             run_publish(i, status, killed);
     }

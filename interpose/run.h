@@ -58,6 +58,10 @@ void run_after_fork_in_child(void);
 // Writes the report of one of the runs, unless `flopspy run` is there to do it.
 void run_publish(int index, int exit_status, bool killed);
 
+// For a rank that is about to ask its launcher to kill the job. Writes the reports that would be
+// lost with it.
+void run_abort_job(int exit_status);
+
 // For the end of the process: reports if it is a run's first, then leaves.
 void run_finish(int exit_status);
 void run_leave(void);

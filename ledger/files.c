@@ -1,17 +1,17 @@
 #include "ledger/files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "ledger/command_line.h"
 #include "ledger/hash.h"
 #include "ledger/members.h"
+#include "ledger/scan.h"
 #include "ledger/threads.h"
 
 // A process that set out this long ago and has not joined never will.
@@ -177,34 +177,27 @@ static bool is_abandoned(int file) {
             (time_t)header.last_start < long_ago);
 }
 
-// Removes the ledgers of runs that were killed. opendir() would allocate.
-static void sweep(const char *path) {
-    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0)
-        return;
-    _Alignas(struct dirent64) char entries[2048];
-    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
-        const struct dirent64 *entry;
-        for (long offset = 0; offset < size; offset += entry->d_reclen) {
-            entry = (const struct dirent64 *)(entries + offset);
-            const char *name = entry->d_name;
-            if (!is_ledger_name(name))
-                continue;
-            int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-            if (file >= 0 && is_abandoned(file))
-                unlinkat(folder, name, 0);
-            if (file >= 0)
-                close(file);
-        }
-    }
-    close(folder);
+static void remove_if_abandoned(int folder, const char *name) {
+    int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (file >= 0 && is_abandoned(file))
+        unlinkat(folder, name, 0);
+    if (file >= 0)
+        close(file);
+}
+
+// Removes the ledgers of runs that were killed.
+static bool sweep(int folder, const char *name, void *unused) {
+    (void)unused;
+    if (is_ledger_name(name))
+        remove_if_abandoned(folder, name);
+    return false;
 }
 
 static struct ledger *create_in(const char *folder, const char *prefix, struct process_id self) {
     char path[LEDGER_PATH_SIZE];
     int file;
     int number = 0;
-    sweep(folder);
+    scan_folder(folder, sweep, NULL);
     do {
         ledger_path(path, folder, prefix, self, number++);
         file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -241,8 +234,10 @@ struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *
     ledger->cpu_before = own_cpu_time();
     ledger->first_stderr = file_id_of(STDERR_FILENO);
     command_join(ledger->command, sizeof ledger->command, command, command_size);
-    if (chain->depth)
+    if (chain->depth) {
         memcpy(ledger->parent_path, run_chain_innermost(chain)->path, LEDGER_PATH_SIZE);
+        run_chain_innermost(chain)->has_inner_runs = true;
+    }
     threads_init(ledger);
     ledger->first = self;
     chain->ledgers[chain->depth++] = ledger;
@@ -262,7 +257,7 @@ struct ledger *ledger_of_key(uint64_t key) {
         if (!is_own_file(path))
             continue;
         // A launch that was killed may have left one of the same key.
-        sweep(folders[i]);
+        remove_if_abandoned(AT_FDCWD, path);
         struct ledger *ledger = open_ledger(path);
         if (ledger)
             return ledger;
@@ -306,6 +301,22 @@ bool run_chain_share(struct run_chain *chain, uint64_t key) {
     chain->depth--;
     run_chain_join(chain, first);
     return false;
+}
+
+static bool is_newcomer(int folder, const char *name, void *data) {
+    (void)folder;
+    struct ledger *ledger = data;
+    pid_t pid = (pid_t)strtol(name, NULL, 10);
+    uint64_t start_time;
+    pid_t parent;
+    return pid > 0 && pid != getpid() && process_describe(pid, &start_time, &parent) &&
+           start_time >= ledger->first.start_time && !members_find(ledger, pid) &&
+           process_started_with(pid, RUN_VARIABLE, ledger->has_inner_runs ? NULL : ledger->path);
+}
+
+bool run_has_newcomer(struct ledger *ledger) {
+    return ledger->starting > 0 &&
+           (!ledger->first.start_time || scan_folder("/proc", is_newcomer, ledger));
 }
 
 void ledger_remove_if_unused(struct ledger *ledger) {

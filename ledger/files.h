@@ -51,5 +51,9 @@ void run_chain_join(struct run_chain *chain, struct ledger *ledger);
 // this returns false.
 bool run_chain_share(struct run_chain *chain, uint64_t key);
 
+// Whether a program is still being loaded that will join the run. Those that were killed on their
+// way in are counted as starting for ever, so this looks for it among the host's processes.
+bool run_has_newcomer(struct ledger *ledger);
+
 // Removes the file if the run has ended and nobody else is in it or on the way in.
 void ledger_remove_if_unused(struct ledger *ledger);

@@ -3,30 +3,16 @@
 #pragma once
 
 #include "ledger/files.h"
-#include "ledger/launcher.h"
-#include "ledger/records.h"
-
-struct rank_key {
-    uint32_t launcher;
-    uint32_t rank;
-    uint32_t world_size;
-    ledger_ref job;
-};
+#include "ledger/launches.h"
 
 struct founder {
     ledger_ref previous;
     struct process_id process;
+    pid_t parent;
     uint32_t rank;
     _Atomic bool has_left;
     bool was_killed;
-    int exit_status;
 };
-
-// Notes the calling process's rank, if it has one. Returns whether it is new to the run.
-bool job_note_rank(struct ledger *ledger);
-
-// Of the innermost launcher that was noted. NULL if there is none.
-const struct rank_key *job_lowest_rank(const struct ledger *ledger);
 
 // Like run_chain_extend(), but joins the run of the other ranks if they have opened it.
 struct ledger *job_join(struct run_chain *chain, const struct placement *placement,
@@ -38,6 +24,21 @@ struct founder *job_founder(const struct ledger *ledger);
 
 // Returns whether the caller is to report, and then gives the ending of all the ranks.
 bool job_leave(struct ledger *ledger, int *exit_status, bool *killed);
+
+// Returns whether all the founders are gone, so that the caller is to report.
+bool job_claim_report(struct ledger *ledger);
+
+// Makes the report due again if a rank has come, or gone on, since it was written.
+void job_renew_report(struct ledger *ledger);
+
+// Waits while another thread or process writes the report. If that is killed, it is due again.
+void run_await_writer(struct ledger *ledger);
+
+// Whether a founder was killed before it could hand in its CPU time.
+bool job_has_lost_founder(const struct ledger *ledger);
+
+// Whether that process is the run's first, its supervisor or one of its founders.
+bool run_is_held_by(const struct ledger *ledger, pid_t pid);
 
 // Whether the run's first process, its supervisor or one of its founders is still there.
 bool run_is_going(const struct ledger *ledger);

@@ -1,10 +1,9 @@
 #include "ledger/launcher.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "ledger/hash.h"
+#include "ledger/scan.h"
 #include "ledger/settings.h"
 #include "ledger/system.h"
 
@@ -14,23 +13,27 @@ static const struct launcher {
     const char *rank;
     const char *world_size;
     const char *local_size;
-    const char *launch[3]; // together they name one launch, if the first is set
-} launchers[] = {
-    {"RANK",
-     "WORLD_SIZE",
-     "LOCAL_WORLD_SIZE",
-     {"MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"}},
-    {"OMPI_COMM_WORLD_RANK",
-     "OMPI_COMM_WORLD_SIZE",
-     "OMPI_COMM_WORLD_LOCAL_SIZE",
-     {"PMIX_NAMESPACE", "PMIX_SERVER_URI2"}},
-    {"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", {NULL}},
-    {"SLURM_PROCID",
-     "SLURM_STEP_NUM_TASKS",
-     NULL,
-     {"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"}},
+    const char *launch;          // names one launch, on all its hosts
+    const char *local_launch[2]; // these help to tell launches apart
+} launchers[LAUNCHER_COUNT] = {
+    [TORCHRUN] = {"RANK",
+                  "WORLD_SIZE",
+                  "LOCAL_WORLD_SIZE",
+                  "TORCHELASTIC_RUN_ID",
+                  {"MASTER_PORT", "TORCHELASTIC_RESTART_COUNT"}},
+    [OPEN_MPI] = {"OMPI_COMM_WORLD_RANK",
+                  "OMPI_COMM_WORLD_SIZE",
+                  "OMPI_COMM_WORLD_LOCAL_SIZE",
+                  "PMIX_NAMESPACE",
+                  {"PMIX_SERVER_URI2"}},
+    [HYDRA] = {"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", NULL, {NULL}},
+    [SLURM] = {"SLURM_PROCID",
+               "SLURM_STEP_NUM_TASKS",
+               NULL,
+               "SLURM_STEP_ID",
+               {"SLURM_JOB_ID", "SLURM_RESTART_COUNT"}},
+    [PALS] = {"PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_SIZE", "PALS_APID", {NULL}},
 };
-enum { TORCHRUN, OPEN_MPI, HYDRA, SLURM, LAUNCHER_COUNT };
 
 static const char *variable(const char *name) {
     const char *value = name ? environment_find(environ, name) : NULL;
@@ -73,48 +76,42 @@ static uint32_t slurm_local_size(void) {
 static bool place_by(int i, struct placement *placement) {
     const struct launcher *launcher = &launchers[i];
     *placement = (struct placement){.launcher = i};
-    // srun --mpi=pmi2 sets MPICH's variables too, but for this one.
-    if (i == HYDRA && !variable(launcher->local_size) && variable(launchers[SLURM].world_size))
+    if (!number_in(launcher->rank, &placement->rank))
         return false;
+    // PALS and srun --mpi=pmi2 set MPICH's variables too, but for this one.
+    if (i == HYDRA && !variable(launcher->local_size) &&
+        (variable(launchers[SLURM].world_size) || variable(launchers[PALS].rank)))
+        return false;
+    placement->is_by_hand = i == TORCHRUN && !variable(launcher->launch);
     if (i == SLURM)
         placement->local_size = slurm_local_size();
-    else
-        number_in(launcher->local_size, &placement->local_size);
-    return number_in(launcher->rank, &placement->rank) &&
-           number_in(launcher->world_size, &placement->world_size) && placement->world_size >= 2 &&
-           placement->rank < placement->world_size;
+    else if (!number_in(launcher->local_size, &placement->local_size) && (i == HYDRA || i == PALS))
+        number_in("PMI_LOCAL_SIZE", &placement->local_size);
+    if (!number_in(launcher->world_size, &placement->world_size))
+        placement->world_size = i == PALS ? UNKNOWN_WORLD_SIZE : 0;
+    return placement->rank < placement->world_size;
 }
 
-bool launcher_placement(struct placement *placement) {
+static bool place(struct placement *placement, uint32_t fewest_ranks) {
     int i = 0;
-    while (i < LAUNCHER_COUNT && !place_by(i, placement))
+    while (i < LAUNCHER_COUNT && !(place_by(i, placement) && placement->world_size >= fewest_ranks))
         i++;
     // Scripts copy another launcher's rank into the variables that PyTorch reads.
     struct placement outer;
-    for (int j = OPEN_MPI; i == TORCHRUN && j < LAUNCHER_COUNT; j++) {
-        if (!variable("TORCHELASTIC_RUN_ID") && place_by(j, &outer) &&
-            outer.rank == placement->rank && outer.world_size == placement->world_size) {
+    for (int j = OPEN_MPI; i == TORCHRUN && placement->is_by_hand && j < LAUNCHER_COUNT; j++) {
+        if (place_by(j, &outer) && outer.rank == placement->rank &&
+            (outer.world_size == placement->world_size || outer.world_size == UNKNOWN_WORLD_SIZE))
             *placement = outer;
-            break;
-        }
     }
     return i < LAUNCHER_COUNT;
 }
 
-static bool started_with(pid_t pid, const char *name) {
-    char block[2048];
-    char wanted[40] = "";
-    size_t length = 1 + (size_t)snprintf(wanted + 1, sizeof wanted - 1, "%s=", name);
-    snprintf(block, sizeof block, "/proc/%d/environ", pid);
-    int file = open(block, O_RDONLY | O_CLOEXEC);
-    size_t matched = 1;
-    for (ssize_t size;
-         file >= 0 && matched < length && (size = read(file, block, sizeof block)) > 0;)
-        for (ssize_t i = 0; i < size && matched < length; i++)
-            matched = block[i] == wanted[matched] ? matched + 1 : !block[i];
-    if (file >= 0)
-        close(file);
-    return matched == length;
+bool launcher_placement(struct placement *placement) {
+    return place(placement, 2);
+}
+
+bool launcher_any_placement(struct placement *placement) {
+    return place(placement, 2) || place(placement, 1);
 }
 
 // The launcher's daemon on this host: the nearest ancestor that has no rank.
@@ -124,30 +121,55 @@ static uint64_t daemon_key(const struct launcher *launcher) {
     for (int i = 0; i < MAX_WRAPPERS; i++) {
         pid_t parent;
         if (!process_describe(ancestor, &start_time, &parent) ||
-            !started_with(ancestor, launcher->rank))
+            !process_started_with(ancestor, launcher->rank, NULL))
             break;
         ancestor = parent;
     }
     return hash_word(hash_word(own_pid_namespace(), (uint64_t)ancestor), start_time);
 }
 
-uint64_t launcher_key(const struct placement *placement) {
+static uint64_t hash_variable(uint64_t key, const char *name) {
+    const char *value = variable(name) ?: "";
+    return hash_word(key, hash_bytes(value, strlen(value)));
+}
+
+uint64_t launcher_variables_key(const struct placement *placement) {
     const struct launcher *launcher = &launchers[placement->launcher];
     uint64_t key = hash_word(placement->world_size, (uint64_t)placement->launcher);
-    for (size_t i = 0; i < sizeof launcher->launch / sizeof *launcher->launch; i++) {
-        const char *value = variable(launcher->launch[i]) ?: "";
-        key = hash_word(key, hash_bytes(value, strlen(value)));
-    }
-    // torchrun's port comes again at the next launch.
-    if (!variable(launcher->launch[0]) || placement->launcher == TORCHRUN)
-        key = hash_word(key, daemon_key(launcher));
-    return key;
+    for (size_t i = 0; i < sizeof launcher->local_launch / sizeof *launcher->local_launch; i++)
+        key = hash_variable(key, launcher->local_launch[i]);
+    return hash_variable(key, launcher->launch);
+}
+
+// torchrun's name and port come again at the next launch.
+bool launcher_repeats_itself(const struct placement *placement) {
+    return placement->launcher == TORCHRUN ||
+           !(launcher_launch(placement) ||
+             variable(launchers[placement->launcher].local_launch[0]));
+}
+
+uint64_t launcher_key(const struct placement *placement) {
+    uint64_t key = launcher_variables_key(placement);
+    return launcher_repeats_itself(placement)
+               ? hash_word(key, daemon_key(&launchers[placement->launcher]))
+               : key;
+}
+
+static const char *unless_default(const char *name) {
+    return name && strcmp(name, "none") != 0 ? name : NULL;
+}
+
+const char *launcher_launch(const struct placement *placement) {
+    return unless_default(variable(launchers[placement->launcher].launch));
 }
 
 const char *launcher_job(void) {
-    const char *run = variable("TORCHELASTIC_RUN_ID");
-    return variable("SLURM_JOB_ID") ?: variable("PBS_JOBID") ?: variable("LSB_JOBID")
-           ?: (run && strcmp(run, "none") != 0 ? run : NULL) ?: variable("PMIX_NAMESPACE");
+    static const char *const names[] = {"SLURM_JOB_ID",        "PBS_JOBID",      "LSB_JOBID",
+                                        "TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE", "PALS_APID"};
+    const char *job = NULL;
+    for (size_t i = 0; !job && i < sizeof names / sizeof *names; i++)
+        job = unless_default(variable(names[i]));
+    return job;
 }
 
 const char *launcher_rank(void) {

@@ -13,7 +13,7 @@
 #include "ledger/system.h"
 
 #define LEDGER_MAGIC "flopspy"
-#define LEDGER_VERSION 2
+#define LEDGER_VERSION 3
 #define LEDGER_PATH_SIZE 256
 #define CACHE_LINE 64
 #define EVENT_PAGES 200
@@ -38,6 +38,7 @@ enum ledger_list {
     LIST_VISITS,
     LIST_SCOPES,
     LIST_RANKS,
+    LIST_RANK_WORK,
     LIST_FOUNDERS,
     LIST_LINKS, // the file's other names
     LIST_COUNT
@@ -77,22 +78,36 @@ struct ledger {
     _Atomic int starting;         // processes on their way in, between fork or exec and joining
     _Atomic uint64_t last_start;  // when the latest of them set out, in seconds since 1970
     _Atomic enum report_state report_state;
+    struct process_id writer; // of the report, meanwhile
     _Atomic bool ended;
     _Atomic bool cut_short;   // a budget stopped a part of the run
+    _Atomic bool job_killed;  // a rank was killed, or had its launcher kill the others
     _Atomic bool detail_lost; // the arena was full
     _Atomic int stop_status;  // the exit status that the stop gave a program
     uint64_t started;         // on the monotonic clock
     uid_t owner;
     struct file_id first_stderr;
     uint64_t started_at; // in seconds since 1970
-    bool is_job;         // its ranks found each other; see job.h
     int opener_launcher; // 1 + that of the rank that opened it, or zero
-    _Atomic bool report_is_stale;
     _Atomic bool coverage_said;
-    _Atomic int awaited_ranks;
+    _Atomic bool has_inner_runs;
     bool is_private; // opened by an import, with nothing asked of it: only workers join
 
-    uint64_t cpu_before; // the CPU time that the first process had used when the run opened
+    bool is_job;      // its ranks found each other; see job.h
+    bool was_vacated; // at some time all its founders had left; guarded by the lock
+    _Atomic bool has_reported_early;
+    _Atomic bool report_is_stale;
+    _Atomic int awaited_ranks;
+    _Atomic int first_failure;   // the first exit status of a founder that was not zero
+    uint64_t calls_when_cut_off; // 1 + those in the last report, if that was incomplete
+
+    // See members_cpu_time().
+    _Atomic uint64_t cpu_before; // what the first process, or the founders, had used beforehand
+    _Atomic uint64_t cpu_of_departed;
+    _Atomic uint64_t cpu_noted;
+    _Atomic uint64_t next_cpu_note;
+
+    _Atomic uint64_t cpu_in_calls;
     _Atomic uint64_t long_calls_cpu;
     _Atomic uint64_t long_calls_elapsed;
     _Atomic uint64_t kernel_time; // on GPUs, if that is measured
@@ -111,6 +126,7 @@ struct ledger {
     _Atomic ledger_ref index; // the root of the interned entries
     ledger_ref spare_thread;
     ledger_ref saved_profile; // its path
+    uint32_t saved_rank;      // its lowest
     ledger_ref timeline;
     _Atomic uint64_t next_point_time;
     _Atomic ledger_ref budget_message;

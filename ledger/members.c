@@ -2,6 +2,12 @@
 
 #include <unistd.h>
 
+#include "ledger/job.h"
+
+// How many processes that are no members may stand between a member and its parent.
+#define MAX_WRAPPERS 3
+#define MAX_ANCESTORS 64
+
 #define FOR_EACH_MEMBER(each, ledger) LEDGER_FOR_EACH(struct member, each, ledger, LIST_MEMBERS)
 
 static bool lives_without_holder(const struct member *member) {
@@ -37,6 +43,7 @@ struct heritage heritage_of(const struct ledger *ledger, const struct member *pa
     if (!parent)
         return heritage;
     heritage.program = parent->program;
+    heritage.rank = parent->rank;
     heritage.lineage.parent = ledger_ref_of(ledger, parent);
     heritage.lineage.ancestors[0] = parent->lineage.serial;
     memcpy(heritage.lineage.ancestors + 1, parent->lineage.ancestors,
@@ -52,6 +59,8 @@ struct member *member_join(struct ledger *ledger, enum member_role role,
                            const struct heritage *heritage) {
     uint64_t program = heritage->program;
     uint64_t pid_namespace = own_pid_namespace();
+    // A fork's clock starts afresh, but an exec's runs on.
+    uint64_t cpu_so_far = role == ROLE_FORK ? 0 : clock_read(CLOCK_PROCESS_CPUTIME_ID);
     struct ledger_hold hold;
     ledger_lock(ledger, &hold);
     struct member fellow = {.program = program ?: ++ledger->program_count};
@@ -64,6 +73,8 @@ struct member *member_join(struct ledger *ledger, enum member_role role,
         member->role = role;
         member->lineage = heritage->lineage;
         member->lineage.serial = ++ledger->member_count;
+        member->rank = heritage->rank;
+        member->cpu_noted = cpu_so_far;
         member->region = 0;
         member->start_time = 0;
         member->pid = getpid();
@@ -78,9 +89,45 @@ struct member *member_join(struct ledger *ledger, enum member_role role,
     return member;
 }
 
-// Any thread may be the one to exit, so the mutex is left for the kernel to release.
-void member_leave(struct member *member) {
-    member->pid = 0;
+static void note_cpu_time(struct ledger *ledger, struct member *member) {
+    uint64_t noted = member->cpu_noted;
+    pid_t pid = member->pid;
+    clockid_t clock;
+    uint64_t now = pid && clock_getcpuclockid(pid, &clock) == 0 ? clock_read(clock) : 0;
+    if (now > noted && atomic_compare_exchange_strong(&member->cpu_noted, &noted, now))
+        ledger->cpu_noted += now - noted;
+}
+
+// Whether its time will reach the run through one of its ancestors.
+static bool is_awaited(struct ledger *ledger) {
+    // From another namespace, the ancestors cannot be seen.
+    if (own_pid_namespace() != ledger->first.pid_namespace)
+        return true;
+    uint64_t start_time;
+    pid_t ancestor = getppid();
+    for (int i = 0; i < MAX_ANCESTORS && ancestor; i++) {
+        if (members_find(ledger, ancestor) || run_is_held_by(ledger, ancestor))
+            return true;
+        if (!process_describe(ancestor, &start_time, &ancestor))
+            break;
+    }
+    return false;
+}
+
+// A process that only helps is spared the system calls, which its sandbox might forbid.
+void member_leave(struct ledger *ledger, struct member *member) {
+    if (member->pid != getpid())
+        return;
+    bool leads_rank = rank_is_led_by_caller(ledger, member->rank);
+    if (leads_rank)
+        rank_state_of(ledger, member->rank)->has_left = true;
+    if (member->computes)
+        note_cpu_time(ledger, member);
+    bool hands_in = (leads_rank || member->computes) && !run_is_held_by(ledger, getpid()) &&
+                    !is_awaited(ledger);
+    // Any thread may be the one to exit, so the mutex is left for the kernel to release.
+    if (atomic_exchange(&member->pid, 0) && hands_in)
+        members_hand_in_cpu_time(ledger);
 }
 
 void member_outlive_thread(struct member *member) {
@@ -91,6 +138,23 @@ const struct member *members_find(struct ledger *ledger, pid_t pid) {
     uint64_t pid_namespace = own_pid_namespace();
     FOR_EACH_MEMBER(member, ledger) {
         if (member->pid == pid && is_reachable(member, pid_namespace))
+            return member;
+    }
+    return NULL;
+}
+
+void members_mark_as_helper(struct ledger *ledger) {
+    struct member *self = (struct member *)members_find(ledger, getpid());
+    if (self)
+        self->role = ROLE_HELPER;
+}
+
+const struct member *members_find_parent(struct ledger *ledger) {
+    uint64_t start_time;
+    pid_t ancestor = getppid();
+    for (int i = 0; i < MAX_WRAPPERS; i++) {
+        const struct member *member = members_find(ledger, ancestor);
+        if (member || !process_describe(ancestor, &start_time, &ancestor))
             return member;
     }
     return NULL;
@@ -129,7 +193,7 @@ bool members_any_other(struct ledger *ledger) {
 }
 
 int members_at_work(struct ledger *ledger) {
-    int count = ledger->starting;
+    int count = 0;
     FOR_EACH_MEMBER(member, ledger) {
         count += is_alive(member) && member->pid != getpid() && member->role <= ROLE_FORK &&
                  member->state == PROGRAM_RUNNING;
@@ -137,14 +201,29 @@ int members_at_work(struct ledger *ledger) {
     return count;
 }
 
+void members_hand_in_cpu_time(struct ledger *ledger) {
+    ledger->cpu_of_departed += own_cpu_time();
+}
+
+void members_note_cpu_time(struct ledger *ledger) {
+    uint64_t pid_namespace = own_pid_namespace();
+    FOR_EACH_MEMBER(member, ledger) {
+        if (member->computes && is_reachable(member, pid_namespace))
+            note_cpu_time(ledger, member);
+    }
+}
+
 uint64_t members_cpu_time(struct ledger *ledger) {
     uint64_t pid_namespace = own_pid_namespace();
-    uint64_t total = own_cpu_time();
+    uint64_t total = ledger->cpu_of_departed;
     FOR_EACH_MEMBER(member, ledger) {
-        if (is_reachable(member, pid_namespace) && member->pid != getpid())
-            total += process_cpu_time(member->pid);
+        if (is_reachable(member, pid_namespace))
+            total += member->pid == getpid() ? own_cpu_time() : process_cpu_time(member->pid);
     }
-    return total > ledger->cpu_before ? total - ledger->cpu_before : 0;
+    uint64_t before = ledger->cpu_before;
+    total = total > before ? total - before : 0;
+    members_note_cpu_time(ledger);
+    return total > ledger->cpu_noted ? total : ledger->cpu_noted;
 }
 
 void program_mark_computing(struct ledger *ledger, const struct member *member) {
@@ -217,7 +296,7 @@ void program_finish_stop(struct ledger *ledger, const struct member *member) {
         if (fellow != member && fellow->role != ROLE_LEADER &&
             is_reachable(fellow, member->pid_namespace)) {
             kill(fellow->pid, SIGKILL);
-            member_leave(fellow);
+            fellow->pid = 0;
         }
     }
     ledger_unlock(ledger, &hold);

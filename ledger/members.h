@@ -30,8 +30,10 @@ struct member {
     uint64_t pid_namespace;
     uint64_t program;
     struct lineage lineage;
-    _Atomic ledger_ref region; // that its main thread has open
-    _Atomic uint32_t alarms;   // of its scopes
+    ledger_ref rank;            // see launches.h
+    _Atomic ledger_ref region;  // that its main thread has open
+    _Atomic uint32_t alarms;    // of its scopes
+    _Atomic uint64_t cpu_noted; // its CPU clock when that was last read
     // Set if the thread that held the seat has ended before its process.
     _Atomic uint64_t start_time;
     // The state of the program, which each of its members carries.
@@ -45,6 +47,7 @@ struct member {
 struct heritage {
     uint64_t program;
     struct lineage lineage; // but for its serial number
+    ledger_ref rank;
 };
 
 struct heritage heritage_of(const struct ledger *ledger, const struct member *parent);
@@ -52,13 +55,21 @@ struct heritage heritage_of(const struct ledger *ledger, const struct member *pa
 // Seats the calling process, in a new program if it has no heritage. NULL if there is no room.
 struct member *member_join(struct ledger *ledger, enum member_role role,
                            const struct heritage *heritage);
-void member_leave(struct member *member);
+
+// For the member's own process, at its end. It may be called twice.
+void member_leave(struct ledger *ledger, struct member *member);
 
 // For the thread that joined, if it ends while its process goes on.
 void member_outlive_thread(struct member *member);
 
+// For a fork that has joined already, and that nobody is to wait for.
+void members_mark_as_helper(struct ledger *ledger);
+
 // The seat of a live process, or NULL.
 const struct member *members_find(struct ledger *ledger, pid_t pid);
+
+// That of the calling process's parent, which may stand behind a few wrappers; or NULL.
+const struct member *members_find_parent(struct ledger *ledger);
 
 // The region of the nearest ancestor that has one open, or zero.
 ledger_ref member_inherited_region(const struct ledger *ledger, const struct member *member);
@@ -68,11 +79,21 @@ void members_expect(struct ledger *ledger);
 void members_arrived(struct ledger *ledger);
 
 bool members_any_other(struct ledger *ledger);
-// How many other processes are, or may soon be, at work. Idle workers and helpers are left out.
+// How many other processes are at work. Idle workers and helpers are left out.
 int members_at_work(struct ledger *ledger);
 
-// Of the whole run so far, as far as its processes are alive or have been waited for.
+// Of the whole run so far. The kernel adds a process's time to its parent's only if that waits for
+// it, and a process that is killed cannot tell its own. So there are two sums, each of which may
+// fall short, and the larger is taken:
+// - the live members with the children that they waited for, and the departed whom none waited for;
+// - the own clocks of the members that compute, as last noted.
 uint64_t members_cpu_time(struct ledger *ledger);
+
+// For a process at its end, if no other of the run will wait for it.
+void members_hand_in_cpu_time(struct ledger *ledger);
+
+// Notes the members' clocks, in case they are killed.
+void members_note_cpu_time(struct ledger *ledger);
 
 void program_mark_computing(struct ledger *ledger, const struct member *member);
 

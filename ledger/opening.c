@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 #include "ledger/command.h"
 #include "ledger/job.h"
@@ -28,12 +30,21 @@ static enum opening_result fail(const struct opening *opening, int error, struct
     return OPENING_FAILED;
 }
 
+bool adopts_orphans(void) {
+    int is_subreaper = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
+    return is_subreaper || getpid() == 1;
+}
+
 bool budget_covers_part(const struct settings *settings, const struct placement *placement,
                         struct problem *note) {
+    char of_all[32] = "";
+    if (placement->world_size != UNKNOWN_WORLD_SIZE)
+        snprintf(of_all, sizeof of_all, ", of the job's %u", placement->world_size);
     DESCRIBE(note,
-             "this budget covers only the ranks on this host, of the job's %u. For one budget "
-             "across hosts, use --store.",
-             placement->world_size);
+             "this budget covers only the ranks on this host%s. For one budget across hosts, use "
+             "--store.",
+             of_all);
     return settings->has_budget && !settings->store_name[0] &&
            placement->local_size != placement->world_size;
 }
@@ -144,6 +155,7 @@ enum opening_result run_open(struct run_chain *chain, const struct opening *open
         return fail(opening, errno, problem);
     ledger->is_private = opening->is_private;
     ledger->opener_launcher = is_rank ? placement.launcher + 1 : 0;
+    rank_note_opener(ledger);
     if (needs_companion(&ledger->settings) && !await_companion(ledger, opening, created, problem)) {
         ledger->ended = true;
         ledger_remove_if_unused(ledger);

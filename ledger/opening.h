@@ -37,6 +37,9 @@ enum opening_result run_open(struct run_chain *chain, const struct opening *open
 bool run_drop_inherited(const struct run_chain *chain, struct settings *settings,
                         const struct typed_settings *typed);
 
+// Whether this process does, as a container's first or as a subreaper.
+bool adopts_orphans(void);
+
 // If so, `note` says that.
 bool budget_covers_part(const struct settings *settings, const struct placement *placement,
                         struct problem *note);

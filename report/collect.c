@@ -1,6 +1,6 @@
 #include "report/collect.h"
 
-#include "ledger/members.h"
+#include "ledger/job.h"
 #include "ledger/timeline.h"
 #include "report/collect_sites.h"
 #include "report/ranks.h"
@@ -38,8 +38,7 @@ static void add_recorded_warnings(struct profile *profile, const struct ledger *
     }
 }
 
-static void add_final_warnings(struct profile *profile, struct ledger *ledger,
-                               const struct span *span) {
+static void add_final_warnings(struct profile *profile, const struct ledger *ledger) {
     if (profile->paused_flops) {
         struct text message = {.arena = profile->arena};
         text_format(&message,
@@ -68,11 +67,6 @@ static void add_final_warnings(struct profile *profile, struct ledger *ledger,
     if (profile->total.flops == FLOPS_MAX)
         profile_warn(profile, "overflow",
                      "The total passed 2^128 and stands at that. Check the sizes of the top site.");
-    if (!span && ledger->budget_state != BUDGET_STOPPED && !ledger->report_is_stale &&
-        members_at_work(ledger) > 0)
-        profile_warn(profile, "still_running",
-                     "Some of the run's processes outlived its first one. What they do later is "
-                     "held to the budget, but is not in this total. Wait for them before exiting.");
 }
 
 // Calls too short for the CPU clock are taken to keep one thread busy.
@@ -159,7 +153,9 @@ void profile_collect(struct profile *profile, struct ledger *ledger, const struc
                      resolver *resolve) {
     // These are known only for the whole run.
     if (!span) {
-        profile->cpu_nanoseconds = members_cpu_time(ledger);
+        // Only `flopspy run` notes the clocks of ranks before they are killed.
+        bool is_lost = !ledger->supervisor.pid && job_has_lost_founder(ledger);
+        profile->cpu_nanoseconds = is_lost ? 0 : members_cpu_time(ledger);
         add_kernels(profile, ledger);
     }
     add_counts(profile, ledger, span, resolve, ledger->settings.trace || (span && span->is_traced));
@@ -170,5 +166,5 @@ void profile_collect(struct profile *profile, struct ledger *ledger, const struc
         add_machine(profile);
     if (!span)
         ranks_collect(profile, ledger);
-    add_final_warnings(profile, ledger, span);
+    add_final_warnings(profile, ledger);
 }

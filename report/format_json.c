@@ -129,8 +129,10 @@ static void put_rank(struct text *out, const void *item) {
 
 static void put_job(struct text *out, const struct profile_job *job) {
     put_text(out, ",\n  \"job\": {", "id", job->id);
-    put_count(out, ", ", "world_size", true, job->world_size);
+    put_count(out, ", ", "world_size", job->world_size, job->world_size);
     put_list(out, 3, "ranks", job->ranks, put_rank);
+    put_text(out, ",\n   ", "launch", job->launch);
+    put_count(out, ", ", "launches", true, job->launches);
     text_add(out, "}");
 }
 

@@ -20,15 +20,21 @@ static bool load_job(struct loader *loader, const struct json *root, bool is_fir
     // A launcher's own run on a host without ranks has none.
     if (!ranks)
         return false;
-    bool is_same = job->world_size == world_size && strcmp(id ?: "", job->id ?: "") == 0;
-    if (job->world_size && !is_same) {
+    const char *launch = text_of(loader, saved, "launch");
+    uint32_t launches = (uint32_t)number_of(loader, saved, "launches") ?: 1;
+    bool is_same = job->launches && job->world_size == world_size &&
+                   strcmp(id ?: "", job->id ?: "") == 0 &&
+                   (!launch || !job->launch || if_same(launch, job->launch));
+    if (job->launches && !is_same) {
         profile_warn(profile, "several_jobs",
-                     "These profiles are of several jobs, so ranks are not checked. To check a "
-                     "job, merge its profiles alone.");
+                     "These profiles are of several jobs or launches, so ranks are not checked. "
+                     "To check one, merge its profiles alone.");
         job->is_mixed = true;
         job->ranks.count = 0;
     }
     job->id = id;
+    job->launches = launches > job->launches ? launches : job->launches;
+    job->launch = job->launches > 1 ? NULL : launch ?: job->launch;
     job->world_size = world_size;
     JSON_FOR_EACH(each, ranks) {
         struct profile_rank *rank =
@@ -142,6 +148,16 @@ static void load_machine(struct loader *loader, const struct json *root, bool is
         *kept = (struct machine){0};
 }
 
+// If one run's is not known, nor is the whole's.
+static void load_cpu_time(struct loader *loader, const struct json *root, bool is_first) {
+    struct profile *profile = loader->profile;
+    uint64_t all = nanoseconds_of(loader, root, "cpu_seconds");
+    uint64_t in_calls = nanoseconds_of(loader, root, "cpu_seconds_in_calls");
+    bool is_known = all && (is_first || profile->cpu_nanoseconds);
+    profile->cpu_nanoseconds = is_known ? profile->cpu_nanoseconds + all : 0;
+    profile->cpu_nanoseconds_in_calls = is_known ? profile->cpu_nanoseconds_in_calls + in_calls : 0;
+}
+
 // Merged runs keep what they have in common.
 void load_run(struct loader *loader, const struct json *root, bool is_first) {
     struct profile *profile = loader->profile;
@@ -155,8 +171,7 @@ void load_run(struct loader *loader, const struct json *root, bool is_first) {
     const char *host = text_of(loader, root, "host");
     profile->command = is_first ? command : if_same(profile->command, command) ?: "several runs";
     profile->host = is_first ? host : if_same(profile->host, host);
-    profile->cpu_nanoseconds += nanoseconds_of(loader, root, "cpu_seconds");
-    profile->cpu_nanoseconds_in_calls += nanoseconds_of(loader, root, "cpu_seconds_in_calls");
+    load_cpu_time(loader, root, is_first);
     profile->paused_flops =
         flops_add(profile->paused_flops, number_of(loader, root, "paused_flops"));
     const struct json *steps = optional(loader, root, "steps", JSON_OBJECT);

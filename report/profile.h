@@ -148,9 +148,11 @@ struct profile_rank {
 
 struct profile_job {
     const char *id;
-    uint32_t world_size;
-    bool is_mixed;     // profiles of other jobs were merged in, so the ranks are dropped
-    struct list ranks; // by number; one may be there twice
+    const char *launch;  // NULL if it has no name, or if there were several
+    uint32_t launches;   // if several, each rank is a sum over them
+    uint32_t world_size; // zero if not known
+    bool is_mixed;       // profiles of other jobs were merged in, so the ranks are dropped
+    struct list ranks;   // by number; one may be there twice
 };
 
 struct profile {

@@ -5,14 +5,17 @@
 
 #include "ledger/destination.h"
 #include "ledger/job.h"
+#include "ledger/processes.h"
 #include "ledger/supply.h"
 #include "report/collect.h"
 #include "report/formats.h"
 #include "report/output.h"
 #include "report/part_file.h"
 
-// Another thread may be about to end the process while the report is being written.
-#define LONGEST_WAIT_FOR_WRITER (60 * SECOND)
+// How long processes get to end that are still there at the run's end. They may have been killed a
+// moment ago, or be waiting for a pipe to close.
+#define PATIENCE_FOR_STRAGGLERS (200 * MILLISECOND)
+#define POLL (2 * MILLISECOND)
 
 static void say(struct arena *arena, int console, const char *before, const char *path,
                 const char *after) {
@@ -62,16 +65,23 @@ static bool save_profile(struct text *text, struct ledger *ledger, const struct 
                 " is left as it was.");
         return true;
     }
-    // A rank that came late has the run report again, perhaps under another name.
-    if (ledger->saved_profile)
-        unlink(entry_key(ledger, ledger->saved_profile));
-    format_json(text, profile, &(struct format_options){0});
     const struct profile_job *job = &profile->job;
+    uint32_t lowest = job->ranks.count ? ((struct profile_rank *)job->ranks.items[0])->number : 0;
+    // A rank that came late has the run report again, perhaps under another name. The earlier
+    // profile stays for as long as it can, since the launcher may kill this process at any moment.
+    const char *earlier = entry_key(ledger, ledger->saved_profile);
+    if (earlier && lowest != ledger->saved_rank)
+        unlink(earlier); // or it would be taken for another host's
+    format_json(text, profile, &(struct format_options){0});
     const char *path = named;
-    bool is_part = is_file && job->ranks.count && job->ranks.count < job->world_size;
+    bool is_part = is_file && job->ranks.count && job->ranks.count != job->world_size;
     int error = is_part ? part_save(text, job, &path) : text_save(text, path);
-    if (!error && is_file && ledger->is_job)
+    if (!error && earlier && lowest == ledger->saved_rank && strcmp(earlier, path) != 0)
+        unlink(earlier);
+    if (!error && is_file && ledger->is_job) {
         ledger->saved_profile = intern_text(ledger, path);
+        ledger->saved_rank = lowest;
+    }
     if (!error && path != named && settings->report != REPORT_NONE)
         say(text->arena, ending.console,
             "other ranks have taken the profile's name, so this host's is ", path, ".");
@@ -102,26 +112,70 @@ static bool write_both(struct ledger *ledger, const struct profile *profile, str
     return saved;
 }
 
+static bool has_stragglers(struct ledger *ledger) {
+    // Then others are expected to be there, or there will be another report.
+    if (ledger->budget_state == BUDGET_STOPPED || ledger->report_is_stale ||
+        (ledger->job_killed && ledger->is_job))
+        return false;
+    // In this order: a newcomer takes its seat before it stops counting as starting.
+    for (uint64_t start = clock_now(); ledger->starting > 0 || members_at_work(ledger) > 0;
+         sleep_for(POLL)) {
+        if (clock_now() - start > PATIENCE_FOR_STRAGGLERS)
+            return !ledger->report_is_stale &&
+                   (run_has_newcomer(ledger) || members_at_work(ledger) > 0);
+    }
+    return false;
+}
+
+static bool try_to_be_writer(struct ledger *ledger) {
+    struct process_id self = own_process_id();
+    struct ledger_hold hold;
+    ledger_lock(ledger, &hold);
+    bool is_due = ledger->report_state == REPORT_DUE;
+    if (is_due) {
+        ledger->writer = self;
+        ledger->report_state = REPORT_BEING_WRITTEN;
+    }
+    ledger_unlock(ledger, &hold);
+    return is_due;
+}
+
+// A rank that fails reports at once. If the others are then killed, there may be nothing to add.
+static bool has_news(struct ledger *ledger, struct ending ending) {
+    return !ending.killed || !ledger->calls_when_cut_off || ledger->cut_short ||
+           ledger->calls_when_cut_off != 1 + spending_of_run(ledger, false).calls;
+}
+
 bool publish(struct ledger *ledger, struct ending ending, resolver *resolve) {
-    enum report_state due = REPORT_DUE;
-    if (!atomic_compare_exchange_strong(&ledger->report_state, &due, REPORT_BEING_WRITTEN)) {
-        uint64_t start = clock_now();
-        while (ledger->report_state != REPORT_WRITTEN &&
-               clock_now() - start < LONGEST_WAIT_FOR_WRITER)
-            sleep_for(2 * MILLISECOND);
-        return true;
+    // The caller may be about to end the writer's process, or to have it killed.
+    while (!try_to_be_writer(ledger)) {
+        run_await_writer(ledger);
+        if (ledger->report_state != REPORT_DUE)
+            return true;
     }
     bool written = true;
+    bool is_wanted =
+        (ledger->settings.report != REPORT_NONE || ledger->settings.output_pattern[0]) &&
+        has_news(ledger, ending);
+    // Before the counts are read, so that no call falls between them and the warning.
+    bool is_still_running = is_wanted && has_stragglers(ledger);
     if (!ledger->report_is_stale)
         supply_settle(ledger);
-    if (ledger->settings.report != REPORT_NONE || ledger->settings.output_pattern[0]) {
+    if (is_wanted) {
         struct arena arena = {0};
         struct profile profile;
         profile_init(&profile, &arena);
         profile_collect(&profile, ledger, NULL, resolve);
+        if (is_still_running)
+            profile_warn(&profile, "still_running",
+                         "Some of the run's processes outlived its first one. What they do later "
+                         "is held to the budget, but is not in this total. Wait for them before "
+                         "exiting.");
         profile.exit_status = ending.exit_status;
-        profile.complete = !ending.killed && !ledger->cut_short;
+        profile.complete = !ending.killed && !ledger->cut_short && !ledger->job_killed &&
+                           !ranks_were_killed(ledger, ending.exit_status != 0);
         written = write_both(ledger, &profile, ending);
+        ledger->calls_when_cut_off = profile.complete ? 0 : 1 + (uint64_t)profile.total.calls;
         arena_release(&arena);
     }
     ledger->report_state = REPORT_WRITTEN;

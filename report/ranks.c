@@ -2,20 +2,11 @@
 
 #include <inttypes.h>
 
-#include "ledger/job.h"
+#include "ledger/launches.h"
+#include "ledger/processes.h"
 #include "report/peak.h"
 
 #define MOST_RANGES 12
-
-static struct profile_rank *rank_named(struct profile *profile, struct map *ranks, const char *name,
-                                       bool adds) {
-    bool is_new;
-    struct profile_rank *rank =
-        map_get(profile->arena, ranks, name, strlen(name), sizeof *rank, &is_new);
-    if (rank && adds && !rank->host && list_push(profile->arena, &profile->job.ranks, rank))
-        rank->host = profile->host;
-    return rank && rank->host ? rank : NULL;
-}
 
 // A rank that has a GPU is held against that alone.
 static void add_part(const struct profile *profile, struct profile_rank *rank,
@@ -31,34 +22,127 @@ static void add_part(const struct profile *profile, struct profile_rank *rank,
     }
 }
 
+struct launch {
+    bool has_computed;
+    bool is_launcher; // its ranks started other ranks
+    bool is_counted;
+};
+
+struct collector {
+    struct profile *profile;
+    const struct ledger *ledger;
+    struct map launches;
+    struct map ranks;  // by number
+    struct map owners; // the rank of each process
+    struct launch spare;
+};
+
+static struct launch *launch_of(struct collector *collector, const struct rank_key *key) {
+    bool is_new;
+    return map_get(collector->profile->arena, &collector->launches, key, LAUNCH_KEY_SIZE,
+                   sizeof(struct launch), &is_new)
+               ?: &collector->spare;
+}
+
+// The report is about the launches that score highest.
+static int score(struct collector *collector, const struct rank_key *key) {
+    const struct launch *launch = launch_of(collector, key);
+    return key->world_size < 2 ? 0 : launch->is_launcher ? 1 : launch->has_computed ? 3 : 2;
+}
+
+static int best_score(struct collector *collector) {
+    LEDGER_FOR_EACH(struct entry, entry, collector->ledger, LIST_RANKS) {
+        const struct rank_state *state = entry_data(entry);
+        struct launch *launch = launch_of(collector, (const struct rank_key *)entry->key);
+        launch->has_computed |= state->has_computed;
+        launch->is_launcher |= state->is_launcher;
+    }
+    int best = 0;
+    LEDGER_FOR_EACH(struct entry, entry, collector->ledger, LIST_RANKS) {
+        int own = score(collector, (const struct rank_key *)entry->key);
+        best = own > best ? own : best;
+    }
+    return best;
+}
+
+static void count_launch(struct collector *collector, const struct rank_key *key) {
+    struct profile_job *job = &collector->profile->job;
+    launch_of(collector, key)->is_counted = true;
+    job->id = entry_key(collector->ledger, key->job);
+    job->launch = job->launches++ ? NULL : entry_key(collector->ledger, key->launch);
+    if (key->world_size != UNKNOWN_WORLD_SIZE && key->world_size > job->world_size)
+        job->world_size = key->world_size;
+}
+
+static struct profile_rank *rank_of(struct collector *collector, const struct rank_key *key) {
+    struct profile *profile = collector->profile;
+    bool is_new;
+    struct profile_rank *rank = map_get(profile->arena, &collector->ranks, &key->rank,
+                                        sizeof key->rank, sizeof *rank, &is_new);
+    if (rank && is_new && list_push(profile->arena, &profile->job.ranks, rank))
+        *rank = (struct profile_rank){
+            .number = key->rank, .host = profile->host, .wall_nanoseconds = profile->nanoseconds};
+    return rank;
+}
+
+// The profile's processes hold the ledger's own texts, so their addresses tell them apart.
+static struct profile_rank **owner_of(struct collector *collector, uint32_t pid,
+                                      const char *command, const char *rank) {
+    const uintptr_t key[] = {pid, (uintptr_t)command, (uintptr_t)rank};
+    bool is_new;
+    return map_get(collector->profile->arena, &collector->owners, key, sizeof key, sizeof(void *),
+                   &is_new);
+}
+
+static void find_owners(struct collector *collector) {
+    const struct ledger *ledger = collector->ledger;
+    LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_RANK_WORK) {
+        const struct rank_work_key *work = (const struct rank_work_key *)entry->key;
+        const struct rank_key *key = entry_key(ledger, work->rank);
+        const struct process_key *process = entry_key(ledger, work->process);
+        if (!key || !process || !launch_of(collector, key)->is_counted)
+            continue;
+        struct profile_rank **owner =
+            owner_of(collector, (uint32_t)process->pid, entry_key(ledger, process->command),
+                     entry_key(ledger, process->rank));
+        if (owner)
+            *owner = rank_of(collector, key);
+    }
+}
+
 void ranks_collect(struct profile *profile, const struct ledger *ledger) {
-    const struct rank_key *lowest = job_lowest_rank(ledger);
-    struct map ranks = {0};
-    if (!lowest)
+    struct collector collector = {.profile = profile, .ledger = ledger};
+    int best = best_score(&collector);
+    if (!best)
         return;
-    profile->job.id = entry_key(ledger, lowest->job);
     LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_RANKS) {
         const struct rank_key *key = (const struct rank_key *)entry->key;
-        struct profile_rank *rank =
-            key->launcher == lowest->launcher
-                ? rank_named(profile, &ranks, as_integer(key->rank).text, true)
-                : NULL;
-        if (!rank)
+        if (score(&collector, key) != best)
             continue;
-        rank->number = key->rank;
-        rank->wall_nanoseconds = profile->nanoseconds;
-        if (key->world_size > profile->job.world_size)
-            profile->job.world_size = key->world_size;
+        if (!launch_of(&collector, key)->is_counted)
+            count_launch(&collector, key);
+        rank_of(&collector, key);
     }
+    find_owners(&collector);
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
         LIST_FOR_EACH(struct profile_part, part, site->parts) {
-            const char *name = part->process ? part->process->rank : NULL;
-            struct profile_rank *rank = name ? rank_named(profile, &ranks, name, false) : NULL;
-            if (rank)
-                add_part(profile, rank, site, part->tally);
+            const struct profile_process *process = part->process;
+            struct profile_rank **owner =
+                process ? owner_of(&collector, process->pid, process->command, process->rank)
+                        : NULL;
+            if (owner && *owner)
+                add_part(profile, *owner, site, part->tally);
         }
     }
     profile_sort_ranks(profile);
+}
+
+bool ranks_are_of_one_launch(const struct profile_job *job) {
+    const struct profile_rank *const *ranks = (const struct profile_rank *const *)job->ranks.items;
+    for (size_t i = 1; i < job->ranks.count; i++)
+        if (ranks[i]->number == ranks[i - 1]->number)
+            return false;
+    return job->launches == 1;
 }
 
 struct ranges {
@@ -102,7 +186,8 @@ void ranks_describe(struct text *text, const struct profile *profile) {
         add_range(&present, rank->number, rank->number);
     }
     describe_ranges(text, &present);
-    text_format(text, " of %" PRIu32, profile->job.world_size);
+    if (profile->job.world_size)
+        text_format(text, " of %" PRIu32, profile->job.world_size);
 }
 
 static void warn_of(struct profile *profile, const char *code, const char *before,

@@ -43,6 +43,12 @@ void add_job_summary(struct text *out, const struct profile *profile) {
     text_add(out, job->id ? ", in job " : "");
     text_add_printable(out, job->id ?: "");
     text_add(out, "\n");
+    if (job->launches > 1)
+        text_format(
+            out, "  Ranks are not compared, since they are of %u launches. Profile each alone.\n",
+            job->launches);
+    if (!ranks_are_of_one_launch(job))
+        return;
 
     struct profile_rank sum = {0};
     LIST_FOR_EACH(struct profile_rank, rank, job->ranks) {
@@ -74,7 +80,7 @@ void add_rank_table(struct text *out, const struct profile *profile,
     struct table table = TABLE_OF(out->arena, columns);
     struct list ranks = profile->job.ranks;
     size_t most = options->most_rows ? (options->most_rows + 1) / 2 : ranks.count;
-    if (ranks.count < 2 || !profile->total.flops)
+    if (ranks.count < 2 || !profile->total.flops || profile->job.launches > 1)
         return;
     for (size_t i = 0; i < ranks.count && i < most; i++) {
         const struct profile_rank *rank = ranks.items[i];

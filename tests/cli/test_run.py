@@ -174,3 +174,46 @@ def test_signal_arrives_once(shop, send):
     process.stdout.readline()
     send(process.pid, signal.SIGRTMIN)
     assert shop.finish(process).status == 1
+
+
+@pytest.mark.parametrize(
+    ("send", "handler", "status"),
+    [
+        (os.killpg, "SIG_DFL", -signal.SIGINT),
+        (os.kill, "SIG_DFL", 128 + signal.SIGINT),
+        (os.killpg, "exit", signal.SIGINT),
+    ],
+)
+@pytest.mark.parametrize("depth", [1, 2])
+def test_dies_of_control_c_only_if_that_killed_the_program(shop, send, handler, status, depth):
+    app = shop.main(f'signal(SIGINT, {handler}); G(); usleep(200000); write(1, "\\n", 1); pause();')
+    default = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    inner = [COMMAND, "run"] * (depth - 1)
+    process = shop.start(COMMAND, "run", "-o", shop.output, *inner, app, popen=default)
+    process.stdout.readline()
+    send(process.pid, signal.SIGINT)
+    result = shop.finish(process)
+    assert (result.status, result.flops, result.reports) == (status, G, depth)
+
+
+# Its orphan ends at once. A zombie can still be signalled, so this ends only if that is reaped.
+ORPHANING = """
+    pid_t *orphan = mmap(NULL, 8, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (fork() == 0) {
+        pid_t pid = fork();
+        if (pid) *orphan = pid; else G();
+        return 9;
+    }
+    wait(NULL);
+    alarm(60);
+    while (kill(*orphan, 0) == 0) usleep(1000);
+    return 4;
+"""
+
+
+@pytest.mark.parametrize("role", ["first process", "subreaper"])
+def test_reaps_the_orphans_that_it_adopts(shop, role):
+    subreaper = shop.main("prctl(PR_SET_CHILD_SUBREAPER, 1); execv(argv[1], argv + 1);", "-include", "sys/prctl.h", name="subreaper", link=[])  # fmt: skip
+    before = [subreaper] if role == "subreaper" else ["unshare", "-rpf", "--mount-proc"]
+    result = shop.bare(*before, COMMAND, "run", "-o", shop.output, shop.main(ORPHANING))
+    assert (result.status, result.flops, result.warnings) == (4, G, [])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import COMMAND, LIBRARY, OPENBLAS, SERVERS, TORCH, G, wait_until
+from harness import COMMAND, LIBRARY, OPENBLAS, REFERENCE, SERVERS, SYSTEM, TORCH, G, wait_until
 from network import DURABLE, HEAD_ADDRESS, STORE
 
 pytestmark = pytest.mark.heavy
@@ -70,6 +70,143 @@ def test_a_stop_ends_the_job_with_one_profile(shop, network):
     assert (result.flops, result.profile["complete"]) == (10 * G, False)
 
 
+WAYS = ["around", "inside", "both", "preload"]
+# Each one's launcher, library and MPI_COMM_WORLD.
+MPIS = {
+    "Open MPI": (OPEN_MPI, "libmpi.so.40", 'dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world")'),
+    "MPICH": (("mpirun.mpich",), "libmpich.so.12", "0x44000000"),
+}
+# Each rank does G, and prints the CPU time that it has used. Then the last does what is asked.
+MPI_PROGRAM = """
+    #include <time.h>
+    int main(int argc, char **argv) {
+        int rank, size;
+        MPI_Init(NULL, NULL);
+        MPI_Comm_rank(WORLD, &rank);
+        MPI_Comm_size(WORLD, &size);
+        G();
+        while (clock() < 0.3 * CLOCKS_PER_SEC) continue;
+        dprintf(open("clocks", O_WRONLY | O_CREAT | O_APPEND, 0600), "%ld\\n", (long)clock());
+        MPI_Barrier(WORLD);
+        if (rank == size - 1) { LAST; }
+        OTHERS;
+    }
+"""
+
+
+def mpi_program(shop, mpi, last="", others="pause()"):
+    _, library, world = MPIS[mpi]
+    source = MPI_PROGRAM.replace("WORLD", world).replace("LAST", last).replace("OTHERS", others)
+    return shop.compile(source, link=[*REFERENCE, SYSTEM / library])
+
+
+def nest(shop, way, launcher):
+    """The words before a rank's program. The outermost run writes the shop's profile."""
+    run = (COMMAND, "run", "-o", shop.output)
+    return {
+        "around": (*run, *launcher),
+        "inside": (*launcher, *run),
+        "both": (*run, *launcher, COMMAND, "run", "-o", "inner.json"),
+        "preload": (*launcher, "env", f"LD_PRELOAD={LIBRARY}", f"FLOPSPY_OUTPUT={shop.output}"),
+    }[way]
+
+
+def launch(shop, network, mpi, way, program, ranks=2):
+    """Returns the profile, and the text. The launcher's number is in $LAUNCHER."""
+    launcher = ("sh", "-c", 'LAUNCHER=$$ exec "$@"', "-", *MPIS[mpi][0], "-np", ranks)
+    process = shop.start(*network.head.enter, *nest(shop, way, launcher), program)
+    process.wait(timeout=120)
+    wait_until(lambda: not network.head.processes())
+    return shop.finish(process)
+
+
+def assert_has_cpu_time_of_ranks(shop, profile):
+    """Launchers use some too. The clock of a rank that is killed was read a moment before."""
+    clocks = [int(line) / 1e6 for line in (shop.folder / "clocks").read_text().split()]
+    assert profile["cpu_seconds"] > sum(clocks) - 0.13 * len(clocks)
+
+
+def cases(*quick):
+    """Each MPI in each way. Those that are not named are for the soak."""
+    return [
+        pytest.param(mpi, way, marks=[] if (mpi, way) in quick else pytest.mark.soak)
+        for mpi in MPIS
+        for way in WAYS
+    ]
+
+
+@pytest.mark.parametrize(("mpi", "way"), cases(("Open MPI", "both"), ("MPICH", "preload")))
+def test_job_that_ends_well(shop, network, mpi, way):
+    result = launch(shop, network, mpi, way, mpi_program(shop, mpi, others="MPI_Finalize()"))
+    assert (result.status, result.profile["complete"], result.warnings) == (0, True, []), result
+    assert by_rank(result.profile) == {0: G, 1: G}
+    assert_has_cpu_time_of_ranks(shop, result.profile)
+
+
+@pytest.mark.parametrize(("mpi", "way"), cases(("Open MPI", "preload"), ("MPICH", "inside")))
+def test_mpi_abort(shop, network, mpi, way):
+    program = mpi_program(shop, mpi, f"MPI_Abort({MPIS[mpi][2]}, 7)")
+    result = launch(shop, network, mpi, way, program)
+    assert (result.flops, result.profile["complete"], result.warnings) == (2 * G, False, []), result
+    assert result.profile["exit_status"] != 0
+    assert_has_cpu_time_of_ranks(shop, result.profile)
+
+
+@pytest.mark.parametrize(("mpi", "way"), cases(("MPICH", "around"), ("Open MPI", "inside")))
+def test_rank_that_fails(shop, network, mpi, way):
+    result = launch(shop, network, mpi, way, mpi_program(shop, mpi, "exit(5)"))
+    assert (result.flops, result.profile["complete"], result.warnings) == (2 * G, False, []), result
+    assert result.reports == (2 if way == "both" else 1), result
+    if way in ("inside", "preload"):
+        assert result.profile["exit_status"] == 5
+
+
+@pytest.mark.parametrize(
+    ("mpi", "way", "ranks", "number"),
+    [
+        ("Open MPI", "around", 1, "SIGTERM"),
+        ("MPICH", "around", 2, "SIGINT"),
+        ("MPICH", "both", 2, "SIGTERM"),
+        ("MPICH", "inside", 2, "SIGKILL"),
+        pytest.param("Open MPI", "around", 2, "SIGTERM", marks=pytest.mark.soak),
+        pytest.param("Open MPI", "inside", 2, "SIGTERM", marks=pytest.mark.soak),
+        pytest.param("Open MPI", "preload", 2, "SIGKILL", marks=pytest.mark.soak),
+        pytest.param("MPICH", "inside", 1, "SIGKILL", marks=pytest.mark.soak),
+    ],
+)
+def test_launcher_that_is_killed(shop, network, mpi, way, ranks, number):
+    program = mpi_program(shop, mpi, f'kill(atoi(getenv("LAUNCHER")), {number})')
+    result = launch(shop, network, mpi, way, program, ranks)
+    assert (result.flops, result.profile["complete"]) == (ranks * G, False), result
+    assert_has_cpu_time_of_ranks(shop, result.profile)
+
+
+@pytest.mark.parametrize("run", ["spy", "run"])
+def test_daemon_of_a_program_without_mpirun_is_not_warned_of(shop, network, run):
+    program = mpi_program(shop, "Open MPI", others="MPI_Finalize()")
+    spied = {"spy": nest(shop, "preload", ()), "run": nest(shop, "around", ())}[run]
+    result = shop.bare(*network.head.enter, *spied, program)
+    assert (result.flops, result.profile["complete"], result.warnings) == (G, True, []), result
+
+
+@pytest.mark.parametrize("launcher", [OPEN_MPI, ["mpirun.mpich"]], ids=["Open MPI", "MPICH"])
+def test_ranks_are_compared_only_within_a_launch(shop, network, g, launcher):
+    mpirun, ranked = " ".join(launcher), shop.main(RANKED)
+
+    def script(text):
+        return shop.bare(*network.head.enter, *nest(shop, "around", ("sh", "-c", text)))
+
+    # The launches are alike but for their daemons.
+    twice = script(f"{mpirun} -np 2 {ranked}; {mpirun} -np 2 {g} 9")
+    assert (twice.flops, twice.profile["job"]["launches"]) == (21 * G, 2), twice
+    assert "mbalance" not in twice.stderr
+    assert "they are of 2 launches" in twice.stderr
+
+    once = script(f"{mpirun} -np 3 true; {mpirun} -np 1 {g} 7; {mpirun} -np 2 sh -c '{ranked}; ({ranked} &) | cat'")  # fmt: skip
+    assert (once.flops, by_rank(once.profile)) == (13 * G, {0: 2 * G, 1: 4 * G}), once
+    assert "rank 1 did 133.3% of the mean" in once.stderr
+
+
 # Counts dgemm's FLOPs by itself, in place of the BLAS's own entry.
 WITNESS = """
     void cblas_dgemm(int order, int ta, int tb, int m, int n, int k, double alpha, double *a, int lda,
@@ -129,6 +266,20 @@ def test_torchrun_has_one_total_and_both_ranks_save(shop, network):
     assert 40 * G < result.flops <= 52 * G
 
 
+@pytest.mark.soak
+@pytest.mark.parametrize("way", ["around", "inside"])
+def test_torchrun_kills_the_rest_when_one_rank_fails(shop, network, way):
+    torchrun = (TORCH, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", "--no-python")  # fmt: skip
+    program = shop.main("""
+        G();
+        if (atoi(getenv("RANK"))) { creat("ready", 0600); pause(); }
+        while (access("ready", F_OK)) usleep(1000);
+        return 1;
+    """)
+    result = shop.bare(*network.head.enter, *nest(shop, way, torchrun), program)
+    assert (by_rank(result.profile), result.profile["complete"]) == ({0: G, 1: G}, False), result
+
+
 SLURM_CONF = f"""
     ClusterName=test
     SlurmctldHost=head({HEAD_ADDRESS})
@@ -183,3 +334,28 @@ def test_slurm_job_on_two_hosts(shop, network, slurm):
     assert (result.status, result.stdout.count("G")) == (3, 40), result
     names = sorted(path.name for path in shop.folder.glob("?-?.json"))
     assert names == ["2-0.json", "2-2.json", "3-0.json", "3-2.json"]
+
+
+@pytest.mark.soak
+@pytest.mark.usefixtures("slurm")
+@pytest.mark.parametrize("way", ["around", "inside", "both"])
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_slurm_step_on_the_runs_own_host(shop, network, way, is_cancelled):
+    """The tasks are children of Slurm's daemon, and not of srun."""
+    cancel = (
+        f'if (atoi(getenv("SLURM_PROCID"))) system("{SERVERS}/bin/scancel $SLURM_JOB_ID"); pause();'
+    )
+    program = shop.main(f"""
+        long clock(void);
+        G();
+        while (clock() < 400000) continue;
+        dprintf(open("clocks", O_WRONLY | O_CREAT | O_APPEND, 0600), "%ld\\n", clock());
+        while (system("[ $(wc -l <clocks) = 2 ]")) usleep(10000);
+        {cancel if is_cancelled else ""}
+    """)
+    srun = (SERVERS / "bin/srun", "--nodelist=node1", "-N1", "-n2")
+    words = (*network.hosts[1].enter, *nest(shop, way, srun), program)
+    result = shop.bare(*words, SLURM_CONF=shop.folder / "slurm.conf")
+    assert (by_rank(result.profile), result.warnings) == ({0: G, 1: G}, []), result
+    assert result.profile["complete"] != is_cancelled
+    assert_has_cpu_time_of_ranks(shop, result.profile)

@@ -6,15 +6,17 @@ from harness import COMMAND
 from saved import save, site
 
 
-def host(shop, *ranks, job="7", seconds=2):
+def host(shop, *ranks, job="7", seconds=2, **about):
     """Rank r does r + 1 TFLOP, which would take its device a tenth as many seconds."""
     listed = [
         {"rank": r, "host": f"node{ranks[0]}", "device": "H100", "calls": 1, "flops": (r + 1) * 10**12, "wall_seconds": seconds, "seconds_at_peak": (r + 1) / 10}
         for r in ranks
     ]  # fmt: skip
     work = site(flops=sum(each["flops"] for each in listed), calls=len(ranks))
-    about = {"id": job, "world_size": 4, "ranks": listed}
-    return save(shop, f"{job}-{ranks[0]}.json", work, job=about, wall_seconds=seconds)
+    about = {"id": job, "world_size": 4, "ranks": listed, **about}
+    return save(
+        shop, f"{job}-{about.get('launch')}-{ranks[0]}.json", work, job=about, wall_seconds=seconds
+    )
 
 
 def report(shop, *arguments):
@@ -51,6 +53,24 @@ def test_jobs_follow_each_other_and_are_not_checked(shop):
     paths = host(shop, 0, 1), host(shop, 0, 1, job="8", seconds=3)
     assert list(warnings(shop, *paths)) == ["several_jobs"]
     assert json.loads(report(shop, *paths, "--format=json"))["wall_seconds"] == 5
+
+
+def test_ranks_of_different_launches_are_not_compared(shop):
+    steps = host(shop, 0, 1, launch="0"), host(shop, 2, 3, launch="1")
+    assert list(warnings(shop, *steps)) == ["several_jobs"]
+    unnamed = host(shop, 0, 1), host(shop, 1, 2, 3)
+    summed = host(shop, 0, 1, job="8", launches=2), host(shop, 2, 3, job="8")
+    for paths in (steps, unnamed, summed):
+        report(shop, *paths, "--format=json", "-o", "merged.json")
+        assert "mbalance" not in report(shop, *paths) + report(shop, "merged.json")
+    assert "Imbalance" in report(shop, steps[0], host(shop, 2, 3, launch="0"))
+
+
+def test_cpu_time_is_unknown_if_one_parts_is(shop):
+    known = [save(shop, f"{i}.json", site(), cpu_seconds=i, cpu_seconds_in_calls=1) for i in (2, 3)]
+    unknown = save(shop, "unknown.json", site())
+    assert json.loads(report(shop, *known, "--format=json"))["cpu_seconds"] == 5
+    assert "cpu_seconds" not in json.loads(report(shop, known[0], unknown, known[1], "--format=json"))  # fmt: skip
 
 
 def totals(shop):

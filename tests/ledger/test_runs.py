@@ -98,6 +98,44 @@ def test_child_that_outlives_the_run_gets_no_fresh_budget(shop, g, run):
 
 
 @pytest.mark.parametrize("run", ["spy", "run"])
+def test_child_that_is_still_being_loaded_is_warned_of(shop, g, run):
+    """The loader waits for a library that is a pipe."""
+    os.mkfifo(shop.folder / "slow.so")
+    result = getattr(shop, run)("sh", "-c", f"{g}; LD_PRELOAD=$LD_PRELOAD:./slow.so {g} >/dev/null 2>&1 &")  # fmt: skip
+    (shop.folder / "slow.so").write_text("")
+    assert (result.flops, result.warnings) == (G, ["still_running"])
+
+
+@pytest.mark.parametrize("run", ["spy", "run"])
+def test_child_that_ends_with_the_run_is_not_warned_of(shop, g, run):
+    logged = getattr(shop, run)("bash", "-c", f"exec > >(tee log); {g}; until [ -s log ]; do :; done")  # fmt: skip
+    assert (logged.flops, logged.warnings) == (G, [])
+    body = "int child = fork(); if (!child) pause(); G(); kill(child, SIGKILL);"
+    killed = getattr(shop, run)(shop.main(body))
+    assert (killed.flops, killed.profile["complete"], killed.warnings) == (G, True, [])
+
+
+@pytest.mark.parametrize("run", ["spy", "run"])
+@pytest.mark.parametrize(
+    ("in_parent", "in_child"),
+    [("signal(SIGCHLD, SIG_IGN);", ""), ("", "if (fork()) return 0;"), ("", "")],
+    ids=["ignored", "orphan", "awaited"],
+)
+def test_cpu_time_of_a_child_is_counted_once(shop, run, in_parent, in_child):
+    body = f"""
+        long clock(void);
+        int ends[2];
+        pipe(ends);
+        {in_parent}
+        if (fork() == 0) {{ {in_child} G(); while (clock() < 400000); return 0; }}
+        close(ends[1]);
+        read(ends[0], ends, 1);
+        wait(NULL);
+    """
+    assert 0.4 <= getattr(shop, run)(shop.main(body)).profile["cpu_seconds"] < 0.7
+
+
+@pytest.mark.parametrize("run", ["spy", "run"])
 @pytest.mark.parametrize("budget", [None, G])
 def test_ledger_is_private_and_removed(shop, run, budget):
     body = (
