@@ -9,7 +9,7 @@ from pathlib import Path
 from formulas import table
 
 INDEX_SIZE = 8192
-PLACEHOLDERS = {"SIZE": "%d", "WIDTH": "%d", "OPTION": "%c", "INDEX": "%o"}
+PLACEHOLDERS = {"SIZE": "%d", "WIDTH": "%d", "OPTION": "%c", "INDEX": "%o", "SIGN": "%c"}
 
 
 def shape(formula: table.Formula) -> str:
@@ -57,7 +57,8 @@ def source(routines: list[table.Routine]) -> Iterator[str]:
     yield '#include "formulas/formulas.h"\n#include "formulas/routine.h"'
     yield from formula_source(formulas)
     yield "const struct data_type data_types[] = {"
-    yield from (f'    {{"{name}", {int(is_complex)}}},' for name, is_complex in types.items())
+    for name, is_complex in types.items():
+        yield f'    {{"{name}", {int(is_complex)}, {int(name in ("float32", "complex64"))}}},'
     yield "};\nconst struct routine routines[] = {"
     for r in routines:
         yield f'    {{"{r.name}", {formulas.index(r.formula)}, {list(types).index(r.type)}}},'

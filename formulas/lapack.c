@@ -1,4 +1,7 @@
-// The operation counts of LAPACK Working Note 41, lower-order terms included.
+// The operation counts of LAPACK Working Note 41, lower-order terms included, and of routines
+// that are a fixed sequence of those or of the BLAS.
+#include <stdbool.h>
+
 #include "formulas/formulas.h"
 
 // The note's polynomials have sixths, so they are written here times 6. Sizes that LAPACK would
@@ -130,8 +133,47 @@ struct operations count_ormqr(extent side, extent m, extent n, extent k) {
     return sixths(adds + k * (6 * n - 3 * k + 3), adds);
 }
 
-struct operations count_gehrd(extent n) {
-    return sixths(cubic(n, 10, 3, -7), cubic(n, 10, -6, -4));
+// The reflectors of a reduction to Hessenberg, tridiagonal or bidiagonal form are those of a QR
+// factorisation of this order.
+static struct operations apply_reflectors(extent side, extent m, extent n, extent order) {
+    order = extent_max(order, 0);
+    return side == 'L' ? count_ormqr(side, order, n, order) : count_ormqr(side, m, order, order);
+}
+
+struct operations count_ormhr(extent side, extent m, extent n, extent ilo, extent ihi) {
+    return apply_reflectors(side, m, n, ihi - ilo);
+}
+
+struct operations count_ormtr(extent side, extent m, extent n) {
+    return apply_reflectors(side, m, n, (side == 'L' ? m : n) - 1);
+}
+
+struct operations count_ormbr(extent vect, extent side, extent m, extent n, extent k) {
+    bool has_k_reflectors = (side == 'L' ? m : n) >= k + (vect == 'P');
+    return has_k_reflectors ? count_ormqr(side, m, n, k) : count_ormtr(side, m, n);
+}
+
+struct operations count_orgbr(extent vect, extent m, extent n, extent k) {
+    if (vect == 'Q')
+        return m >= k ? count_orgqr(m, n, k) : count_orgqr(m - 1, m - 1, m - 1);
+    return n > k ? count_orgrq(m, n, k) : count_orgrq(n - 1, n - 1, n - 1);
+}
+
+struct operations count_ggqrf(extent n, extent m, extent p) {
+    return operations_sum(operations_sum(count_geqrf(n, m), count_gerqf(n, p)),
+                          count_ormqr('L', n, p, extent_min(n, m)));
+}
+
+struct operations count_ggrqf(extent m, extent p, extent n) {
+    return operations_sum(operations_sum(count_gerqf(m, n), count_geqrf(p, n)),
+                          count_ormqr('R', p, n, extent_min(m, n)));
+}
+
+// The note's count for rows and columns ilo to ihi, and the same reflectors applied to the others.
+struct operations count_gehrd(extent n, extent ilo, extent ihi) {
+    extent h = extent_max(ihi - ilo + 1, 0);
+    extent others = 6 * h * (h - 1) * (n - h);
+    return sixths(cubic(h, 10, 3, -7) + others, cubic(h, 10, -6, -4) + others);
 }
 
 struct operations count_sytrd(extent n) {
@@ -147,4 +189,30 @@ struct operations count_gebrd(extent m, extent n) {
 
 struct operations count_larfg(extent n) {
     return operations_of(2 * n, n);
+}
+
+// A gemv and a ger.
+struct operations count_larf(extent m, extent n) {
+    return multiply_adds(2 * m * n);
+}
+
+// Two gemm and three trmm.
+struct operations count_larfb(extent side, extent m, extent n, extent k) {
+    extent order = side == 'L' ? m : n;
+    extent vectors = side == 'L' ? n : m;
+    return operations_sum(multiply_adds(2 * extent_max(order - k, 0) * vectors * k),
+                          count_trmm('L', k, 3 * vectors));
+}
+
+struct operations count_lasr(extent side, extent m, extent n) {
+    return count_real_rot(side == 'L' ? (m - 1) * n : m * (n - 1));
+}
+
+struct operations count_larcm(extent m, extent n) {
+    return count_real_gemm(m, n, m);
+}
+
+struct operations count_gebak(extent job, extent m, extent ilo, extent ihi) {
+    bool scales = (job == 'S' || job == 'B') && ihi > ilo;
+    return count_real_scal(scales ? m * (ihi - ilo + 1) : 0);
 }

@@ -10,6 +10,7 @@ struct operations {
     flops_t multiplies;
     flops_t adds;
     flops_t scalings; // by a real number: 2 FLOPs on complex data, where a multiply is 6
+    flops_t real;     // FLOPs on real data, which a complex routine can have too
 };
 
 static inline flops_t flops_add(flops_t a, flops_t b) {
@@ -32,5 +33,5 @@ static inline struct operations multiply_adds(flops_t count) {
 
 static inline struct operations operations_sum(struct operations a, struct operations b) {
     return (struct operations){flops_add(a.multiplies, b.multiplies), flops_add(a.adds, b.adds),
-                               flops_add(a.scalings, b.scalings)};
+                               flops_add(a.scalings, b.scalings), flops_add(a.real, b.real)};
 }

@@ -16,9 +16,10 @@ enum direction { DIRECTION_NONE, DIRECTION_FORWARD, DIRECTION_BACKWARD };
 
 enum argument_kind {
     ARGUMENT_SIZE,   // the call does nothing unless it is positive
-    ARGUMENT_WIDTH,  // of a band; may be zero
+    ARGUMENT_WIDTH,  // of a band, or another size that may be zero
     ARGUMENT_OPTION, // an upper-case letter
     ARGUMENT_INDEX,  // of an eigenvalue; zero unless the option before it is 'I'
+    ARGUMENT_SIGN,   // of a real scalar: '+' if it is positive, or else '0'
 };
 
 enum batching {
@@ -41,6 +42,7 @@ struct formula {
 struct data_type {
     char name[15];
     bool is_complex;
+    bool is_single; // float32 or complex64
 };
 
 // Holds no pointer, so that the table needs no relocation when a process starts.

@@ -6,13 +6,14 @@ forms      Which interfaces have it: `f` Fortran, `c` CBLAS, `l` LAPACKE. `g` an
            in cuBLAS and cuBLASXt, and `v` marks a row that is NVIDIA's alone.
 formula    A function of formulas.h without `count_`, applied to arguments by name. `~` before it
            marks an estimate. `inner(...)` has no formula, and only names the sizes to show.
+           Only inputs may be named: an output can hold anything when the call begins.
 arguments  All of them in order, then `-> real` or `-> complex` for a function.
 
 In C, `layout` is present and `info` is not. A mark before an argument says how else C differs:
 
 '  an option: a character with a hidden length in Fortran, an enum or a character in C
 =  a scalar of the routine's type: by value in C if that is real
-~  a real scalar: by value in C
+~  a real scalar: by value in C. A formula is told only whether it is positive.
 -  workspace: absent from the LAPACKE form that allocates its own
 +  present only in that form
 
@@ -34,7 +35,7 @@ TYPE_OF_LETTER = {
     "z": "complex128",
     "h": "float16",
 }
-BAND_WIDTHS = {"kl", "ku", "kd", "l"}
+MAY_BE_ZERO = {"kl", "ku", "kd", "ka", "kb", "l", "p", "ncc"}
 EIGENVALUE_INDICES = {"il", "iu"}
 
 
@@ -71,9 +72,11 @@ class Routine(NamedTuple):
 def kind(argument: Argument) -> str:
     if argument.mark == "'":
         return "OPTION"
+    if argument.mark == "~":
+        return "SIGN"
     if argument.name in EIGENVALUE_INDICES:
         return "INDEX"
-    return "WIDTH" if argument.name in BAND_WIDTHS else "SIZE"
+    return "WIDTH" if argument.name in MAY_BE_ZERO else "SIZE"
 
 
 def parse_formula(text: str, arguments: tuple[Argument, ...], lapack: bool) -> Formula:

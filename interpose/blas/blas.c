@@ -22,6 +22,7 @@ enum { STATE_FORM, STATE_WIDE, STATE_MISFITS };
 struct reader {
     const struct call_frame *frame;
     const struct signature *signature;
+    const struct routine *routine;
     const struct formula *formula;
     enum form form;
     bool wide;
@@ -53,6 +54,20 @@ static int64_t option(const struct reader *reader, int word, int64_t group) {
     return reader->form >= FORM_LAPACKE ? (uint8_t)value : (int32_t)value;
 }
 
+// By its bits, since comparing a NaN would raise a floating-point exception in the host.
+static bool is_positive(const struct reader *reader, int place) {
+    const void *value = is_fortran(reader->form) ? frame_pointer(reader->frame, (size_t)place)
+                                                 : reader->frame->floats[place];
+    if (data_types[reader->routine->type].is_single) {
+        int32_t bits;
+        memcpy(&bits, value, sizeof bits);
+        return bits > 0;
+    }
+    int64_t bits;
+    memcpy(&bits, value, sizeof bits);
+    return bits > 0;
+}
+
 static int64_t as_letter(int64_t option) {
     if (option == CBLAS_LEFT || option == CBLAS_RIGHT)
         return option == CBLAS_LEFT ? 'L' : 'R';
@@ -70,6 +85,8 @@ static void read_arguments(const struct reader *reader, int64_t group, int64_t *
         if (kind == ARGUMENT_OPTION) {
             raw[i] = option(reader, word, group);
             values[i] = last_option = as_letter(raw[i]);
+        } else if (kind == ARGUMENT_SIGN) {
+            values[i] = raw[i] = is_positive(reader, word) ? '+' : '0';
         } else if (kind == ARGUMENT_INDEX && last_option != 'I') {
             values[i] = raw[i] = 0; // the caller need not have passed one
         } else {
@@ -87,8 +104,8 @@ static bool is_workspace_query(const struct reader *reader) {
     return false;
 }
 
-static void describe_groups(const struct reader *reader, const struct routine *routine,
-                            struct call *call) {
+static void describe_groups(const struct reader *reader, struct call *call) {
+    const struct routine *routine = reader->routine;
     int64_t groups = integer(reader, reader->signature->group_count);
     int64_t batch = 0;
     call->flops = 0;
@@ -114,13 +131,13 @@ static flops_t guess_bulk(const struct call *call) {
 }
 
 // Returns false if the call does no work.
-static bool describe(const struct reader *reader, const struct routine *routine, int64_t *raw,
-                     struct call *call) {
+static bool describe(const struct reader *reader, int64_t *raw, struct call *call) {
+    const struct routine *routine = reader->routine;
     const struct formula *formula = reader->formula;
     if (is_workspace_query(reader))
         return false;
     if (formula->batching == BATCH_GROUPED) {
-        describe_groups(reader, routine, call);
+        describe_groups(reader, call);
     } else {
         read_arguments(reader, -1, raw, call->sizes);
         call->size_count = formula->argument_count;
@@ -153,12 +170,11 @@ static inline struct reader reader_of(const struct binding *binding,
                                       const struct call_frame *frame) {
     const struct routine *routine = binding->hook.data;
     enum form form = binding->hook.state[STATE_FORM];
-    return (struct reader){frame, signature_of(routine, form), routine_formula(routine), form,
-                           binding->hook.state[STATE_WIDE]};
+    return (struct reader){frame, signature_of(routine, form),    routine, routine_formula(routine),
+                           form,  binding->hook.state[STATE_WIDE]};
 }
 
 __attribute__((noinline)) static void *on_call(struct binding *binding, struct call_frame *frame) {
-    const struct routine *routine = binding->hook.data;
     struct reader reader = reader_of(binding, frame);
     if (thread.nesting.running || (thread.nesting.enclosing && !reader.formula->count))
         return binding->real;
@@ -166,7 +182,7 @@ __attribute__((noinline)) static void *on_call(struct binding *binding, struct c
     int64_t raw[FORMULA_MAX_ARGUMENTS];
     call_init(&call, binding, FAILS_BY_HANDLER);
     torch_describe_caller(&call, frame->caller);
-    if (describe(&reader, routine, raw, &call) && !is_self_test(&call, frame->caller))
+    if (describe(&reader, raw, &call) && !is_self_test(&call, frame->caller))
         call_run(&call, frame);
     else
         call_run_uncounted(binding, frame);

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from formulas import table
 
 FORMS = ("FORTRAN", "FORTRAN_RESULT_FIRST", "CBLAS", "CBLAS_SUB", "LAPACKE", "LAPACKE_WORK")
-WORKSPACE_SIZES = {"lwork", "liwork", "lrwork", "tsize", "ldswork"}
+WORKSPACE_SIZES = {"lwork", "liwork", "lrwork", "lcwork", "lzwork"}
+WORKSPACE_SIZES |= {"tsize", "ldswork", "lhous2", "ltb", "nzc"}
 NO_WORD = 0xFF
 QUICK_KEY_SIZE = 3
 
@@ -55,6 +56,10 @@ def declared_words(routine: table.Routine, form: str) -> list[str] | None:
     )
 
 
+def floating_names(routine: table.Routine) -> list[str]:
+    return [argument.name for argument in routine.arguments if argument.mark == "~"]
+
+
 def signature(routine: table.Routine, form: str) -> Signature | None:
     names = declared_words(routine, form)
     if names is None:
@@ -63,6 +68,8 @@ def signature(routine: table.Routine, form: str) -> Signature | None:
     fortran = form.startswith("FORTRAN")
     words = len(names) + fortran * sum(a.mark == "'" for a in routine.arguments)
     position = {name: index for index, name in enumerate(names)}
+    if not fortran:
+        position |= {name: index for index, name in enumerate(floating_names(routine))}
     key = tuple((position[p.name], p.mark == "'") for p in formula.parameters)
     quick = not formula.lapack and formula.batching == "NONE" and 0 < len(key) <= QUICK_KEY_SIZE
     return Signature(

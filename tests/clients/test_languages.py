@@ -1,7 +1,8 @@
 """NumPy, SciPy, scikit-learn, R, Octave and Julia, unmodified.
 
 At n = 10, Working Note 41 gives 625 for LU, 190 for a solve, 385 for Cholesky, 1,580 for QR and
-1,250 for an inverse from LU. Eigenvalues and SVD are Golub and Van Loan's multiples of n³.
+1,250 for an inverse from LU. Eigenvalues and SVD are Golub and Van Loan's multiples of n³, and the
+other estimates those of docs/counting.md.
 """
 
 import signal
@@ -57,7 +58,7 @@ show(*np.linalg.eigh(s), np.linalg.eigvals(s), *np.linalg.svd(s), np.linalg.lsts
         "dsyevd": 9 * CUBE,
         "dgeev": 10 * CUBE,
         "dgesdd": 21 * CUBE,
-        "dgelsd": 12 * CUBE + 400,
+        "dgelsd": 4 * CUBE - 4 * CUBE // 3 + (8 + 100) * 10**2,
     }
 
 

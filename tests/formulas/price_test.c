@@ -41,6 +41,21 @@ UNIT_TEST(textbook_estimates) {
     assert_price("837000", "dgesvd", 'N', 'S', 300, 30);
 }
 
+UNIT_TEST(a_complex_routine_pays_no_more_for_real_work) {
+    assert_price("27000", "dsteqr", 'N', 30);
+    assert_price("27000", "zsteqr", 'N', 30);
+}
+
+// Counted by hand from the BLAS calls of the reference code.
+UNIT_TEST(fixed_sequences_of_blas_calls) {
+    assert_price("800", "dlarf", 10, 20);
+    assert_price("2220", "dlarfb", 'L', 10, 20, 3); // 2 × gemm(7, 20, 3) + 3 × trmm(3, 20)
+    assert_price("2310", "dlarfb", 'R', 10, 20, 3); // 2 × gemm(10, 17, 3) + 3 × trmm(3, 10)
+    assert_price("1080", "dlasr", 'L', 10, 20);     // 9 × rot(20)
+    assert_price("60", "dgebak", 'B', 20, 4, 6);    // 3 × scal(20)
+    assert_price("0", "dgebak", 'P', 20, 4, 6);
+}
+
 UNIT_TEST(empty_calls_cost_nothing) {
     assert_price("0", "dgemm", 0, 20, 30);
     assert_price("0", "dgemm", -1, -20, 30);
@@ -60,6 +75,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reference_values),
         cmocka_unit_test(textbook_estimates),
+        cmocka_unit_test(a_complex_routine_pays_no_more_for_real_work),
+        cmocka_unit_test(fixed_sequences_of_blas_calls),
         cmocka_unit_test(empty_calls_cost_nothing),
         cmocka_unit_test(huge_counts_are_exact_or_saturate),
     };

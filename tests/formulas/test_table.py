@@ -18,7 +18,7 @@ WHEEL = Path(sysconfig.get_path("purelib")) / "scipy_openblas32/include"
 HEAVY = pytest.mark.heavy
 
 # Other names that headers give the arguments that we read.
-SYNONYMS = {"kd": "k", "nz": "n", "batch_size": "group_size"}
+SYNONYMS = {"kd": ("k", "kb"), "nz": ("n",), "batch_size": ("group_size",)}
 
 
 def routine_and_form(name, header):
@@ -63,7 +63,7 @@ def test_signatures_match_the_header(header, least):
             mine
             for mine, declared in zip(ours, theirs)
             if mine in read
-            and declared not in (mine, SYNONYMS.get(mine))
+            and declared not in (mine, *SYNONYMS.get(mine, ()))
             and not ("gemmt" in name and (mine, declared) == ("n", "m"))
         ]
         checked += 1

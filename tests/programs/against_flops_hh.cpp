@@ -74,7 +74,7 @@ static void compare_lapack(const std::string &p, int64_t m, int64_t n, int64_t k
     expect(p + "gebrd", {m, n}, G::gebrd(m, n));
     expect(p + "larfg", {n}, G::larfg(n));
     if (n > 1) {
-        expect(p + "gehrd", {n}, G::gehrd(n));
+        expect(p + "gehrd", {n, 1, n}, G::gehrd(n));
         expect(p + (p == "s" || p == "d" ? "sytrd" : "hetrd"), {n}, G::hetrd(n));
     }
     if (m >= n)
