@@ -1,7 +1,19 @@
 // What the text report says of a job: which ranks it covers, and how evenly they worked.
 #include "ledger/system.h"
+#include "report/ceiling.h"
 #include "report/ranks.h"
 #include "report/text_tables.h"
+
+static bool has_utilisation(const struct profile_rank *rank) {
+    return rank->nanoseconds_at_peak &&
+           is_believable_share(rank->nanoseconds_at_peak, rank->wall_nanoseconds);
+}
+
+// A rank may use more than its share of the cores, but not more than the host has.
+static bool is_above_peak(const struct profile *profile, const struct profile_rank *rank) {
+    flops_t shares = rank->device ? 1 : profile->machine.ranks ?: 1;
+    return !is_believable_share(rank->nanoseconds_at_peak, shares * rank->wall_nanoseconds);
+}
 
 static void add_utilisation(struct text *text, const struct profile_rank *rank) {
     text_format(text, "%s%s%%", rank->peak_is_estimate ? "~" : "",
@@ -51,18 +63,23 @@ void add_job_summary(struct text *out, const struct profile *profile) {
         return;
 
     struct profile_rank sum = {0};
+    bool has_rate = true;
     LIST_FOR_EACH(struct profile_rank, rank, job->ranks) {
         tally_add(&sum.tally, rank->tally);
         sum.wall_nanoseconds += rank->wall_nanoseconds;
         sum.nanoseconds_at_peak += rank->nanoseconds_at_peak;
         sum.peak_is_estimate |= rank->peak_is_estimate;
+        has_rate &= !is_above_peak(profile, rank);
     }
     if (job->ranks.count < 2 || !sum.tally.flops || !profile->nanoseconds)
         return;
     flops_t rate = flops_multiply(sum.tally.flops, SECOND) / profile->nanoseconds;
-    text_format(out, "  %s over the run, %s for each rank", as_scaled(rate, "FLOP/s").text,
-                as_scaled(rate / job->ranks.count, "FLOP/s").text);
-    if (sum.nanoseconds_at_peak) {
+    if (!has_rate)
+        text_add(out, "  No rate over the run: a rank's would be above the peak");
+    else
+        text_format(out, "  %s over the run, %s for each rank", as_scaled(rate, "FLOP/s").text,
+                    as_scaled(rate / job->ranks.count, "FLOP/s").text);
+    if (has_rate && has_utilisation(&sum)) {
         text_add(out, ", which is ");
         add_utilisation(out, &sum);
         text_add(out, " of its device's peak");
@@ -88,8 +105,11 @@ void add_rank_table(struct text *out, const struct profile *profile,
         text_add(&cells[FLOPS], as_scaled(rank->tally.flops, "").text);
         text_format(&cells[SHARE], "%s%%",
                     as_percent(rank->tally.flops, profile->total.flops).text);
-        text_add(&cells[RATE], as_gigaflop_rate(rank->tally.flops, rank->wall_nanoseconds).text);
-        if (rank->nanoseconds_at_peak)
+        text_add(&cells[RATE],
+                 is_above_peak(profile, rank)
+                     ? ABOVE_PEAK_MARK
+                     : as_gigaflop_rate(rank->tally.flops, rank->wall_nanoseconds).text);
+        if (has_utilisation(rank))
             add_utilisation(&cells[OF_PEAK], rank);
         text_add(&cells[RANK], as_integer(rank->number).text);
         text_add_printable(&cells[DEVICE], rank->device ?: "CPU");
