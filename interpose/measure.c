@@ -18,7 +18,7 @@ static struct callback {
     void *data;
 } callbacks[MAX_CALLBACKS];
 
-static __thread void (*opener_hook)(void);
+static bool (*_Atomic opener_hook)(void *opener);
 
 static struct callback *take_callback(void) {
     for (struct callback *each = callbacks; each < callbacks + MAX_CALLBACKS; each++)
@@ -63,7 +63,7 @@ void measure_end(struct scope *scope) {
     scope->is_open = false;
 }
 
-void measure_set_opener_hook(void (*hook)(void)) {
+void measure_set_opener_hook(bool (*hook)(void *opener)) {
     opener_hook = hook;
 }
 
@@ -111,11 +111,9 @@ static void tell_owner(int index, const struct scope *scope) {
         struct callback callback = release_callback(scope);
         if (callback.function)
             callback.function(callback.data);
-    } else if (is_own && scope->terms.opener == (uintptr_t)&thread) {
-        if (opener_hook)
-            opener_hook();
     } else if (scope->terms.opener) {
-        scope_sound_alarm(run.chain.ledgers[index], scope);
+        if (!is_own || !opener_hook || !opener_hook(scope->terms.opener))
+            scopes_sound_alarm(ledger_at(run.chain.ledgers[index], scope->owner));
     }
     errno = error;
 }

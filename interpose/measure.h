@@ -14,8 +14,9 @@ int measure_begin(struct scope_terms terms, budget_callback *callback, void *dat
 struct scope *measure_find(int handle);
 void measure_end(struct scope *scope);
 
-// For the calling thread: called after each of its calls past the limit of a scope that it opened.
-void measure_set_opener_hook(void (*hook)(void));
+// The hook is called after each call of this process past the limit of a scope of its own that has
+// an opener. Unless it returns true, the scope's alarm is sounded, as it is for a worker's call.
+void measure_set_opener_hook(bool (*hook)(void *opener));
 
 // Whether the run has ever had a scope. The rest need not be called otherwise.
 static inline bool has_scopes(const struct ledger *ledger) {

@@ -5,6 +5,14 @@
 #include "ledger/launcher.h"
 #include "ledger/threads.h"
 
+static ledger_ref seat_of(const struct ledger *ledger, uint32_t serial) {
+    LEDGER_FOR_EACH(struct member, member, ledger, LIST_MEMBERS) {
+        if (PEEK(member->lineage.serial) == serial)
+            return ledger_ref_of(ledger, member);
+    }
+    return 0;
+}
+
 ledger_ref process_record(struct ledger *ledger, const struct lineage *lineage, const char *command,
                           bool insists) {
     const char *rank = launcher_rank();
@@ -17,8 +25,35 @@ ledger_ref process_record(struct ledger *ledger, const struct lineage *lineage, 
         key.lineage.serial = 0;
         key.lineage.parent = 0;
     }
-    return intern_with_data(ledger, LIST_PROCESSES, &key, sizeof key,
-                            sizeof(struct process_counts));
+    ledger_ref record =
+        intern_with_data(ledger, LIST_PROCESSES, &key, sizeof key, sizeof(struct process_counts));
+    struct process_counts *counts = entry_data(ledger_at(ledger, record));
+    if (counts && key.lineage.serial)
+        counts->member = seat_of(ledger, key.lineage.serial);
+    return record;
+}
+
+bool process_has_ended(const struct ledger *ledger, const struct entry *process) {
+    const struct process_key *key = (const struct process_key *)process->key;
+    const struct process_counts *counts = entry_data(process);
+    const struct member *member = ledger_at(ledger, counts->member);
+    return member && (PEEK(member->lineage.serial) != key->lineage.serial ||
+                      (!robust_is_held(&member->holder) && !member->start_time));
+}
+
+static const struct entry *older_than(const struct ledger *ledger, const struct entry *process) {
+    const struct process_counts *counts = entry_data(process);
+    return ledger_at(ledger, counts->shortcut) ?: ledger_previous(ledger, process);
+}
+
+const struct entry *process_skip_ended(const struct ledger *ledger, const struct entry *process) {
+    struct process_counts *counts = entry_data(process);
+    const struct entry *older = older_than(ledger, process);
+    while (older && older->previous && process_has_ended(ledger, older))
+        older = older_than(ledger, older);
+    if (older)
+        counts->shortcut = ledger_ref_of(ledger, older);
+    return older;
 }
 
 bool covers(struct coverage coverage, const struct lineage *lineage) {
@@ -33,18 +68,6 @@ bool covers(struct coverage coverage, const struct lineage *lineage) {
 bool covers_process(const struct ledger *ledger, struct coverage coverage, ledger_ref process) {
     const struct process_key *key = entry_key(ledger, process);
     return key && covers(coverage, &key->lineage);
-}
-
-void visit_sites(const struct ledger *ledger, struct coverage coverage,
-                 void (*visit)(const struct entry *site, void *data), void *data) {
-    LEDGER_FOR_EACH(struct entry, process, ledger, LIST_PROCESSES) {
-        if (!covers_process(ledger, coverage, ledger_ref_of(ledger, process)))
-            continue;
-        const struct process_counts *counts = entry_data(process);
-        for (const struct entry *site = ledger_at(ledger, counts->last_site); site;
-             site = ledger_at(ledger, site_of_entry(site)->previous_of_process))
-            visit(site, data);
-    }
 }
 
 void visit_siteless(const struct ledger *ledger, struct coverage coverage,
@@ -76,7 +99,14 @@ static void add_site(const struct entry *site, void *data) {
 
 struct spending spending_of(const struct ledger *ledger, struct coverage coverage) {
     struct summing summing = {.ledger = ledger};
-    visit_sites(ledger, coverage, add_site, &summing);
+    LEDGER_FOR_EACH(struct entry, process, ledger, LIST_PROCESSES) {
+        const struct process_counts *counts = entry_data(process);
+        if (!covers_process(ledger, coverage, ledger_ref_of(ledger, process)))
+            continue;
+        FOR_EACH_OF_PROCESS(site, ledger, counts->last_site) {
+            add_site(site, &summing);
+        }
+    }
     visit_siteless(ledger, coverage, add_counts, &summing);
     return summing.sum;
 }

@@ -20,7 +20,10 @@ struct step_mark {
 };
 
 struct process_counts {
-    _Atomic ledger_ref last_site; // an entry, whose site leads to the one before
+    _Atomic ledger_ref last_site; // see FOR_EACH_OF_PROCESS
+    _Atomic ledger_ref last_visits;
+    _Atomic ledger_ref member;   // the seat that it had, if the record is its alone
+    _Atomic ledger_ref shortcut; // an older record; the processes between the two have ended
     uint64_t steps;
     struct step_mark first_step;
     struct step_mark last_step;
@@ -29,6 +32,12 @@ struct process_counts {
 // The calling process's record, or zero. It has a name if there is room, or if `insists`.
 ledger_ref process_record(struct ledger *ledger, const struct lineage *lineage, const char *command,
                           bool insists);
+
+// Once it has, its counters never change again. A record that processes share never ends.
+bool process_has_ended(const struct ledger *ledger, const struct entry *process);
+
+// An older record, or NULL. It passes over only those that have ended, and remembers the way.
+const struct entry *process_skip_ended(const struct ledger *ledger, const struct entry *process);
 
 // Which processes a measurement covers.
 struct coverage {
@@ -39,11 +48,8 @@ struct coverage {
 bool covers(struct coverage coverage, const struct lineage *lineage);
 bool covers_process(const struct ledger *ledger, struct coverage coverage, ledger_ref process);
 
-// Calls `visit` for each entry of a site of the covered processes.
-void visit_sites(const struct ledger *ledger, struct coverage coverage,
-                 void (*visit)(const struct entry *site, void *data), void *data);
-
-// The same for the calls that found no room for a site. Only their seat's latest holder is known.
+// Calls `visit` for the covered calls that found no room for a site. Only their seat's latest
+// holder is known.
 void visit_siteless(const struct ledger *ledger, struct coverage coverage,
                     void (*visit)(const struct site *counts, void *data), void *data);
 

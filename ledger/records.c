@@ -2,13 +2,14 @@
 
 #include "ledger/hash.h"
 #include "ledger/processes.h"
+#include "ledger/regions.h"
 
 // A site's first shapes all get rows. Later ones must earn theirs.
 #define FREE_SHAPES 16
 #define MAX_SHAPES 64
 
-_Static_assert(sizeof(struct entry) + sizeof(struct site_key) <= CACHE_LINE,
-               "a site's counters begin one cache line after its entry");
+_Static_assert(sizeof(struct entry) + sizeof(struct site_key) + sizeof(ledger_ref) <= CACHE_LINE,
+               "a site's counters begin one cache line after its entry, behind its link");
 
 // The entries form a trie on their hashes, which never needs resizing and is read without the
 // lock. Returns the link to the entry, or the empty one where it belongs.
@@ -33,12 +34,15 @@ ledger_ref find_entry(struct ledger *ledger, enum ledger_list list, const void *
     return *find_link(ledger, hash_of(list, key, size), list, key, size);
 }
 
-static void add_to_process(struct ledger *ledger, const struct entry *site) {
-    const struct site_key *key = (const struct site_key *)site->key;
-    struct process_counts *process = entry_data(ledger_at(ledger, key->process));
+static void add_to_process(struct ledger *ledger, const struct entry *entry) {
+    bool is_site = entry->list == LIST_SITES;
+    ledger_ref owner = is_site ? ((const struct site_key *)entry->key)->process
+                               : ((const struct visits_key *)entry->key)->process;
+    struct process_counts *process = entry_data(ledger_at(ledger, owner));
     if (process) {
-        site_of_entry(site)->previous_of_process = process->last_site;
-        process->last_site = ledger_ref_of(ledger, site);
+        _Atomic ledger_ref *last = is_site ? &process->last_site : &process->last_visits;
+        *previous_of_process(entry) = *last;
+        *last = ledger_ref_of(ledger, entry);
     }
 }
 
@@ -59,7 +63,7 @@ static ledger_ref intern_sized(struct ledger *ledger, enum ledger_list list, con
         entry->hash = hash;
         memcpy(entry->key, key, key_size);
         ledger_append(ledger, list, entry);
-        if (list == LIST_SITES)
+        if (list == LIST_SITES || list == LIST_VISITS)
             add_to_process(ledger, entry);
         *link = ledger_ref_of(ledger, entry);
     }

@@ -97,7 +97,6 @@ struct site {
     _Atomic ledger_ref last_shape;
     ledger_ref shape_index;
     uint32_t shape_count;
-    ledger_ref previous_of_process;
     // A clear bit spares a search for a shape with no row.
     uint64_t shape_filter[SHAPE_FILTER_BITS / 64];
 };
@@ -132,6 +131,15 @@ static inline struct site *site_of_entry(const struct entry *entry) {
 static inline const struct entry *entry_of_site(const struct site *site) {
     return (const struct entry *)((const char *)site - CACHE_LINE);
 }
+
+// A process's sites form a list, and so do its visits. The link is the word before an entry's data.
+static inline ledger_ref *previous_of_process(const struct entry *entry) {
+    return (ledger_ref *)entry_data(entry) - 1;
+}
+
+#define FOR_EACH_OF_PROCESS(each, ledger, last) \
+    for (const struct entry *each = ledger_at(ledger, last); each; \
+         each = ledger_at(ledger, *previous_of_process(each)))
 
 // Returns whether the warning is new.
 bool ledger_warn(struct ledger *ledger, const char *code, const char *message);

@@ -96,8 +96,7 @@ flops_t scope_flops(const struct scope *scope) {
     return high << 64 | scope->flops_low;
 }
 
-void scope_sound_alarm(struct ledger *ledger, const struct scope *scope) {
-    struct member *owner = ledger_at(ledger, scope->owner);
+void scopes_sound_alarm(struct member *owner) {
     owner->alarms++;
     syscall(SYS_futex, &owner->alarms, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }

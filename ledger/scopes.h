@@ -5,8 +5,8 @@
 #include "ledger/processes.h"
 
 struct scope_terms {
-    flops_t limit;    // AMOUNT_MAX for none
-    uintptr_t opener; // the thread that is to be told at each call past the limit, or zero
+    flops_t limit; // AMOUNT_MAX for none
+    void *opener;  // the Python thread that is to be told at each call past the limit, or NULL
     bool has_callback;
     bool with_workers;
     bool traces; // its calls go in the event log
@@ -49,7 +49,7 @@ static inline bool scope_is_exceeded(const struct scope *scope) {
 }
 
 // Wakes the thread of the owner's process that waits in scopes_await_alarm().
-void scope_sound_alarm(struct ledger *ledger, const struct scope *scope);
+void scopes_sound_alarm(struct member *owner);
 
 // Waits until the member's count of alarms is not `heard`, and returns it.
 uint32_t scopes_await_alarm(struct member *member, uint32_t heard);

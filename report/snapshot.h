@@ -1,24 +1,37 @@
 // The counters of some of a run's processes at one moment. Two snapshots bound a span of the run,
-// which can be reported at any later time.
+// which can be reported at any later time. Both leave out the processes that had ended before the
+// span, so that it costs the same however many workers have come and gone.
 #pragma once
 
 #include "ledger/processes.h"
 #include "ledger/regions.h"
 #include "report/arena.h"
 
-// Of a row, or of a region's visits.
+// Other threads may add rows between measuring a snapshot and taking it.
+#define SPARE_ROOM 4096
+
+// Python keeps snapshots, and aligns them only for a word.
+typedef flops_t loosely_aligned_flops __attribute__((aligned(8)));
+
+enum part_kind { PART_ROW, PART_VISITS, PART_PROCESS };
+
+// Of a row, or of a region's visits. That of a process only says that the snapshot has it.
 struct reading {
-    flops_t flops;
+    loosely_aligned_flops flops;
     uint64_t calls;
     uint64_t timed_calls;
     uint64_t nanoseconds;
     ledger_ref part;
+    ledger_ref site; // a row's, if it has one
+    enum part_kind kind;
+    bool is_final; // its process had ended, so a span that starts here leaves it out
 };
 
 struct snapshot {
     struct coverage coverage;
     uint64_t time;
     uint64_t event_count;
+    ledger_ref newest_process;
     size_t count;
     struct reading readings[];
 };
@@ -29,9 +42,12 @@ struct span {
     bool is_traced;
 };
 
-// Returns the size that it needs. It is whole only if that is no more than `size`.
-size_t snapshot_write(const struct ledger *ledger, struct coverage coverage, void *room,
-                      size_t size);
+// The end of a span that began at `start`, which may also start the next. With no `start`, the
+// start of a first span. Returns the size that it needs, and is whole only if `size` is enough.
+size_t snapshot_write(const struct ledger *ledger, struct coverage coverage,
+                      const struct snapshot *start, void *room, size_t size);
+
+// The end of a span that began with the run.
 const struct snapshot *snapshot_take(struct arena *arena, const struct ledger *ledger,
                                      struct coverage coverage);
 

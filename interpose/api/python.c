@@ -2,11 +2,14 @@
 // python/flopspy/_library.py declares the same functions and structures.
 #include "formulas/layers.h"
 #include "interpose/api/api.h"
+#include "interpose/api/cpython.h"
+#include "interpose/api/trap.h"
 #include "interpose/run.h"
 #include "ledger/destination.h"
 #include "report/formats.h"
 #include "report/machine.h"
 #include "report/output.h"
+#include "report/ownership.h"
 
 #define PRIVATE(type, name, ...) \
     EXPORTED type flopspy_private_##name(__VA_ARGS__); \
@@ -17,9 +20,6 @@ struct wide {
     uint64_t low;
     uint64_t high;
 };
-
-// Takes a result that is about to be freed.
-typedef void receiver(const void *bytes, size_t size);
 
 static struct wide to_wide(flops_t value) {
     return (struct wide){(uint64_t)value, (uint64_t)(value >> 64)};
@@ -35,6 +35,8 @@ static struct ledger *own_ledger(void) {
 
 // Why nothing can be counted, or NULL. The other functions may be called only then.
 PRIVATE(const char *, problem, void) {
+    if (!cpython_find())
+        return "this Python lacks a part of CPython's C interface. Use CPython 3.10 or later.";
     return api_is_ready() ? NULL : run_problem();
 }
 
@@ -45,12 +47,18 @@ PRIVATE(const char *, parse_amount, const char *text, struct wide *amount) {
     return problem;
 }
 
+PRIVATE(uint32_t, region_depth, void) {
+    return thread.regions.depth + thread.regions.unrecorded;
+}
+
 PRIVATE(void, region_begin, const char *name) {
     region_begin(name);
 }
 
-PRIVATE(void, region_end, void) {
-    region_end();
+// Ends the innermost region, if it is at that depth.
+PRIVATE(void, region_end, uint32_t depth) {
+    if (flopspy_private_region_depth() == depth)
+        region_end();
 }
 
 PRIVATE(void, regions_forget, void) {
@@ -69,62 +77,103 @@ PRIVATE(int, budget_exceeded, void) {
     return api_budget_exceeded();
 }
 
-PRIVATE(int, scope_begin, struct wide limit, bool with_workers, bool traces) {
-    struct scope_terms terms = {.limit = from_wide(limit),
-                                .opener = from_wide(limit) < AMOUNT_MAX ? (uintptr_t)&thread : 0,
-                                .with_workers = with_workers,
-                                .traces = traces};
-    api_coverage(with_workers);
-    return measure_begin(terms, NULL, NULL);
+// Into a bytearray, which is left empty if Python has no memory for it.
+PRIVATE(void, snapshot, bool with_workers, const python_value *start, python_value *into) {
+    static _Atomic size_t likely_size;
+    struct coverage coverage = api_coverage(with_workers);
+    const struct snapshot *earlier = cpython.bytes_size(start) ? cpython.bytes_of(start) : NULL;
+    size_t size = 0, needed = likely_size;
+    do {
+        size = needed + SPARE_ROOM;
+        if (cpython.resize_bytes(into, (ssize_t)size) != 0) {
+            cpython.resize_bytes(into, 0);
+            return;
+        }
+        needed = snapshot_write(own_ledger(), coverage, earlier, cpython.bytes_of(into), size);
+    } while (needed > size);
+    likely_size = needed;
+    cpython.resize_bytes(into, (ssize_t)needed);
 }
 
+// A scope opens and closes in one call each, which no KeyboardInterrupt can split. Python owns
+// this, and no pointer to it is kept.
 struct scope_state {
     struct wide flops;
     uint64_t calls;
     const char *crossing;
     const char *stranger;
+    _Atomic int handle; // zero unless it is open
 };
 
-// False if the scope is not this process's.
-PRIVATE(bool, scope_read, int handle, struct scope_state *state, bool ends) {
-    struct scope *scope = measure_find(handle);
+PRIVATE(void, scope_begin, struct scope_state *state, struct wide limit, bool with_workers,
+        bool traces) {
+    struct scope_terms terms = {.limit = from_wide(limit),
+                                .opener = from_wide(limit) < AMOUNT_MAX ? cpython.own_thread() : 0,
+                                .with_workers = with_workers,
+                                .traces = traces};
+    api_coverage(with_workers);
+    state->handle = measure_begin(terms, NULL, NULL);
+}
+
+static void read_scope(struct scope_state *state, const struct scope *scope) {
+    state->flops = to_wide(scope_flops(scope));
+    state->calls = scope->calls;
+    state->crossing = entry_key(own_ledger(), scope->crossing);
+    state->stranger = entry_key(own_ledger(), scope->stranger);
+}
+
+PRIVATE(void, scope_read, struct scope_state *state) {
+    const struct scope *scope = measure_find(state->handle);
+    if (scope)
+        read_scope(state, scope);
+}
+
+// If it began with a snapshot, it ends with one. False unless it was open, and this process's.
+PRIVATE(bool, scope_end, struct scope_state *state, const python_value *start, python_value *end) {
+    struct scope *scope = measure_find(atomic_exchange(&state->handle, 0));
     if (!scope)
         return false;
-    *state = (struct scope_state){to_wide(scope_flops(scope)), scope->calls,
-                                  entry_key(own_ledger(), scope->crossing),
-                                  entry_key(own_ledger(), scope->stranger)};
-    if (ends)
-        measure_end(scope);
+    bool with_workers = scope->terms.with_workers;
+    read_scope(state, scope);
+    measure_end(scope);
+    if (cpython.bytes_size(start))
+        flopspy_private_snapshot(with_workers, start, end);
     return true;
 }
 
-PRIVATE(void, set_opener_hook, void (*hook)(void)) {
-    measure_set_opener_hook(hook);
+PRIVATE(bool, trap_prepare, python_value *mark, python_value *trace, python_value *watch_lines,
+        python_value *watch_code, int code_events) {
+    return trap_prepare((struct trap_hooks){mark, trace, watch_lines, watch_code, code_events});
 }
 
-PRIVATE(uint32_t, await_alarm, uint32_t heard, bool waits) {
-    return waits ? scopes_await_alarm(run_own_member(), heard) : run_own_member()->alarms;
+PRIVATE(void, trap_set, void) {
+    trap_set();
 }
 
-// Returns the size that it needs. It is whole only if that is no more than `size`.
-PRIVATE(size_t, snapshot, bool with_workers, void *room, size_t size) {
-    return snapshot_write(own_ledger(), api_coverage(with_workers), room, size);
+PRIVATE(void, trap_stop_tracing, void) {
+    trap_stop_tracing();
 }
 
-// Snapshots are aligned here, as Python's bytes are not.
-static const struct snapshot *copy_of(struct arena *arena, const void *snapshot, size_t size) {
-    void *copy = arena_allocate(arena, size);
-    return copy ? memcpy(copy, snapshot, size) : NULL;
+PRIVATE(void, trap_forget_call, void) {
+    trap_forget_call();
 }
 
-// `warnings` are more for the report: codes and messages in turn, and then NULL.
-PRIVATE(bool, report, const void *start, size_t start_size, const void *end, size_t end_size,
-        struct wide limit, const char *const *warnings, const char *format, receiver *receive) {
+PRIVATE(void *, own_thread, void) {
+    return cpython.own_thread();
+}
+
+PRIVATE(bool, is_users, const char *file) {
+    return python_file_is_users(file);
+}
+
+// Into a bytearray. `warnings` are more for the report: codes and messages in turn, and then NULL.
+PRIVATE(bool, report, const struct snapshot *start, const struct snapshot *end, struct wide limit,
+        const char *const *warnings, const char *format, python_value *into) {
     struct arena arena = {0};
     struct profile profile;
     struct text text = {.arena = &arena};
-    struct span span = {copy_of(&arena, start, start_size), copy_of(&arena, end, end_size),
-                        strcmp(format, "trace") == 0};
+    struct span span = {start, end, strcmp(format, "trace") == 0};
+    python_thread *caller = cpython.release_gil();
     profile_init(&profile, &arena);
     for (; *warnings; warnings += 2)
         profile_warn(&profile, warnings[0], warnings[1]);
@@ -139,9 +188,10 @@ PRIVATE(bool, report, const void *start, size_t start_size, const void *end, siz
             &(struct format_options){.style = style_for(-1), .most_rows = DEFAULT_MOST_ROWS});
     else
         (span.is_traced ? format_trace : format_json)(&text, &profile, &(struct format_options){0});
-    bool is_whole = !arena.exhausted;
+    cpython.take_gil(caller);
+    bool is_whole = !arena.exhausted && cpython.resize_bytes(into, (ssize_t)text.length) == 0;
     if (is_whole)
-        receive(text.bytes, text.length);
+        memcpy(cpython.bytes_of(into), text.bytes, text.length);
     arena_release(&arena);
     return is_whole;
 }
@@ -185,8 +235,7 @@ struct routine_totals {
     size_t count; // more than `room` if they do not fit
 };
 
-static void add_total(struct routine_totals *totals, struct routine_total like,
-                      const struct site *counts) {
+static void add_total(struct routine_totals *totals, struct routine_total like, flops_t flops) {
     if (totals->count > totals->room)
         return;
     struct routine_total *total = totals->first;
@@ -199,33 +248,34 @@ static void add_total(struct routine_totals *totals, struct routine_total like,
             return;
         *total = like;
     }
-    struct spending sum = {from_wide(total->flops), 0};
-    site_add_spending(own_ledger(), counts, &sum);
-    total->flops = to_wide(sum.flops);
+    total->flops = to_wide(from_wide(total->flops) + flops);
 }
 
-static void add_to_routine(const struct entry *site, void *totals) {
+static void add_reading(struct routine_totals *totals, const struct reading *reading) {
     const struct ledger *ledger = own_ledger();
-    const struct site_key *key = (const struct site_key *)site->key;
-    const struct routine_key *routine = entry_key(ledger, key->routine);
-    struct routine_total like = {.name = entry_key(ledger, routine->name),
-                                 .type = entry_key(ledger, routine->type),
-                                 .direction = routine->direction,
-                                 .accuracy = routine->accuracy};
-    if (!key->paused)
-        add_total(totals, like, site_of_entry(site));
+    const struct site_key *key = entry_key(ledger, reading->site);
+    struct routine_total like = {.name = "other", .accuracy = ACCURACY_ESTIMATE};
+    if (key) {
+        const struct routine_key *routine = entry_key(ledger, key->routine);
+        like = (struct routine_total){.name = entry_key(ledger, routine->name),
+                                      .type = entry_key(ledger, routine->type),
+                                      .direction = routine->direction,
+                                      .accuracy = routine->accuracy};
+    }
+    if (!key || !key->paused)
+        add_total(totals, like, reading->flops);
 }
 
-static void add_to_other(const struct site *counts, void *totals) {
-    add_total(totals, (struct routine_total){.name = "other", .accuracy = ACCURACY_ESTIMATE},
-              counts);
-}
-
-// Since the process began. Returns their number, which is more than `room` if they do not fit.
-PRIVATE(size_t, routine_totals, bool with_workers, struct routine_total *first, size_t room) {
+// Of a snapshot, as a span's start or end. Returns their number, which is more than `room` if they
+// do not fit.
+PRIVATE(size_t, routine_totals, const struct snapshot *snapshot, bool is_start,
+        struct routine_total *first, size_t room) {
     struct routine_totals totals = {first, room, 0};
-    visit_sites(own_ledger(), api_coverage(with_workers), add_to_routine, &totals);
-    visit_siteless(own_ledger(), api_coverage(with_workers), add_to_other, &totals);
+    for (size_t i = 0; i < snapshot->count; i++) {
+        const struct reading *reading = &snapshot->readings[i];
+        if (reading->kind == PART_ROW && !(is_start && reading->is_final))
+            add_reading(&totals, reading);
+    }
     return totals.count;
 }
 

@@ -10,10 +10,11 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-from ._budget import Budget, FLOPBudgetExceeded, flop_budget
+from ._budget import Budget, flop_budget
 from ._count import Count, Report, count
 from ._library import VERSION as __version__
 from ._marks import add_flops, budget_exceeded, region, write_profile
+from ._scope import FLOPBudgetExceeded
 from ._visibility import FlopspyWarning
 
 if TYPE_CHECKING:

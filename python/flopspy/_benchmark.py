@@ -8,6 +8,7 @@ import time
 from typing import Any, Callable, TypeVar
 
 from . import _library
+from ._block import Undoing
 from ._count import Count
 from ._devices import synchronize
 from ._scope import Scope
@@ -29,13 +30,13 @@ class Timing(float):
 
 def _time(function: Callable[[], object], runs: int, units_in_second: float) -> Timing:
     synchronize()
-    scope = Scope(workers=False)
-    start = time.perf_counter()
-    for _ in range(runs):
-        function()
-    synchronize()
-    seconds = time.perf_counter() - start
-    scope.close()
+    with Undoing() as undo:
+        scope = Scope(undo, workers=False)
+        start = time.perf_counter()
+        for _ in range(runs):
+            function()
+        synchronize()
+        seconds = time.perf_counter() - start
     timing = Timing(seconds / runs * units_in_second)
     timing.seconds = seconds / runs
     timing.flops = scope.flops // runs

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-import weakref
-from typing import TYPE_CHECKING, Any, Callable, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _library, _visibility
+from ._block import Block, Steps
 from ._library import NO_LIMIT, Wide
-from ._scope import Scope, take_snapshot
+from ._scope import Scope
 
 _Count = TypeVar("_Count", bound="Count")
 
@@ -19,16 +19,15 @@ class Report:
     """What a block did, site by site. Print it, or leave it last in a notebook's cell."""
 
     def __init__(self, start: bytes, end: bytes, limit: int, warnings: dict[str, str]) -> None:
-        self._span = (start, len(start), end, len(end), Wide.of(limit))
+        self._span = (start, end, Wide.of(limit))
         self._warnings = [text.encode() for warning in warnings.items() for text in warning]
 
     def _format(self, name: str) -> bytes:
-        received: list[bytes] = []
-        receive = _library.Receiver(lambda at, size: received.append(ctypes.string_at(at, size)))
+        text = bytearray()
         warnings = (ctypes.c_char_p * (len(self._warnings) + 1))(*self._warnings)
-        if not _library.report(*self._span, warnings, name.encode(), receive):
+        if not _library.report(*self._span, warnings, name.encode(), text):
             raise MemoryError("There is no memory left for flopspy's report.")
-        return received[0]
+        return bytes(text)
 
     @functools.cached_property
     def profile(self) -> dict[str, Any]:
@@ -53,22 +52,7 @@ class Report:
         raise TypeError("A flopspy report cannot leave its process. Pass its .profile instead.")
 
 
-class _Exit:
-    """An `__exit__` that closes its block even if Ctrl-C lands before its first line.
-
-    `with` looks it up before the block begins, and lets go of it when the block ends.
-    """
-
-    def __get__(self, block: Count | None, kind: type[Count]) -> Callable[..., None]:
-        if block is None:
-            return kind._exit
-        function = functools.partial(kind._exit, block)
-        if not block._scope:
-            weakref.finalize(function, block._close).atexit = False
-        return function
-
-
-class Count:
+class Count(Block[Any]):
     """A block in which the FLOPs of this process and its workers are counted."""
 
     _limit = NO_LIMIT
@@ -76,7 +60,6 @@ class Count:
 
     def __init__(self) -> None:
         self._scope: Scope | None = None
-        self._start = self._end = b""
         self._pool: str | None = None
 
     @property
@@ -92,29 +75,24 @@ class Count:
         """Of the block so far, or of all of it once it has ended."""
         if not self._scope:
             raise RuntimeError("Nothing has been counted yet. Write: with flopspy.count() as c:")
-        return Report(self._start, self._end or take_snapshot(True), self._limit, self._warnings())
+        start, end = bytes(self._scope.start), self._scope.snapshot()
+        return Report(start, end, self._limit, self._warnings())
 
     def _warnings(self) -> dict[str, str]:
         program = _visibility.unseen_program(self._scope.read().stranger if self._scope else None)
         warnings = {"unseen_pool": self._pool, "unseen_program": program}
         return {code: message for code, message in warnings.items() if message}
 
-    def __enter__(self: _Count) -> _Count:
+    def _begin(self, undo: Steps) -> Count:
         if self._scope:
             raise RuntimeError("This counter has been used. Make a new one for each block.")
-        self._pid = os.getpid()
         self._pool = _visibility.unseen_pool()
-        self._scope = Scope(workers=True, limit=self._limit, traces=self._traces)
-        self._start = take_snapshot(True)
+        self._scope = Scope(undo, workers=True, detail=True, limit=self._limit, traces=self._traces)
         return self
 
-    def _close(self) -> bool:
+    def _end(self) -> bool:
         """False in a fork, where the block is still the parent's, and if it is not open."""
-        if not self._scope or self._end or self._pid != os.getpid():
-            return False
-        self._scope.close()
-        self._end = take_snapshot(True)
-        return True
+        return bool(self._scope and self._scope.close())
 
     def _finish(self, error: BaseException | None) -> None:
         for message in self._warnings().values():
@@ -123,14 +101,9 @@ class Count:
         if not self.total_calls and not error:
             _visibility.warn(_visibility.NOTHING_COUNTED)
 
-    def _exit(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if self._close():
-            self._finish(error)
-
     if TYPE_CHECKING:
-        __exit__ = _exit
-    else:
-        __exit__ = _Exit()
+
+        def __enter__(self: _Count) -> _Count: ...
 
     def __repr__(self) -> str:
         return f"<flopspy: {self.total_flops:,} FLOPs in {self.total_calls:,} calls>"

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import collections
+import functools
 import os
 import sys
 import time
-import weakref
 from typing import Any
 
 from . import _library
+from ._block import Block, Finalized, Steps
 from ._devices import synchronize
 from ._scope import Routine, RoutineMeter
 from ._visibility import NOTHING_COUNTED, warn, warn_of_blind_spots
@@ -37,7 +38,7 @@ def _own_rank() -> int:
     return int(rank) if rank.isdigit() else 0
 
 
-class FlopMeasure:
+class FlopMeasure(Block["FlopMeasure"]):
     """Skips `warmup_step` calls of step(), and measures from there to the next one.
 
         with flopspy.FlopMeasure(model) as measure:
@@ -65,6 +66,8 @@ class FlopMeasure:
         self._path: tuple[str, ...] = ()
         self._meter: RoutineMeter | None = None
         self._follower: Any = None
+        self._hooks = Finalized()
+        self._undo: Steps = []
         self._pricer: Any = None
         self._seconds = self._started = 0.0
         self._is_inside: bool | None = None  # None if it is used without a block
@@ -79,10 +82,8 @@ class FlopMeasure:
         for name in (GLOBAL, *self._path):
             self._counts.setdefault(name, collections.Counter())[operator] += flops
 
-    def _settle(self, routines: dict[Routine, int] | None = None) -> None:
-        if routines is None:
-            routines = self._meter.take() if self._meter else {}
-        for routine, flops in routines.items():
+    def _settle(self) -> None:
+        for routine, flops in (self._meter.take() if self._meter else {}).items():
             self._charge(_operator_of(routine), flops)
 
     def _switch(self, path: tuple[str, ...]) -> None:
@@ -92,7 +93,7 @@ class FlopMeasure:
     def _replace(self, operator: Any, flops: Any) -> None:
         if flops is None:
             self._settle()
-        elif self._meter:
+        elif self._meter and self._meter.scope.is_open:
             self._meter.take()
             self._charge(operator, _library.amount_of(flops, f"The formula of {operator}"))
 
@@ -100,33 +101,38 @@ class FlopMeasure:
         if not self._follower and "torch" in sys.modules and not self.is_done():
             from ._modules import ModuleFollower
 
-            self._follower = ModuleFollower(self._roots, self._switch)
-            weakref.finalize(self, self._follower.remove)
+            follower = ModuleFollower(self._roots, self._switch)
+            self._hooks = follower.attach()
+            self._follower = follower
 
     def _start_if_due(self) -> None:
         self._follow_modules()
+        if self._meter and not self._meter.scope.is_open:  # Ctrl-C cut its block short
+            self._stop()
         if self.warmup_step != 0 or self._meter or self._is_inside is False:
             return
         synchronize()
-        self._meter = RoutineMeter(workers=False)
+        self._meter = RoutineMeter(self._undo, workers=False)
         if self._follower:
+            self._undo.append(functools.partial(setattr, self._follower, "is_on", False))
             self._follower.is_on = True
         if self._pricer:
             self._pricer.__enter__()
         self._started = time.perf_counter()
 
     def _stop(self) -> None:
-        meter, self._meter = self._meter, None
-        if not meter:
+        if not self._meter:
             return
         synchronize()
-        self._seconds += time.perf_counter() - self._started
+        ended = time.perf_counter()
+        if self._meter.scope.close():
+            self._seconds += ended - self._started
         if self._pricer:
-            self._pricer.__exit__(None, None, None)
+            self._pricer.stop()
         if self._follower:
             self._follower.is_on = False
-        self._settle(meter.close())
-        self._path = ()
+        self._settle()
+        self._meter, self._path = None, ()
 
     def _speak(self) -> None:
         if self._has_spoken:
@@ -142,18 +148,22 @@ class FlopMeasure:
                 f"{rate:.4g} TFLOP/s\n{self.get_table(self.depth)}"
             )
 
-    def __enter__(self) -> FlopMeasure:
+    def _begin(self, undo: Steps) -> FlopMeasure:
         if self._is_inside:
             raise RuntimeError("This FlopMeasure is already in use. Make another to nest them.")
-        self._is_inside = True
+        undo.append(functools.partial(setattr, self, "_is_inside", False))
+        self._undo, self._is_inside = undo, True
         self._steps_left_at_entry = self.warmup_step
         self._start_if_due()
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    def _end(self) -> bool:
         self._is_inside = False
         self._stop()
-        if kind or self.is_done():
+        return not self.is_done()
+
+    def _finish(self, error: BaseException | None) -> None:
+        if error:
             return
         # A block that begins when the warm-up is over is itself the step.
         if self._steps_left_at_entry == 0:
@@ -175,8 +185,7 @@ class FlopMeasure:
         self._start_if_due()
         if self.is_done():
             self._stop()
-            if self._follower:
-                self._follower.remove()
+            self._hooks.close()
             self._speak()
 
     def is_done(self) -> bool:
@@ -193,7 +202,8 @@ class FlopMeasure:
         return sum(self.get_flop_counts().get(GLOBAL, {}).values())
 
     def get_flops_per_sec(self) -> float:
-        seconds = self._seconds + (time.perf_counter() - self._started if self._meter else 0)
+        is_running = self._meter and self._meter.scope.is_open
+        seconds = self._seconds + (time.perf_counter() - self._started if is_running else 0)
         flops = self.get_total_flops()
         return flops / seconds if seconds else 0.0
 

@@ -7,7 +7,7 @@ import errno
 import math
 import operator
 import os
-from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_uint64, py_object
 from typing import Any
 
 from _flopspy_command import find_native
@@ -33,6 +33,7 @@ class ScopeState(ctypes.Structure):
         ("calls", c_uint64),
         ("crossing", c_char_p),
         ("stranger", c_char_p),
+        ("handle", c_int),
     )
 
 
@@ -77,36 +78,36 @@ _problem = _declare("problem", c_char_p)()
 if _problem:
     raise ImportError(f"flopspy: {_problem.decode(errors='replace')}")
 
-Hook = ctypes.CFUNCTYPE(None)
-Receiver = ctypes.CFUNCTYPE(None, c_void_p, c_size_t)
 _Sizes = POINTER(ctypes.c_int64)
+_State = POINTER(ScopeState)
 
 _parse_amount = _declare("parse_amount", c_char_p, c_char_p, POINTER(Wide))
+region_depth = _declare("region_depth", c_uint32)
 region_begin = _declare("region_begin", None, c_char_p)
-region_end = _declare("region_end", None)
+region_end = _declare("region_end", None, c_uint32)
 regions_forget = _declare("regions_forget", None)
 add_flops = _declare("add_flops", c_int, c_char_p, Wide)
 write_profile = _declare("write_profile", c_int, c_char_p, slow=True)
 budget_exceeded = _declare("budget_exceeded", c_int)
-scope_begin = _declare("scope_begin", c_int, Wide, c_bool, c_bool)
-scope_read = _declare("scope_read", c_bool, c_int, POINTER(ScopeState), c_bool)
-set_opener_hook = _declare("set_opener_hook", None, Hook)
-await_alarm = _declare("await_alarm", c_uint32, c_uint32, c_bool, slow=True)
-snapshot = _declare("snapshot", c_size_t, c_bool, c_char_p, c_size_t)
+scope_begin = _declare("scope_begin", None, _State, Wide, c_bool, c_bool)
+scope_read = _declare("scope_read", None, _State)
+scope_end = _declare("scope_end", c_bool, _State, py_object, py_object)
+snapshot = _declare("snapshot", None, c_bool, py_object, py_object)
+trap_prepare = _declare("trap_prepare", c_bool, *[py_object] * 4, c_int)
+trap_set = _declare("trap_set", None)
+trap_stop_tracing = _declare("trap_stop_tracing", None)
+trap_forget_call = _declare("trap_forget_call", None)
+own_thread = _declare("own_thread", c_size_t)
+is_users = _declare("is_users", c_bool, c_char_p)
 report = _declare(
-    "report",
-    c_bool,
-    *(c_char_p, c_size_t) * 2,
-    Wide,
-    POINTER(c_char_p),
-    c_char_p,
-    Receiver,
-    slow=True,
+    "report", c_bool, c_char_p, c_char_p, Wide, POINTER(c_char_p), c_char_p, py_object
 )
 _save = _declare("save", c_int, c_char_p, c_char_p, c_size_t, slow=True)
 check_path = _declare("check_path", c_int, c_char_p)
 warning = _declare("warning", c_char_p, POINTER(c_uint32), POINTER(c_char_p))
-routine_totals = _declare("routine_totals", c_size_t, c_bool, POINTER(RoutineTotal), c_size_t)
+routine_totals = _declare(
+    "routine_totals", c_size_t, c_char_p, c_bool, POINTER(RoutineTotal), c_size_t
+)
 price_product = _declare("price_product", Wide, _Sizes)
 price_convolution = _declare("price_convolution", Wide, _Sizes, c_int, c_bool)
 price_attention = _declare("price_attention", Wide, _Sizes, c_bool)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import threading
 from typing import Any, Callable, TypeVar
 
 from . import _library
+from ._block import Block, Steps
 from ._visibility import warn
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -27,13 +29,13 @@ def require_plain_function(function: object) -> None:
 
 class _Open(threading.local):
     def __init__(self) -> None:
-        self.regions: list[region] = []
+        self.regions: dict[int, region] = {}  # by depth
 
 
 _open = _Open()
 
 
-class region(contextlib.ContextDecorator):
+class region(Block[None], contextlib.ContextDecorator):
     """Names the work of a block or a function in reports. Regions nest."""
 
     def __init__(self, name: str) -> None:
@@ -43,17 +45,22 @@ class region(contextlib.ContextDecorator):
         require_plain_function(function)
         return super().__call__(function)
 
-    def __enter__(self) -> None:
-        _open.regions.append(self)
+    def _begin(self, undo: Steps) -> None:
+        depth = _library.region_depth() + 1
+        _open.regions[depth] = self
+        undo.append(functools.partial(_library.region_end, depth))
         _library.region_begin(self._name)
 
-    def __exit__(self, *exception: object) -> None:
-        _library.region_end()
-        if _open.regions and _open.regions.pop() is not self:
-            warn(
-                "Regions overlapped, so some FLOPs are under the wrong name. A region belongs to "
-                "its thread: end it before a `yield` or an `await`."
-            )
+    def _end(self) -> bool:
+        depth = _library.region_depth()
+        _library.region_end(depth)
+        return _open.regions.pop(depth, self) is not self
+
+    def _finish(self, error: BaseException | None) -> None:
+        warn(
+            "Regions overlapped, so some FLOPs are under the wrong name. A region belongs to "
+            "its thread: end it before a `yield` or an `await`."
+        )
 
 
 # A pool outlives the regions that it is forked in. Its workers follow their parent's instead.

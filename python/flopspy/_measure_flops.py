@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
-from typing import Any, Callable, Iterator
+import functools
+from typing import Any, Callable
 
+from ._block import Steps, Undoing
 from ._scope import Scope
 from ._visibility import NOTHING_COUNTED, warn, warn_of_blind_spots
 
 
-@contextlib.contextmanager
-def _unfused_recurrence(model: Any) -> Iterator[None]:
+def _unfuse_recurrence(model: Any, undo: Steps) -> None:
     """Fused recurrent layers compute gradients that nobody asked for, and cuDNN's have no price."""
     import torch
 
     layers = model.modules() if isinstance(model, torch.nn.Module) else ()
-    is_recurrent = any(isinstance(layer, torch.nn.RNNBase) for layer in layers)
-    backends = [torch.backends.mkldnn, torch.backends.cudnn] if is_recurrent else []
-    before = [backend.enabled for backend in backends]
-    try:
-        for backend in backends:
-            backend.enabled = False
-        yield
-    finally:
-        for backend, enabled in zip(backends, before):
-            backend.enabled = enabled
+    if [layer for layer in layers if isinstance(layer, torch.nn.RNNBase)]:
+        for backend, set_enabled in (
+            (torch.backends.mkldnn, torch._C._set_mkldnn_enabled),
+            (torch.backends.cudnn, torch._C._set_cudnn_enabled),
+        ):
+            undo.append(functools.partial(set_enabled, backend.enabled))
+            set_enabled(False)
 
 
 def measure_flops(
@@ -33,8 +30,10 @@ def measure_flops(
     """The FLOPs of forward_fn(), and with `loss_fn` also of the loss and the backward pass."""
     from ._meta import MetaPricer
 
-    pricer, scope = MetaPricer(), Scope(workers=False)
-    with contextlib.closing(scope), _unfused_recurrence(model), pricer:
+    pricer = MetaPricer()
+    with Undoing() as undo, pricer:
+        scope = Scope(undo, workers=False)
+        _unfuse_recurrence(model, undo)
         output = forward_fn()
         if loss_fn is not None:
             loss_fn(output).backward()

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 import weakref
 from typing import Any, Callable, Iterable, Iterator, Mapping, Tuple
 
 import torch
 from torch.nn.modules import module as hooks
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
 from torch.utils._pytree import tree_map
+
+from ._block import Finalized, Steps, in_turn
 
 Path = Tuple[str, ...]
 
@@ -24,6 +27,24 @@ def tensors_in(value: Any) -> Iterator[torch.Tensor]:
             yield from tensors_in(part)
     elif hasattr(value, "__dataclass_fields__"):
         yield from tensors_in([getattr(value, name, None) for name in value.__dataclass_fields__])
+
+
+def removal_of(handle: Any) -> Steps:
+    """What a hook's handle.remove() does."""
+    tables = [reference() for reference in (handle.hooks_dict_ref, *handle.extra_dict_ref)]
+    return [functools.partial(each.pop, handle.id, None) for each in tables if each is not None]
+
+
+def _weak(method: Any) -> Callable[..., None]:
+    """Does nothing once its object is gone. weakref.WeakMethod would run Python code then."""
+    reference, function = weakref.ref(method.__self__), method.__func__
+
+    def call(*arguments: Any) -> None:
+        owner = reference()
+        if owner is not None:
+            function(owner, *arguments)
+
+    return call
 
 
 class _Running(threading.local):
@@ -41,8 +62,8 @@ class ModuleFollower:
 
     def __init__(self, roots: Iterable[Any], switch: Callable[[Path], None]) -> None:
         self.is_on = False
-        self._switch = weakref.WeakMethod(switch)
-        self._names: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+        self._switch = _weak(switch)
+        self._names: dict[weakref.ref[Any], str] = {}
         self._paths: dict[str, Path] = {}
         self._running = _Running()
         kinds: list[str] = []
@@ -50,26 +71,25 @@ class ModuleFollower:
             kinds.append(type(root).__name__)
             number = kinds.count(kinds[-1])
             self._name_of(root, f"{kinds[-1]}#{number}" if number > 1 else "")
-        self._handles = (
-            hooks.register_module_forward_pre_hook(self._before_module),
-            hooks.register_module_forward_hook(self._after_module, always_call=True),
-        )
 
-    def remove(self) -> None:
-        self.is_on = False
-        for handle in self._handles:
-            handle.remove()
+    def attach(self) -> Finalized:
+        """Its hooks are removed when the result is closed or dropped."""
+        undo: Steps = [functools.partial(setattr, self, "is_on", False)]
+        hooked = Finalized()
+        hooked.close = in_turn(undo)
+        undo += removal_of(hooks.register_module_forward_pre_hook(self._before_module))
+        undo += removal_of(hooks.register_module_forward_hook(self._after_module, always_call=True))
+        return hooked
 
     def _name_of(self, module: Any, prefix: str = "") -> str:
-        if module not in self._names:
+        if weakref.ref(module) not in self._names:
             for name, each in module.named_modules(prefix=prefix or type(module).__name__):
-                self._names.setdefault(each, name)
-        return self._names[module]
+                self._names.setdefault(weakref.ref(each), name)
+        return self._names[weakref.ref(module)]
 
     def _tell(self) -> None:
-        running, switch = self._running, self._switch()
-        if switch:
-            switch(running.modules[-1][0] if running.modules else running.node)
+        running = self._running
+        self._switch(running.modules[-1][0] if running.modules else running.node)
 
     def _before_module(self, module: Any, inputs: Any) -> None:
         if is_compiling() or not self.is_on:
@@ -136,20 +156,25 @@ class CustomPricer(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, formulas: dict[Any, Any], replace: Callable[[Any, Any], None]) -> None:
         super().__init__()
         self._formulas = {_packet_of(operator): formula for operator, formula in formulas.items()}
-        self._replace = weakref.WeakMethod(replace)
+        self._replace = _weak(replace)
+
+    def stop(self) -> None:
+        """An interrupt may have come before it was entered."""
+        if _get_current_dispatch_mode() is self:
+            self.__exit__(None, None, None)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        packet, replace = func.overloadpacket, self._replace()
+        packet = func.overloadpacket
         formula = self._formulas.get(packet)
-        if not formula or not replace:
+        if not formula:
             return func(*args, **kwargs)
-        replace(packet, None)
+        self._replace(packet, None)
         result = func(*args, **kwargs)
         if getattr(formula, "_get_raw", False):
             flops = formula(*args, **kwargs, out_val=result)
         else:
             shapes, keywords, out_shape = tree_map(_shape_of, (args, kwargs, result))
             flops = formula(*shapes, **keywords, out_shape=out_shape)
-        replace(packet, flops)
+        self._replace(packet, flops)
         return result

@@ -2,54 +2,83 @@
 
 from __future__ import annotations
 
-import ctypes
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 from . import _library
+from ._block import Finalized, Steps
 from ._library import NO_LIMIT, RoutineTotal, ScopeState, Wide
 
 BACKWARD = 2
 
 
-class Scope:
-    """Counts this process, and perhaps its workers, until it is closed or dropped."""
+class FLOPBudgetExceeded(Exception):
+    """`operation` took the block's count to `current` FLOPs, or on the way there past `budget`."""
 
-    def __init__(self, *, workers: bool, limit: int = NO_LIMIT, traces: bool = False) -> None:
-        self._state = ScopeState()
-        self._handle = _library.scope_begin(Wide.of(limit), workers, traces)
-        if not self._handle:
+    def __init__(self, budget: int, current: int, operation: str = "") -> None:
+        self.budget, self.current, self.operation = budget, current, operation
+        at = f" at operation: {operation}" if operation else ""
+        super().__init__(f"FLOP budget exceeded: {current:,} FLOPs used (budget: {budget:,}){at}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FLOPBudgetExceeded, (self.budget, self.current, self.operation)
+
+
+FLOPBudgetExceeded.__module__ = "flopspy"
+
+
+class Scope(Finalized):
+    """Counts this process, and perhaps its workers, until it is closed or dropped.
+
+    close() returns whether it was open, and this process's own. `undo` gets it as a step. With
+    `detail`, the scope begins and ends with a snapshot of the counters of each site.
+    """
+
+    def __init__(
+        self,
+        undo: Steps,
+        *,
+        workers: bool,
+        detail: bool = False,
+        limit: int = NO_LIMIT,
+        traces: bool = False,
+    ) -> None:
+        self.limit, self._workers = limit, workers
+        self.start, self._end, self._state = bytearray(), bytearray(), ScopeState()
+        self.close = functools.partial(_library.scope_end, self._state, self.start, self._end)
+        undo.append(self.close)
+        _library.scope_begin(self._state, Wide.of(limit), workers, traces)
+        if not self.is_open:
             raise MemoryError("flopspy has no room left to count in. Free space in /dev/shm.")
+        if detail:
+            self.start[:] = self.snapshot()
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._state.handle)
 
     def read(self) -> ScopeState:
-        if self._handle:
-            _library.scope_read(self._handle, self._state, False)
+        _library.scope_read(self._state)
         return self._state
 
     @property
     def flops(self) -> int:
         return int(self.read().flops)
 
-    def close(self) -> None:
-        handle, self._handle = self._handle, 0
-        if handle:
-            _library.scope_read(handle, self._state, True)
+    def overspending(self) -> FLOPBudgetExceeded:
+        state = self.read()
+        operation = (state.crossing or b"").decode(errors="replace")
+        return FLOPBudgetExceeded(self.limit, int(state.flops), operation)
 
-    def __del__(self) -> None:
-        if _library is not None:
-            self.close()
+    def snapshot(self) -> bytes:
+        """Of now, or of the end."""
+        taken = self._end or bytearray()
+        if not taken:
+            _library.snapshot(self._workers, self.start, taken)
+        return bytes(taken)
 
     def __reduce__(self) -> str:
         raise TypeError("A flopspy counter cannot be copied or pickled. Pass its total.")
-
-
-def take_snapshot(workers: bool) -> bytes:
-    size = 4096
-    while True:
-        room = ctypes.create_string_buffer(size)
-        needed = _library.snapshot(workers, room, size)
-        if needed <= size:
-            return ctypes.string_at(room, needed)
-        size = 2 * needed
 
 
 class Routine(NamedTuple):
@@ -59,11 +88,11 @@ class Routine(NamedTuple):
     is_exact: bool
 
 
-def _routine_totals(workers: bool) -> dict[Routine, int]:
+def _routine_totals(snapshot: bytes, is_start: bool) -> dict[Routine, int]:
     size = 32
     while True:
         room = (RoutineTotal * size)()
-        count = _library.routine_totals(workers, room, size)
+        count = _library.routine_totals(snapshot, is_start, room, size)
         if count <= size:
             break
         size *= 4
@@ -82,24 +111,17 @@ def _routine_totals(workers: bool) -> dict[Routine, int]:
 class RoutineMeter:
     """Hands out the FLOPs of each routine, each of them once."""
 
-    def __init__(self, *, workers: bool) -> None:
-        self._workers = workers
-        self._totals = _routine_totals(workers)
+    def __init__(self, undo: Steps, *, workers: bool) -> None:
+        self.scope = Scope(undo, workers=workers, detail=True)
         self._seen = 0
-        self.scope = Scope(workers=workers)
 
     def take(self) -> dict[Routine, int]:
         flops = self.scope.flops
         if flops == self._seen:
             return {}
-        before, self._totals = self._totals, _routine_totals(self._workers)
-        changes = {
-            routine: total - before.get(routine, 0) for routine, total in self._totals.items()
-        }
-        self._seen = flops
+        end = self.scope.snapshot()
+        before = _routine_totals(bytes(self.scope.start), is_start=True)
+        totals = _routine_totals(end, is_start=False)
+        changes = {routine: total - before.get(routine, 0) for routine, total in totals.items()}
+        self.scope.start[:], self._seen = end, flops
         return {routine: change for routine, change in changes.items() if change}
-
-    def close(self) -> dict[Routine, int]:
-        """Returns the rest."""
-        self.scope.close()
-        return self.take()

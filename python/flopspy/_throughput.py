@@ -48,7 +48,7 @@ class Throughput:
         self.separator = separator
         self._updates: collections.deque[_Update] = collections.deque(maxlen=window_size)
         self._flops: collections.deque[float] = collections.deque(maxlen=window_size)
-        self._scope = Scope(workers=False) if measure else None
+        self._scope = Scope([], workers=False) if measure else None
         self._measured = 0
         if measure:
             warn(RECOMPUTATION)

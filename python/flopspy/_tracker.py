@@ -8,10 +8,11 @@ import os
 import re
 import sys
 import threading
-from typing import Any, Callable
+from typing import Any
 
 from . import _library, _tracker_logs, _visibility
-from ._scope import Routine, RoutineMeter
+from ._block import Block, Steps, Undoing, in_turn
+from ._scope import RoutineMeter
 from ._tokenizer import CountingTokenizer
 from ._tracker_report import (
     ESTIMATED_PARTS,
@@ -40,7 +41,7 @@ def _name_of(value: Any) -> str | None:
     return None if value is None else getattr(function, "__name__", type(function).__name__)
 
 
-class Tracker:
+class Tracker(Block["Tracker"]):
     """Tracks a PyTorch model or a scikit-learn estimator, from start() to stop().
 
     All that this process and its workers compute meanwhile is the model's, but for the loss and
@@ -51,6 +52,7 @@ class Tracker:
         self.run_name = run_name
         self._lock = threading.RLock()
         self._meter: RoutineMeter | None = None
+        self._undo: Steps = []  # the steps that end the counting of a run
         self._model: Any = None
         self._tokenizer: CountingTokenizer | None = None
 
@@ -68,6 +70,8 @@ class Tracker:
     ) -> Tracker:
         """`export_path` is JSON if it ends in .json, and else CSV. `tensorboard` is a folder or a
         SummaryWriter. `criterion` is another name for `loss_fn`."""
+        if self._meter and not self._meter.scope.is_open:  # Ctrl-C cut its end short
+            self.stop()
         if self._meter:
             raise RuntimeError("This Tracker is already running. Call stop() before start().")
         model = self._model if model is None else model
@@ -77,30 +81,26 @@ class Tracker:
             _library.ensure_writable(export_path)
         loss_fn = criterion if loss_fn is None else loss_fn
         self._names = {"loss_type": _name_of(loss_fn), "optimizer_type": _name_of(optimizer)}
-        self._hooks = None
-        if _is_torch_module(model) or optimizer is not None:
-            from ._tracker_torch import TrainingHooks
+        self._undo.clear()
+        with Undoing() as unless_started:
+            unless_started.append(in_turn(self._undo))
+            if _is_torch_module(model) or optimizer is not None:
+                from ._tracker_torch import TrainingHooks
 
-            loss_name = self._names["loss_type"] or ""
-            self._hooks = TrainingHooks(
-                model, optimizer, loss_fn, loss_name, self._add, self._enter
-            )
-        try:
+                name = self._names["loss_type"] or ""
+                TrainingHooks(model, optimizer, loss_fn, name, self._add, self._enter, self._undo)
             self._open_logs(model, export_path, wandb_config, tensorboard)
-        except BaseException:
-            if self._hooks:
-                self._hooks.remove()
-            raise
 
-        self._model, self._pid = model, os.getpid()
-        self._counts: collections.Counter[str] = collections.Counter()
-        self._inexact: set[str] = set(ESTIMATED_PARTS)
-        self._part = "model_forward"
-        self._batches = self._epochs = 0
-        self._pool = _visibility.unseen_pool()
-        self._meter = RoutineMeter(workers=True)
-        self._tokenizer = None if tokenizer is None else self.wrap_tokenizer(tokenizer)
-        atexit.register(self.stop)
+            self._counts: collections.Counter[str] = collections.Counter()
+            self._inexact: set[str] = set(ESTIMATED_PARTS)
+            self._part = "model_forward"
+            self._batches = self._epochs = 0
+            self._pool = _visibility.unseen_pool()
+            self._model, self._pid = model, os.getpid()
+            self._meter = RoutineMeter(self._undo, workers=True)
+            self._tokenizer = None if tokenizer is None else self.wrap_tokenizer(tokenizer)
+            atexit.register(self.stop)
+            unless_started.clear()
         return self
 
     run = start
@@ -132,11 +132,9 @@ class Tracker:
             self._counts[f"{part}_flop"] += flops
             self._counts[f"{part}_bop"] += flops * _bits_of(dtype)
 
-    def _settle(
-        self, take: Callable[[RoutineMeter], dict[Routine, int]] = RoutineMeter.take
-    ) -> None:
+    def _settle(self) -> None:
         with self._lock:
-            for routine, flops in (take(self._meter) if self._meter else {}).items():
+            for routine, flops in (self._meter.take() if self._meter else {}).items():
                 part = "model_backward" if routine.is_backward else self._part
                 self._add(part, flops, routine.type)
                 if not routine.is_exact:
@@ -227,11 +225,10 @@ class Tracker:
         meter = self._meter
         if not meter or self._pid != os.getpid():
             return self
-        atexit.unregister(self.stop)
-        self._settle(RoutineMeter.close)
+        in_turn(self._undo)()
+        self._settle()
         self._meter = None
-        if self._hooks:
-            self._hooks.remove()
+        atexit.unregister(self.stop)
         self._snapshot("summary")
         report = self.report()
         for log in self._logs:
@@ -245,11 +242,13 @@ class Tracker:
         """A copy of a model that holds it is still in the same run."""
         return self
 
-    def __enter__(self) -> Tracker:
+    def _begin(self, undo: Steps) -> Tracker:
+        undo.append(in_turn(self._undo))
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def _end(self) -> bool:
         self.stop()
+        return False
 
 
 FLOPpyTracker = Tracker

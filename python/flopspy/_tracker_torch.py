@@ -8,8 +8,9 @@ from typing import Any, Callable
 
 import torch
 
+from ._block import Steps
 from ._devices import type_name
-from ._modules import is_compiling, tensors_in
+from ._modules import is_compiling, removal_of, tensors_in
 from ._visibility import warn
 
 # Forward and backward FLOPs for each element of the prediction.
@@ -37,6 +38,10 @@ class _Hook:
         return functools.partial, (sys.audit, "flopspy.hook")
 
 
+def _ignore(*_: object) -> None:
+    pass
+
+
 def _first_tensor(value: Any) -> Any:
     return next(
         (each for each in tensors_in(value) if each.dim() and each.is_floating_point()), None
@@ -44,37 +49,43 @@ def _first_tensor(value: Any) -> Any:
 
 
 class TrainingHooks:
-    """Adds its estimates through `add`, and tells `enter` whose the counted calls now are."""
+    """Adds its estimates through `add`, and tells `enter` whose the counted calls now are.
+
+    `undo` gets the steps that end that.
+    """
 
     def __init__(
-        self, model: Any, optimizer: Any, loss_fn: Any, loss_name: str, add: Add, enter: Enter
+        self,
+        model: Any,
+        optimizer: Any,
+        loss_fn: Any,
+        loss_name: str,
+        add: Add,
+        enter: Enter,
+        undo: Steps,
     ) -> None:
         self._add, self._enter = add, enter
-        self._handles: list[Any] = []
+        # Hooks on tensors cannot be removed.
+        undo.append(functools.partial(vars(self).update, _add=_ignore, _enter=_ignore))
         self._loss_name = loss_name.lower().replace("_", "")
         if optimizer is not None:
             # Wrappers, such as Accelerate's and Lightning's, pass step() on.
             inner = getattr(optimizer, "optimizer", optimizer)
             if not isinstance(inner, torch.optim.Optimizer):
                 raise TypeError(f"optimizer must be a torch.optim.Optimizer, not {optimizer!r}.")
-            self._handles.append(inner.register_step_pre_hook(_Hook(self._before_step)))
-            self._handles.append(inner.register_step_post_hook(_Hook(self._after_step)))
+            undo += removal_of(inner.register_step_pre_hook(_Hook(self._before_step)))
+            undo += removal_of(inner.register_step_post_hook(_Hook(self._after_step)))
         if _takes_hooks(loss_fn):
-            self._handles.append(loss_fn.register_forward_pre_hook(_Hook(self._before_loss)))
-            self._handles.append(
+            undo += removal_of(loss_fn.register_forward_pre_hook(_Hook(self._before_loss)))
+            undo += removal_of(
                 loss_fn.register_forward_hook(
                     _Hook(self._after_loss), with_kwargs=True, always_call=True
                 )
             )
         elif loss_fn is not None and _takes_hooks(model):
-            self._handles.append(model.register_forward_hook(_Hook(self._after_model)))
+            undo += removal_of(model.register_forward_hook(_Hook(self._after_model)))
         elif loss_fn is not None:
             warn("The loss is left out, since neither it nor the model is a plain nn.Module.")
-
-    def remove(self) -> None:
-        for handle in self._handles:
-            handle.remove()
-        self._add = lambda *_: None
 
     def _loss_adder(self, prediction: Any, *parts: str) -> Callable[..., None]:
         rates = next((r for n, r in _LOSSES.items() if self._loss_name.startswith(n)), _OTHER_LOSS)

@@ -73,7 +73,7 @@ class ThroughputMonitor(Callback):
         self._clock = time.perf_counter()
 
     def _begin_batch(self, trainer: Any, *_: Any, **__: Any) -> None:
-        self._scope = Scope(workers=False) if trainer.is_global_zero else None
+        self._scope = Scope([], workers=False) if trainer.is_global_zero else None
 
     def _new_stage(self, trainer: Any) -> _Stage:
         options = {"world_size": trainer.world_size, **self._options}

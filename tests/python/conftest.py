@@ -1,6 +1,11 @@
+import sys
 import textwrap
 
 import pytest
+
+from harness import DEPS
+
+VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.13t", "3.14t"]
 
 # In these scripts, g() is one NumPy product of G FLOPs.
 PRELUDE = """\
@@ -21,3 +26,15 @@ def script(shop):
         return shop.python(PRELUDE + textwrap.dedent(source), *arguments, **options)
 
     return run
+
+
+@pytest.fixture(
+    params=[pytest.param(sys.executable, id="own")]
+    + [
+        pytest.param(DEPS / f"python-{version}/bin/python", id=version, marks=pytest.mark.heavy)
+        for version in VERSIONS
+    ]
+)
+def python(request):
+    """Each interpreter. Only the first has NumPy."""
+    return request.param

@@ -1,19 +1,11 @@
 """flop_budget()."""
 
-import sys
-
 import pytest
 
-from harness import DEPS, REFERENCE, TORCH
-
-VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.13t", "3.14t"]
-PYTHONS = [pytest.param(sys.executable, id="own")] + [
-    pytest.param(DEPS / f"python-{version}/bin/python", id=version, marks=pytest.mark.heavy)
-    for version in VERSIONS
-]
+from harness import PACKAGE, REFERENCE, TORCH
 
 # Where the exception lands depends on the interpreter. `work @ 1` is a native operator of G FLOPs.
-LANDING = f"""
+BARE = f"""
 import contextlib, ctypes, functools, sys, threading, time, flopspy
 from flopspy import FLOPBudgetExceeded, flop_budget
 blas, G = ctypes.CDLL("{REFERENCE[0]}"), 12_000
@@ -30,6 +22,12 @@ def stops(body, budget=G):
         with flop_budget(budget): body()
     except FLOPBudgetExceeded as error:
         return error.budget, error.current, error.operation, log
+def in_both_threads(check):
+    check()
+    thread = threading.Thread(target=check); thread.start(); thread.join()
+"""
+
+LANDING = """
 def straight():
     work @ 1; log.append(1); work @ 1; log.append(2)
 def guarded():
@@ -68,15 +66,228 @@ def check():
     lines.clear(); straight(); sys.settrace(None)
     assert "straight" in lines
     print("checked")
-check()
-thread = threading.Thread(target=check); thread.start(); thread.join()
+in_both_threads(check)
+"""
+
+# elsewhere() waits while another thread passes the budget, and then until that has been heard.
+OTHERS_CALLS = """
+import asyncio, signal, library
+signal.alarm(120)
+lock = threading.Lock()
+def elsewhere(): library.run(g, 2)
+def next_line():
+    elsewhere()
+    while True:
+        log.append("ran"); time.sleep(0.001); log.clear()
+def spinning():
+    with Guard():
+        elsewhere()
+        while True: pass
+def locking():
+    elsewhere()
+    while True:
+        with lock: library.shuffle(log)
+def acquiring():
+    for _ in iter(int, 1):
+        library.run(g, 2), lock.acquire()
+        try:
+            time.sleep(0.001)
+        finally:
+            lock.release()
+def finishing():
+    with Guard():
+        try:
+            elsewhere()
+        finally:
+            log.append(1)
+            log.append(2)
+    while True: pass
+def exiting():
+    class Slow(Guard):
+        def __exit__(self, *exception):
+            elsewhere()
+            log.append("whole")
+    with Slow(): pass
+    while True: pass
+def polling():
+    library.poll(g, log)
+def retrying():
+    try: spinning()
+    except FLOPBudgetExceeded: log.append("caught")
+    for _ in range(20): time.sleep(0.001)
+    log.append("quiet")
+    elsewhere()
+    while True: pass
+def failing():
+    for _ in range(3):
+        try: library.fail_after(g)
+        except KeyError: pass
+async def awaiting():
+    async def bystander():
+        while True: await asyncio.sleep(0)
+    other = asyncio.create_task(bystander())
+    try:
+        with flop_budget(G):
+            await asyncio.to_thread(elsewhere)
+            while True: await asyncio.sleep(0)
+    except FLOPBudgetExceeded:
+        return other.cancel()
+def check():
+    for body, left in ((next_line, []), (spinning, ["exit"]), (locking, []), (acquiring, []),
+                       (finishing, [1, 2, "exit"]), (exiting, ["whole"]), (polling, [])):
+        assert stops(body)[3] == left and not lock.locked(), (body, log)
+    assert stops(retrying) == (G, 4 * G, "ddot", ["exit", "caught", "quiet"]), log
+    assert stops(failing) == (G, 2 * G, "ddot", [])
+    assert asyncio.run(awaiting())
+    try: raise FLOPBudgetExceeded(0, 1)
+    except FLOPBudgetExceeded: assert stops(spinning)
+    print("checked")
+in_both_threads(check)
+"""
+
+# An installed package. It leaves something in `log` if it is stopped halfway.
+LIBRARY = """
+import collections, functools, operator, select, threading, time
+Pair = collections.namedtuple("Pair", "x y")
+def run(work, times):
+    thread = threading.Thread(target=lambda: [work() for _ in range(times)])
+    thread.start(); thread.join(); select.select([], [], [], 0.02)
+def shuffle(log):
+    for i in range(100):
+        log.append(i)
+        Pair(i, i)
+        log.pop()
+def poll(work, log):
+    run(work, 2)
+    while True:
+        shuffle(log)
+        time.sleep(0.001)
+def fail_after(work):
+    list(map(operator.methodcaller("__call__"), [work, {}.popitem]))
+def spin_within_budget(flop_budget, work):
+    with flop_budget(0):
+        run(work, 1)
+        while True: pass
 """
 
 
-@pytest.mark.parametrize("python", PYTHONS)
 def test_exception_lands_as_if_the_call_had_raised(shop, python):
-    result = shop.python(LANDING, python=python)
+    result = shop.python(BARE + LANDING, python=python)
     assert (result.stdout, result.stderr) == ("checked\nchecked\n", "")
+
+
+@pytest.fixture
+def installed(shop):
+    """The search path with LIBRARY on it."""
+    (shop.folder / "site-packages").mkdir()
+    shop.write("site-packages/library.py", LIBRARY)
+    return f"{PACKAGE}:{shop.folder}/site-packages"
+
+
+def test_others_calls_stop_the_thread_only_where_it_can_go_on(shop, installed, python):
+    result = shop.python(BARE + OTHERS_CALLS, python=python, PYTHONPATH=installed)
+    assert (result.stdout, result.stderr) == ("checked\nchecked\n", "")
+
+
+def test_an_installed_package_is_stopped_by_its_own_budget(shop, installed):
+    source = """
+import library, pytest
+with pytest.raises(FLOPBudgetExceeded): library.spin_within_budget(flop_budget, g)
+"""
+    shop.python(BARE + source, PYTHONPATH=installed)
+
+
+def test_a_call_that_holds_a_lock_does_not_deadlock_with_the_holder_of_the_gil(shop, python):
+    source = """
+        #include <pthread.h>
+        static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+        _Atomic int stage;
+        void await_stage(int wanted) { while (stage < wanted) usleep(100); }
+        void work(void) { pthread_mutex_lock(&lock); stage = 1; await_stage(2); G(); G(); pthread_mutex_unlock(&lock); }
+        void contend(void) { stage = 2; pthread_mutex_lock(&lock); pthread_mutex_unlock(&lock); }
+    """
+    library = shop.library("locking.so", source, link=REFERENCE)
+    source = f"""
+without_gil, with_gil = ctypes.CDLL("{library}"), ctypes.PyDLL("{library}")
+threading.Thread(target=lambda: (without_gil.await_stage(1), with_gil.contend())).start()
+def body():
+    without_gil.work()
+    while True: pass
+assert stops(body, 0)[:2] == (0, 2 * G)
+"""
+    shop.python(BARE + source, python=python)
+
+
+def test_a_debugger_misses_no_line_while_an_exception_is_due(shop, installed, python):
+    source = """
+import library
+def lines_seen(block):
+    seen = []
+    def debugger(frame, event, argument):
+        if frame.f_code is library.shuffle.__code__: seen.append((event, frame.f_lineno))
+        return debugger
+    sys.settrace(debugger)
+    with contextlib.suppress(FLOPBudgetExceeded), block: library.run(g, 1), library.shuffle([])
+    assert sys.gettrace() is debugger
+    sys.settrace(None)
+    return seen
+assert lines_seen(flop_budget(0)) == lines_seen(Guard()) != []
+"""
+    shop.python(BARE + source, python=python, PYTHONPATH=installed)
+
+
+@pytest.mark.parametrize("core", ["ctrace", "pytrace"])
+def test_coverage_goes_on_after_a_stop(shop, core):
+    source = """
+import coverage
+def body():
+    try:
+        with flop_budget(0):
+            work @ 1
+            log.append("never")
+    except FLOPBudgetExceeded:
+        log.append("caught")
+measured = coverage.Coverage(data_file=None, include=[__file__])
+measured.start(); body(); measured.stop()
+print([line - body.__code__.co_firstlineno for line in sorted(measured.get_data().lines(__file__))])
+"""
+    result = shop.python(BARE + source, COVERAGE_CORE=core)
+    assert (result.stdout, result.stderr) == ("[1, 2, 3, 5, 6]\n", "")
+
+
+@pytest.mark.parametrize("patch", ["", "monkey.patch_all()"])
+def test_only_the_greenlet_that_opened_it_is_stopped(shop, patch):
+    source = """
+def bystander():
+    for _ in range(3): g(); gevent.sleep(0.001)
+    return "undisturbed"
+def waiting():
+    others.append(gevent.spawn(bystander))
+    while True: gevent.sleep(0.001)
+def computing():
+    while True: work @ 1; gevent.sleep(0.001); log.append("ran")
+others = []
+assert stops(waiting)[0] == G and others[0].get() == "undisturbed"
+assert gevent.spawn(stops, computing, 2 * G).get() == (2 * G, 3 * G, "ddot", ["ran"] * 2)
+"""
+    shop.python(f"import gevent; from gevent import monkey; {patch}{BARE}{source}")
+
+
+def test_a_block_may_be_left_open_by_a_thread_a_fork_or_the_program(shop, python):
+    source = """
+import os, warnings
+warnings.simplefilter("ignore", DeprecationWarning)
+block = flop_budget(0)
+thread = threading.Thread(target=block.__enter__); thread.start(); thread.join()
+for _ in range(20): g(); time.sleep(0.001)
+del block
+assert not flopspy.budget_exceeded()
+kept = flop_budget(10 * G).__enter__()
+if os.fork() == 0:
+    os._exit(stops(lambda: [g() for _ in range(5)]) != (G, 2 * G, "ddot", []))
+assert os.wait()[1] == 0 and kept.total_flops == 2 * G
+"""
+    assert shop.python(BARE + source, python=python).stderr == ""
 
 
 def test_blocks_nest_and_the_program_goes_on(script):
@@ -193,6 +404,21 @@ def test_a_thread_that_waits_for_futures_is_stopped_and_no_lock_is_left_held(scr
     """)
 
 
+def test_a_pipe_stays_in_step(script):
+    script("""
+        import multiprocessing
+        def produce(sender):
+            for number in range(10**9): g(); sender.send((number, bytes(100_000)))
+        receiver, sender = multiprocessing.Pipe()
+        multiprocessing.get_context("fork").Process(target=produce, args=(sender,), daemon=True).start()
+        numbers = []
+        for _ in range(100):
+            with pytest.raises(flopspy.FLOPBudgetExceeded), flopspy.flop_budget(2 * G):
+                while True: numbers.append(receiver.recv()[0])
+        assert numbers == list(range(len(numbers)))
+    """)
+
+
 @pytest.mark.heavy
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_grid_search(script, jobs):
@@ -226,5 +452,16 @@ def test_pytorch_goes_on_afterwards(script):
             while True: model(x).sum().backward()
         assert (stopped.value.current, stopped.value.operation) == (6 * G, "mm")
         assert model.weight.grad[0, 0] == 30
+        hooked = []
+        def hook(gradient):
+            hooked.append(1)
+            hooked.append(2)
+        inputs = x.clone().requires_grad_()
+        inputs.register_hook(hook)
+        loss = model(inputs).sum()
+        with pytest.raises(flopspy.FLOPBudgetExceeded), flopspy.flop_budget(0):
+            loss.backward()
+            hooked.append("after")
+        assert hooked == [1, 2] and inputs.grad is not None
     """
     script(source, python=TORCH)

@@ -90,6 +90,60 @@ def test_many_blocks_do_not_fill_the_ledger(script):
     """)
 
 
+def test_workers_that_have_ended_cost_a_block_nothing(script):
+    """A block copies the counters that it looks at, so its memory tells how many those are."""
+    script("""
+        import os, tracemalloc
+        def in_worker():
+            if os.fork() == 0:
+                with flopspy.region("r"): g(); a @ b; a @ b
+                os._exit(0)
+        def memory_of(block):
+            tracemalloc.start()
+            with block(): g()
+            return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
+        blocks = (flopspy.count, lambda: flopspy.Tracker().start("model"))
+        for _ in range(2): before = [memory_of(block)[0] for block in blocks]
+        with flopspy.count() as everything:
+            for _ in range(4):
+                for _ in range(50): in_worker()
+                for _ in range(50): os.wait()
+        assert everything.report().profile["total_flops"] == 600 * G
+        for _ in range(2): after = [memory_of(block)[0] for block in blocks]
+        assert all(late < early + 2000 for early, late in zip(before, after)), (before, after)
+    """)
+
+
+def test_a_block_has_just_its_part_of_workers_that_come_and_go(script):
+    script("""
+        import multiprocessing, os
+        context = multiprocessing.get_context("fork")
+        def serve(pipe):
+            flopspy.region("r").__enter__()
+            while times := pipe.recv(): g(times); pipe.send(None)
+            os._exit(0)
+        class Worker:
+            def __init__(self):
+                self.pipe, theirs = context.Pipe()
+                self.process = context.Process(target=serve, args=(theirs,)); self.process.start()
+            def do(self, times): self.pipe.send(times); self.pipe.recv(); return self
+            def end(self): self.pipe.send(0); self.process.join()
+        Worker().do(100).end()
+        leaving, staying, idle = Worker().do(200), Worker().do(300), Worker()
+        with flopspy.count() as c, flopspy.Tracker().start("model") as tracker:
+            leaving.do(1).end()
+            assert tracker.batch()["overall_flop"] == G
+            with flopspy.count() as inner: Worker().do(2).end(); staying.do(4)
+            assert tracker.batch()["overall_flop"] == 7 * G
+            idle.do(8); late = Worker().do(16)
+        for each in (staying, idle, late): each.do(400).end()
+        assert inner.report().profile["total_flops"] == 6 * G
+        assert c.report().profile["total_flops"] == tracker.report().overall_flop == 31 * G
+        with flopspy.count() as last: g()
+        assert not last.report().profile.get("regions")
+    """)
+
+
 def test_report_prints_displays_and_saves(shop, script):
     result = script("""
         with flopspy.count() as c, flopspy.region("<b>é"): g()
