@@ -9,6 +9,7 @@
 #include "interpose/blind/blind.h"
 #include "interpose/cuda/cuda.h"
 #include "interpose/dnnl/dnnl.h"
+#include "interpose/python/python.h"
 #include "interpose/run.h"
 #include "interpose/site/intern.h"
 #include "interpose/site/unwind.h"
@@ -56,7 +57,7 @@ static void report_trouble(const struct object *object) {
 }
 
 static void loaded(struct object *object, const struct elf_file *file) {
-    unwind_note_loaded(object);
+    unwind_forget();
     // The other back ends have named their libraries by now.
     const char *hidden = object->library_name ? NULL : blas_hidden_in(object, file);
     if (blind_inspect(object, file) || object->has_math || hidden || object == torch_object)
@@ -68,6 +69,8 @@ static void loaded(struct object *object, const struct elf_file *file) {
         for (int i = 0; i < run.chain.depth; i++)
             intern_library(run.chain.ledgers[i], object);
     }
+    if (run.has_math)
+        python_keep_frames_mapped();
     if (object->trouble)
         report_trouble(object);
     if (hidden && object->is_executable)
@@ -77,7 +80,7 @@ static void loaded(struct object *object, const struct elf_file *file) {
 }
 
 static void unloaded(const struct object *object) {
-    unwind_note_unloaded(object);
+    unwind_forget();
     blas_note_unloaded(object);
     cuda_note_unloaded(object);
     python_note_unloaded(object);
@@ -96,10 +99,8 @@ void providers_scan(void) {
     int error = errno;
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    loader_note_scan();
     bind_scan(&client);
-    // Not at the first big call: a constructor that holds the loader's lock may be waiting for it.
-    if (run.has_math && run.chain.depth && run.stacks_from != AMOUNT_MAX)
-        unwind_load();
     pthread_setcancelstate(cancellation, NULL);
     errno = error;
 }

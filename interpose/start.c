@@ -5,6 +5,7 @@
 
 #include "interpose/account.h"
 #include "interpose/api/api.h"
+#include "interpose/bind/brief_lock.h"
 #include "interpose/bind/fork_gate.h"
 #include "interpose/console.h"
 #include "interpose/cpu_time.h"
@@ -22,6 +23,7 @@ static void before_fork(void) {
 static void after_fork_in_child(void) {
     int error = errno;
     fork_gate_open_in_child();
+    brief_lock_after_fork_in_child();
     accounts_after_fork_in_child();
     cpu_time_after_fork_in_child();
     run_after_fork_in_child();

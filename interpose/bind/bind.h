@@ -16,11 +16,13 @@ struct bind_client {
     void (*overwhelmed)(void); // there are more objects than the binder can keep track of
 };
 
-// Catches up with the objects that were loaded or unloaded since the last time.
+// Catches up with the objects that were loaded or unloaded since the last time. It takes the
+// loader's lock, so it is only for moments when the program has just taken that itself.
 void bind_scan(const struct bind_client *client);
 
-// Runs `action` while no object can come or go.
+// Runs `action` with that lock.
 void bind_with_objects(void (*action)(void *), void *argument);
 
-// For such an action, or for a client's callback.
+// Takes no lock. The caller must know that what lies at the address stays loaded meanwhile, as the
+// code on its own stack does. NULL if that is no object, or one that no scan has met.
 struct object *bind_object_at(uintptr_t address);

@@ -1,5 +1,8 @@
 #include "interpose/bind/binding.h"
 
+#include <stdatomic.h>
+
+#include "interpose/bind/brief_lock.h"
 #include "ledger/hash.h"
 
 #define BUCKET_COUNT 4096
@@ -7,25 +10,29 @@
 // Not static, because the stubs refer to it.
 _Alignas(CACHE_LINE) struct binding bindings[STUB_COUNT];
 
-static uint32_t used;
+// Changed under the brief lock, and read without it.
+static _Atomic uint32_t used;
 static uint32_t first_free;
-static uint32_t buckets[BUCKET_COUNT];
+static _Atomic uint32_t buckets[BUCKET_COUNT];
 
-static uint32_t *bucket_of(const void *real) {
+static _Atomic uint32_t *bucket_of(const void *real) {
     return &buckets[hash_word(0, (uintptr_t)real) % BUCKET_COUNT];
 }
 
 struct binding *binding_create(struct object *object, void *real, const struct hook *hook) {
-    if (!first_free && used == STUB_COUNT)
-        return NULL;
-    uint32_t number = first_free ?: ++used;
-    struct binding *binding = &bindings[number - 1];
-    first_free = first_free ? binding->next : 0;
-    uint32_t *bucket = bucket_of(real);
-    *binding = (struct binding){
-        .entry = arch_enter, .hook = *hook, .real = real, .object = object, .next = *bucket};
-    *bucket = number;
-    object->has_bindings = true;
+    brief_lock();
+    uint32_t number = first_free ?: used < STUB_COUNT ? used + 1 : 0;
+    struct binding *binding = number ? &bindings[number - 1] : NULL;
+    if (binding) {
+        first_free = first_free ? binding->next : 0;
+        _Atomic uint32_t *bucket = bucket_of(real);
+        *binding = (struct binding){
+            .entry = arch_enter, .hook = *hook, .real = real, .object = object, .next = *bucket};
+        atomic_store_explicit(bucket, number, memory_order_release);
+        atomic_store_explicit(&used, number > used ? number : used, memory_order_release);
+        object->has_bindings = true;
+    }
+    brief_unlock();
     return binding;
 }
 
@@ -41,7 +48,7 @@ void binding_stand_down(struct binding *binding) {
 
 static void binding_destroy(struct binding *binding) {
     uint32_t number = (uint32_t)(binding - bindings) + 1;
-    uint32_t *link = bucket_of(binding->real);
+    _Atomic uint32_t *link = bucket_of(binding->real);
     while (*link && *link != number)
         link = &bindings[*link - 1].next;
     if (*link)
@@ -52,9 +59,11 @@ static void binding_destroy(struct binding *binding) {
 }
 
 void bindings_retire(const struct object *object) {
+    brief_lock();
     for (uint32_t i = 0; i < used; i++)
         if (bindings[i].object == object)
             binding_destroy(&bindings[i]);
+    brief_unlock();
 }
 
 struct binding *binding_of_function(const void *real) {
@@ -64,10 +73,12 @@ struct binding *binding_of_function(const void *real) {
     return NULL;
 }
 
-const struct binding *binding_around(const void *address) {
+const struct binding *binding_around(const struct object *object, const void *address) {
     for (const struct binding *binding = bindings; binding < bindings + used; binding++) {
+        if (binding->object != object || !binding->symbol)
+            continue;
         uintptr_t offset = (uintptr_t)address - (uintptr_t)binding->real;
-        if (binding->object && binding->symbol && (!offset || offset < binding->symbol->st_size))
+        if (!offset || offset < binding->symbol->st_size)
             return binding;
     }
     return NULL;

@@ -25,7 +25,7 @@ struct binding {
     void *real;
     struct object *object;   // NULL if the binding is free
     const Elf64_Sym *symbol; // NULL for a detour
-    uint32_t next;           // in its hash chain or the free list, plus one
+    _Atomic uint32_t next;   // in its hash chain or the free list, plus one
 };
 
 _Static_assert(sizeof(struct binding) == BINDING_SIZE &&
@@ -44,15 +44,13 @@ static inline void *frame_pointer(const struct call_frame *frame, size_t index) 
 // From now on, calls go straight to the function.
 void binding_stand_down(struct binding *binding);
 
-// All but the last two need the loader's lock: see bind_with_objects().
-
 // NULL if the stubs have run out.
 struct binding *binding_create(struct object *object, void *real, const struct hook *hook);
 void bindings_retire(const struct object *object);
 struct binding *binding_of_function(const void *real);
 
-// The binding of the exported function that holds the address, if that was redirected.
-const struct binding *binding_around(const void *address);
+// The binding of the object's exported function that holds the address, if that was redirected.
+const struct binding *binding_around(const struct object *object, const void *address);
 
 const void *binding_stub(const struct binding *binding);
 struct binding *binding_of_stub(const void *address);

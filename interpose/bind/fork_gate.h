@@ -1,5 +1,5 @@
-// Keeps fork() out of the moments when flopspy holds a lock of the loader or of libunwind. A child
-// would inherit that lock with no thread to release it, and hang at its next dlopen().
+// Keeps fork() out of the moments when flopspy holds the loader's lock to scan new objects. A
+// child would inherit that lock with no thread to release it, and hang at its next dlopen().
 #pragma once
 
 // These nest.

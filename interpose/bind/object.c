@@ -90,15 +90,19 @@ void object_read(struct object *object, const struct dl_phdr_info *info) {
             object->end = start + segment->p_memsz;
         if (segment->p_type == PT_DYNAMIC)
             dynamic = (const Elf64_Dyn *)start;
+        if (segment->p_type == PT_GNU_EH_FRAME)
+            object->frame_index = (const uint8_t *)start;
     }
     for (int i = 0; i < object->segment_count; i++) {
         const Elf64_Phdr *notes = &object->segments[i];
         const char *start = (const char *)(object->base + notes->p_vaddr);
-        // Tools that rewrite libraries can leave a note outside the loaded segments.
+        // Tools that rewrite libraries can leave a note, or the index below, outside the loaded segments.
         if (notes->p_type == PT_NOTE && object_protection(object, start) &&
             object_protection(object, start + notes->p_memsz - 1))
             elf_find_build_id(start, notes->p_memsz, notes->p_align, object->build_id);
     }
+    if (!object_protection(object, object->frame_index))
+        object->frame_index = NULL;
     if (dynamic)
         read_dynamic(object, dynamic);
 }

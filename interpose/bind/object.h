@@ -11,6 +11,7 @@ struct object {
     uintptr_t end;
     const Elf64_Phdr *segments;
     int segment_count;
+    const uint8_t *frame_index; // .eh_frame_hdr, or NULL
 
     Elf64_Sym *symbols;
     size_t symbol_count;
@@ -30,14 +31,14 @@ struct object {
     // What the binder did to it.
     const Elf64_Sym *patched_symbol; // one of those that now lead to a stub
     uint64_t patched_value;
-    bool has_bindings;
+    _Atomic bool has_bindings;
     bool has_math;
     const char *trouble; // why some of its routines could not be redirected
 
     // Kept for the binder's client.
     const char *library_name;
     bool is_glibc;
-    bool seen_in_stack;
+    _Atomic bool seen_in_stack;
     bool has_tripwire;
     bool has_error_handler; // xerbla, which every BLAS and LAPACK has
     _Atomic uint8_t integer_width;

@@ -1,5 +1,5 @@
-// Keeps the list of objects. All of it runs inside dl_iterate_phdr(), whose lock is recursive,
-// keeps objects from being unmapped, and makes scans take turns.
+// Keeps the list of objects. It is changed only inside dl_iterate_phdr(), whose lock is recursive,
+// keeps objects from being unmapped, and makes scans take turns. Counted calls read it with no lock.
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -19,6 +19,8 @@ struct record {
     struct object object;
     uint64_t identity; // zero if the record is free
     uint64_t contents;
+    uint64_t layout;      // a hash of its segments
+    _Atomic bool is_whole; // so readers may use it
     bool present;
     bool is_new;
     bool is_foreign; // neither this library nor the kernel's
@@ -40,7 +42,7 @@ struct scan {
 };
 
 static struct record records[MAX_OBJECTS];
-static size_t record_count;
+static _Atomic size_t record_count;
 static struct load_counts scanned;
 static bool scanning;
 static int (*find_object)(void *address, void *result); // _dl_find_object(), from glibc 2.35
@@ -77,11 +79,23 @@ void bind_with_objects(void (*action)(void *), void *argument) {
     fork_gate_leave();
 }
 
+static uint64_t layout_of(const struct object *object) {
+    return hash_bytes(object->segments, object->segment_count * sizeof *object->segments);
+}
+
+// An object stays listed from its unloading until the next scan, and other code may take its place.
+static bool is_still_mapped(const struct record *record) {
+    const struct object *object = &record->object;
+    return memory_is_readable(object->segments) &&
+           memory_is_readable((const uint64_t *)(object->segments + object->segment_count) - 1) &&
+           layout_of(object) == record->layout;
+}
+
 struct object *bind_object_at(uintptr_t address) {
-    FOR_EACH_RECORD(record) {
-        if (object_contains(&record->object, address))
+    for (struct record *record = records, *end = records + record_count; record < end; record++)
+        if (record->is_whole && object_contains(&record->object, address) &&
+            is_still_mapped(record))
             return &record->object;
-    }
     return NULL;
 }
 
@@ -107,8 +121,8 @@ static struct record *find_record(struct scan *scan, const struct dl_phdr_info *
 }
 
 static uint64_t contents_of(const struct object *object, const char *name) {
-    uint64_t hash = hash_bytes(object->segments, object->segment_count * sizeof *object->segments);
-    hash = hash_word(hash, hash_bytes(object->build_id, strlen(object->build_id)));
+    uint64_t hash =
+        hash_word(layout_of(object), hash_bytes(object->build_id, strlen(object->build_id)));
     return hash_word(hash, hash_bytes(name, strlen(name)));
 }
 
@@ -136,6 +150,7 @@ static void retire_unloaded(struct scan *scan) {
     FOR_EACH_RECORD(record) {
         if (record->present)
             continue;
+        record->is_whole = false;
         if (record->object.has_bindings)
             bindings_retire(&record->object);
         scan->client->unloaded(&record->object);
@@ -185,6 +200,7 @@ static void redirect_object(struct scan *scan, struct record *record, const char
         open_file(object, name, &file);
     else if (!open_file(object, "/proc/self/exe", &file))
         open_file(object, program_invocation_name, &file);
+    record->is_whole = true;
     if (record->is_foreign) {
         scan->client->found(object);
         if (object->is_executable)
@@ -217,6 +233,7 @@ static int add_if_new(struct dl_phdr_info *info, size_t size, void *argument) {
     object->is_executable = record == records;
     record->identity = identity_of(info);
     record->contents = contents_of(object, info->dlpi_name);
+    record->layout = layout_of(object);
     record->is_new = true;
     record->is_foreign = !object_contains(object, (uintptr_t)records) &&
                          !object_contains(object, getauxval(AT_SYSINFO_EHDR));

@@ -23,7 +23,7 @@ void blind_spot_warn_at_load(const struct blind_spot *spot);
 // For a claimer. Returns false if `spot` is NULL.
 bool tripwire_hook(const struct blind_spot *spot, struct hook *hook);
 
-// What to call in the function's place. Needs the loader's lock.
+// What to call in the function's place.
 void *tripwire_around(struct object *owner, void *function, const struct blind_spot *spot);
 
 struct watched_name {
@@ -34,7 +34,7 @@ struct watched_name {
 const struct blind_spot *watched_find(const struct watched_name *table, const char *name);
 
 // The same for the names of every function of every library, most of which it turns away unread.
-// Needs the loader's lock.
+// Only for a scan.
 struct name_filter {
     const struct watched_name *table;
     size_t width;         // of the shortest prefix, once the rest is built

@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "interpose/bind/brief_lock.h"
 #include "interpose/blind/tripwire.h"
 #include "interpose/cuda/cupti.h"
 #include "interpose/cuda/graph.h"
@@ -9,7 +10,7 @@
 #define MAX_LIBRARIES 64
 #define MAX_DEVICES 64
 
-static const struct object *libraries[MAX_LIBRARIES];
+static const struct object *_Atomic libraries[MAX_LIBRARIES];
 static const struct object *_Atomic driver;
 static _Atomic unsigned generation = 1; // changes whenever one of them comes or goes
 
@@ -67,38 +68,39 @@ bool cuda_claim(struct object *object, const char *name, struct hook *hook) {
     return claimed;
 }
 
-struct search {
-    struct function_cache *cache;
-    const struct object *asker;
-    const char *name;
-    void *function;
-};
+// One that was unloaded stays in the list until the next scan.
+static void *function_if_loaded(const struct object *library, const char *name) {
+    return library && bind_object_at(library->start) == library ? object_function(library, name)
+                                                                : NULL;
+}
 
-static void search_libraries(void *argument) {
-    struct search *search = argument;
-    search->function = search->asker ? object_function(search->asker, search->name) : NULL;
-    for (int i = 0; !search->function && i < MAX_LIBRARIES; i++)
-        search->function = libraries[i] ? object_function(libraries[i], search->name) : NULL;
+static void remember(struct function_cache *cache, const struct object *asker, void *function,
+                     unsigned found_in) {
+    brief_lock();
     for (int i = 0; i < CACHED_LIBRARIES; i++) {
-        struct cached_function *entry = &search->cache->entries[i];
-        if (entry->generation != generation) {
-            entry->asker = search->asker;
-            entry->function = search->function;
-            entry->generation = generation;
+        struct cached_function *entry = &cache->entries[i];
+        if (entry->generation < found_in) {
+            entry->asker = asker;
+            entry->function = function;
+            entry->generation = found_in;
             break;
         }
     }
+    brief_unlock();
 }
 
 void *cuda_function(struct function_cache *cache, const struct object *asker, const char *name) {
+    unsigned now = generation;
     for (int i = 0; i < CACHED_LIBRARIES; i++) {
         const struct cached_function *entry = &cache->entries[i];
-        if (entry->generation == generation && entry->asker == asker)
+        if (entry->generation == now && entry->asker == asker)
             return entry->function;
     }
-    struct search search = {cache, asker, name, NULL};
-    bind_with_objects(search_libraries, &search);
-    return search.function;
+    void *function = function_if_loaded(asker, name);
+    for (int i = 0; !function && i < MAX_LIBRARIES; i++)
+        function = function_if_loaded(libraries[i], name);
+    remember(cache, asker, function, now);
+    return function;
 }
 
 bool cuda_has_driver(void) {

@@ -148,31 +148,21 @@ bool driver_claim(struct object *object, const char *name, struct hook *hook) {
     return false;
 }
 
-struct answer {
-    struct object *driver;
+// cuGetProcAddress(name, &function, version, ...). The same function always gets the same stub, that
+// of its export if it has one.
+static void *on_get_address(struct binding *binding, struct call_frame *frame) {
+    void **function = frame_pointer(frame, 1);
     struct hook hook;
-    void **function;
-};
-
-// The same function always gets the same stub, that of its export if it has one.
-static void redirect_answer(void *argument) {
-    const struct answer *answer = argument;
-    struct binding *binding = binding_of_stub(*answer->function) ?: binding_of_function(*answer->function)
-                              ?: binding_create(answer->driver, *answer->function, &answer->hook);
-    if (binding)
-        *answer->function = (void *)binding_stub(binding);
+    if (!succeeds(binding, frame) || !*function ||
+        !driver_claim(NULL, frame_pointer(frame, 0), &hook))
+        return NULL;
+    hook.state[STATE_HAS_EDGES] = (int)frame_word(frame, 2) >= VERSION_WITH_EDGES;
+    struct binding *answer = binding_of_stub(*function) ?: binding_of_function(*function)
+                             ?: binding_create(binding->object, *function, &hook);
+    if (answer)
+        *function = (void *)binding_stub(answer);
     else
         run_warn("unbound",
                  "CUDA graphs may not be counted: too many routines are loaded at once.");
-}
-
-// cuGetProcAddress(name, &function, version, ...)
-static void *on_get_address(struct binding *binding, struct call_frame *frame) {
-    struct answer answer = {.driver = binding->object, .function = frame_pointer(frame, 1)};
-    if (succeeds(binding, frame) && *answer.function &&
-        driver_claim(NULL, frame_pointer(frame, 0), &answer.hook)) {
-        answer.hook.state[STATE_HAS_EDGES] = (int)frame_word(frame, 2) >= VERSION_WITH_EDGES;
-        bind_with_objects(redirect_answer, &answer);
-    }
     return NULL;
 }

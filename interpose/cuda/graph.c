@@ -17,8 +17,7 @@ struct graph {
     flops_t flops;
 };
 
-static struct handle_table graphs = {.lock = PTHREAD_MUTEX_INITIALIZER,
-                                     .value_size = sizeof(struct graph)};
+static struct handle_table graphs = {.value_size = sizeof(struct graph)};
 
 void *graph_being_captured(void *stream) {
     int status = 0;
@@ -50,14 +49,14 @@ void graph_add_call(const void *graph, struct call *call, uintptr_t caller) {
     int error = errno;
     struct deferred_call deferred;
     defer_call(&deferred, call, caller);
-    handles_lock(&graphs);
+    brief_lock();
     add(handle_add(&graphs, graph), &deferred);
-    handles_unlock(&graphs);
+    brief_unlock();
     errno = error;
 }
 
 void graph_add_graph(const void *graph, const void *child) {
-    handles_lock(&graphs);
+    brief_lock();
     const struct graph *from = graph == child ? NULL : handle_find(&graphs, child);
     if (from) {
         struct graph *to = handle_add(&graphs, graph);
@@ -65,33 +64,33 @@ void graph_add_graph(const void *graph, const void *child) {
             add(to, call);
         }
     }
-    handles_unlock(&graphs);
+    brief_unlock();
 }
 
 void graph_forget(const void *handle) {
-    handles_lock(&graphs);
+    brief_lock();
     struct graph *graph = handle_find(&graphs, handle);
     if (graph)
         arena_release(&graph->arena);
     handle_remove(&graphs, handle);
-    handles_unlock(&graphs);
+    brief_unlock();
 }
 
 flops_t graph_flops(const void *handle) {
-    handles_lock(&graphs);
+    brief_lock();
     const struct graph *graph = handle_find(&graphs, handle);
     flops_t flops = graph ? graph->flops : 0;
-    handles_unlock(&graphs);
+    brief_unlock();
     return flops;
 }
 
 void graph_record(const void *handle) {
-    handles_lock(&graphs);
+    brief_lock();
     const struct graph *graph = handle_find(&graphs, handle);
     if (graph) {
         LIST_FOR_EACH(struct deferred_call, call, graph->calls) {
             deferred_record(call);
         }
     }
-    handles_unlock(&graphs);
+    brief_unlock();
 }

@@ -10,8 +10,7 @@
 static const struct blind_spot unreadable = {"A cuDNN plan that flopspy cannot read",
                                              "Use cuDNN 9, and the newest flopspy."};
 
-static struct handle_table plans = {.lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .value_size = sizeof(struct plan)};
+static struct handle_table plans = {.value_size = sizeof(struct plan)};
 
 static bool get(const struct object *cudnn, void *descriptor, int what, int type, int64_t room,
                 int64_t *count, void *out) {
@@ -79,18 +78,18 @@ static struct plan read_plan(const struct object *cudnn, void *descriptor) {
 
 enum precision plan_describe(const struct object *cudnn, void *descriptor, struct call *call) {
     struct plan plan;
-    handles_lock(&plans);
+    brief_lock();
     const struct plan *known = handle_find(&plans, descriptor);
     if (known)
         plan = *known;
-    handles_unlock(&plans);
+    brief_unlock();
     if (!known) {
         plan = read_plan(cudnn, descriptor);
-        handles_lock(&plans);
+        brief_lock();
         struct plan *kept = handle_add(&plans, descriptor);
         if (kept)
             *kept = plan;
-        handles_unlock(&plans);
+        brief_unlock();
     }
     call->flops = plan.flops;
     call->shape = plan.shape;
@@ -103,7 +102,7 @@ enum precision plan_describe(const struct object *cudnn, void *descriptor, struc
 }
 
 void plan_forget(const void *descriptor) {
-    handles_lock(&plans);
+    brief_lock();
     handle_remove(&plans, descriptor);
-    handles_unlock(&plans);
+    brief_unlock();
 }

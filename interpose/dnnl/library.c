@@ -1,8 +1,6 @@
 // The numbers here are those of dnnl_types.h.
 #include "interpose/dnnl/library.h"
 
-#include "interpose/bind/bind.h"
-
 enum { QUERY_KIND = 2, QUERY_RANK = 256, QUERY_SIZES, QUERY_TYPE, QUERY_FORMAT = 262 };
 enum { FORMAT_SPARSE = 4 };
 
@@ -13,8 +11,8 @@ struct layout_2 {
     int type;
 };
 
-static void find_functions(void *argument) {
-    struct dnnl_library *library = argument;
+// Threads that do this at once find the same.
+static void find_functions(struct dnnl_library *library) {
     const struct object *object = library->object;
     const int *(*get_version)(void) = object_function(object, "dnnl_version");
     int major = get_version ? *get_version() : 0;
@@ -30,7 +28,7 @@ static void find_functions(void *argument) {
 
 bool dnnl_prepare(struct dnnl_library *library) {
     if (!library->version)
-        bind_with_objects(find_functions, library);
+        find_functions(library);
     return library->version > 0;
 }
 

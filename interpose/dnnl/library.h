@@ -33,11 +33,11 @@ struct dnnl_argument {
 struct dnnl_library {
     const struct object *object; // NULL if this record is free
     _Atomic int version;         // zero until it is first asked; negative if it is not known
-    int (*get_description)(const void *primitive, const void **description);
-    int (*query)(const void *description, int what, int index, void *result);
-    const void *(*query_layout)(const void *description, int what, int index);
-    int (*get_layout)(const void *memory, const void **layout);
-    int (*ask_layout)(const void *layout, int what, void *result); // from version 3
+    int (*_Atomic get_description)(const void *primitive, const void **description);
+    int (*_Atomic query)(const void *description, int what, int index, void *result);
+    const void *(*_Atomic query_layout)(const void *description, int what, int index);
+    int (*_Atomic get_layout)(const void *memory, const void **layout);
+    int (*_Atomic ask_layout)(const void *layout, int what, void *result); // from version 3
 };
 
 // Returns false if the library is of a version that is not known.

@@ -18,10 +18,11 @@ struct object *_Atomic python_object;
 
 static struct {
     const struct python_layout *_Atomic layout; // set last
-    const void *(*thread_state)(void);
-    int (*is_finalizing)(void);
+    const void *(*_Atomic thread_state)(void);
+    int (*_Atomic is_finalizing)(void);
     const void *_Atomic code_type;
-    void (*deallocate_code)(void *code);
+    void (*_Atomic deallocate_code)(void *code);
+    bool keeps_frames;
 } python;
 
 // Code objects die and their addresses are reused. A stack's hash includes the deaths at each
@@ -51,6 +52,20 @@ static int unmap_unless_frames(void *address, size_t size) {
     return size < SMALLEST_ARENA && python.is_finalizing() ? 0 : munmap(address, size);
 }
 
+static void *finalizing_test_of(const struct object *object) {
+    return object_function(object, "Py_IsFinalizing")
+               ?: object_function(object, "_Py_IsFinalizing");
+}
+
+void python_keep_frames_mapped(void) {
+    const struct object *object = python_object;
+    if (!object || python.keeps_frames)
+        return;
+    python.keeps_frames = true;
+    if ((python.is_finalizing = finalizing_test_of(object)))
+        redirect_import(object, "munmap", unmap_unless_frames);
+}
+
 void python_notice(struct object *object, const char *name) {
     if (name[0] == 'P' && !python_object && strcmp(name, THREAD_STATE) == 0)
         python_object = object;
@@ -73,9 +88,8 @@ static void give_up(const char *version) {
     python_object = NULL;
 }
 
-// Put off until the first counted call, so that other Python processes are left untouched.
-static void prepare(void *unused) {
-    (void)unused;
+// Put off until the first counted call. Threads that do it at once find the same.
+static void prepare(void) {
     struct object *object = python_object;
     if (!object || python.layout)
         return;
@@ -84,14 +98,12 @@ static void prepare(void *unused) {
     long minor = starts_with(version, "3.") ? strtol(version + 2, NULL, 10) : 0;
     bool free_threaded = object_function(object, "_Py_DecRefShared");
     python.thread_state = object_function(object, THREAD_STATE);
-    python.is_finalizing =
-        object_function(object, "Py_IsFinalizing") ?: object_function(object, "_Py_IsFinalizing");
+    python.is_finalizing = finalizing_test_of(object);
     // Until 3.13, a build that traces references has a longer header on every object.
     bool is_usable = python.thread_state && python.is_finalizing &&
                      !object_function(object, "PyModule_Create2TraceRefs");
     for (size_t i = 0; is_usable && i < sizeof python_layouts / sizeof *python_layouts; i++) {
         if (python_layouts[i].minor == minor && python_layouts[i].free_threaded == free_threaded) {
-            redirect_import(object, "munmap", unmap_unless_frames);
             python.layout = &python_layouts[i];
             return;
         }
@@ -101,11 +113,15 @@ static void prepare(void *unused) {
 
 static void watch_code_objects(void *type) {
     char *fields = (char *)type + python.layout->object_size;
-    if (python.code_type || strcmp(FIELD(char *, fields, TYPE_NAME), "code") != 0)
+    if (strcmp(FIELD(char *, fields, TYPE_NAME), "code") != 0)
         return;
     void (**slot)(void *) = (void (**)(void *))(fields + TYPE_DEALLOCATE);
-    python.deallocate_code = *slot;
-    __atomic_store_n(slot, deallocate_code, __ATOMIC_RELEASE);
+    void (*original)(void *) = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+    // Another thread may have got here first.
+    if (original != deallocate_code) {
+        python.deallocate_code = original;
+        __atomic_store_n(slot, deallocate_code, __ATOMIC_RELEASE);
+    }
     python.code_type = type;
 }
 
@@ -113,7 +129,7 @@ static void watch_code_objects(void *type) {
 __attribute__((noinline)) static uintptr_t classify(const void *code) {
     void *type = FIELD(void *, code, python.layout->object_size - sizeof(void *));
     if (!python.code_type)
-        bind_with_objects(watch_code_objects, type);
+        watch_code_objects(type);
     if (type != python.code_type)
         return 0;
     char file[sizeof((struct python_place *)0)->file];
@@ -187,7 +203,7 @@ __attribute__((always_inline)) static inline uint64_t walk(const struct python_l
 
 bool python_capture(struct python_stack *stack, bool whole) {
     if (!python.layout)
-        bind_with_objects(prepare, NULL);
+        prepare();
     const struct python_layout *layout = python.layout;
     stack->depth = 0;
     stack->has_user = false;

@@ -34,6 +34,9 @@ extern struct object *_Atomic python_object;
 void python_notice(struct object *object, const char *name);
 void python_note_unloaded(const struct object *object);
 
+// During a scan, once there is a math library. Other Python processes are left untouched.
+void python_keep_frames_mapped(void);
+
 // Unless `whole`, it stops at the user's line. Returns false if the thread runs no Python code.
 bool python_capture(struct python_stack *stack, bool whole);
 

@@ -15,49 +15,46 @@ ledger_ref intern_library(struct ledger *ledger, const struct object *object) {
     return key.module && key.name ? intern(ledger, LIST_LIBRARIES, &key, sizeof key) : 0;
 }
 
-struct translation {
-    struct ledger *ledger;
-    const struct stack *stack;
-    struct frame_key frames[MAX_STACK_DEPTH];
-    size_t count;
-};
-
-static void translate_frames(void *argument) {
-    struct translation *translation = argument;
-    for (int i = 0; i < translation->stack->depth; i++) {
-        uintptr_t address = translation->stack->frames[i];
-        struct object *object = bind_object_at(address);
+static size_t translate_native(struct ledger *ledger, const struct stack *stack,
+                               struct frame_key *frames) {
+    size_t count = 0;
+    struct object *object = NULL;
+    ledger_ref module = 0;
+    for (int i = 0; i < stack->depth; i++) {
+        uintptr_t address = stack->frames[i];
+        if (!object || !object_contains(object, address)) {
+            object = bind_object_at(address);
+            module = object ? intern_module(ledger, object) : 0;
+        }
         if (object && object_contains(object, (uintptr_t)arch_stubs))
             continue;
-        struct frame_key *frame = &translation->frames[translation->count++];
-        *frame = (struct frame_key){.offset = address};
-        if (object) {
+        if (object)
             object->seen_in_stack = true;
-            frame->module = intern_module(translation->ledger, object);
-            frame->offset -= frame->module ? object->base : 0;
-        }
+        frames[count++] = (struct frame_key){address - (module ? object->base : 0), module, 0};
     }
+    return count;
 }
 
-static void translate_python(struct translation *translation, const struct python_stack *python) {
+static size_t translate_python(struct ledger *ledger, const struct python_stack *python,
+                               struct frame_key *frames) {
+    size_t count = 0;
     struct python_place place;
     for (int i = 0; i < python->depth; i++) {
         python_describe(python->frames[i], &place);
-        struct frame_key frame = {place.line, intern_text(translation->ledger, place.file),
-                                  intern_text(translation->ledger, place.function)};
+        struct frame_key frame = {place.line, intern_text(ledger, place.file),
+                                  intern_text(ledger, place.function)};
         if (frame.module && frame.function && (place.line || python_file_is_users(place.file)))
-            translation->frames[translation->count++] = frame;
+            frames[count++] = frame;
     }
+    return count;
 }
 
 ledger_ref intern_stack(struct ledger *ledger, const struct stack *stack) {
-    struct translation translation = {.ledger = ledger, .stack = stack};
-    if (stack->depth)
-        bind_with_objects(translate_frames, &translation);
+    struct frame_key frames[MAX_STACK_DEPTH] = {0};
+    size_t count = translate_native(ledger, stack, frames);
     if (stack->has_python)
-        translate_python(&translation, &stack->python);
-    const struct frame_key *frames = translation.frames;
-    return intern(ledger, LIST_STACKS, frames, translation.count * sizeof *frames)
+        count += translate_python(ledger, &stack->python, frames + count);
+    return intern(ledger, LIST_STACKS, frames, count * sizeof *frames)
                ?: intern(ledger, LIST_STACKS, frames, sizeof *frames);
 }
 

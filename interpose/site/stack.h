@@ -5,15 +5,12 @@
 #include "ledger/hash.h"
 #include "ledger/records.h"
 
-// Room for the frames of flopspy's own, which are captured and then dropped.
-#define OWN_FRAMES 12
-
 struct stack {
     uint64_t hash;
     int depth; // of the native frames. Under Python that is the direct caller, or none.
     bool has_python;
     union {
-        uintptr_t frames[MAX_STACK_DEPTH + OWN_FRAMES]; // return addresses, innermost first
+        uintptr_t frames[MAX_STACK_DEPTH]; // return addresses, innermost first
         struct {
             uintptr_t direct_caller;
             struct python_stack python;

@@ -1,163 +1,157 @@
-// libunwind is loaded, never linked: linking it would replace libgcc's unwinder in the host.
+// Walks the calling thread's stack with no lock, no allocation and no call to the loader. Every
+// unwinder library takes the loader's lock to find a function's tables, and a counted call must not:
+// the program may hold it in another thread, or have lost it in a fork.
 #include "interpose/site/unwind.h"
 
-#include <dlfcn.h>
-#include <errno.h>
-#include <sys/syscall.h>
-#include <ucontext.h>
-#include <unistd.h>
+#include "interpose/bind/bind.h"
+#include "interpose/site/frame_rule.h"
 
-#include "arch.h"
-#include "interpose/bind/fork_gate.h"
-#include "interpose/site/private_library.h"
+#define KNOWN_RULES 2048
+#define KNOWN_PAGES 512
+#define PAGE_BITS 12
+#define RULE_WORDS 3
 
-// No descriptor has this number.
-#define IMAGINARY_PIPE (-7)
+// How many frames of this library may lie above the caller's.
+#define OWN_FRAMES 16
 
-static struct {
-    int (*_Atomic backtrace)(void **frames, int size);
-    int (*get_context)(ucontext_t *context);
-    int (*init_local)(void *cursor, ucontext_t *context);
-    int (*step)(void *cursor);
-    int (*get_register)(void *cursor, int number, uintptr_t *value);
-    void (*flush_cache)(void *address_space, uintptr_t low, uintptr_t high);
-    void **address_space;
-} libunwind;
+// The bits above these may hold a signature of the return address.
+#define ADDRESS_BITS 48
 
-// unw_backtrace() remembers the frame at each address, and cannot be made to forget. It is given up
-// once other code comes to lie where a frame has been.
-static uintptr_t retired_start = UINTPTR_MAX;
-static uintptr_t retired_end;
-static uint64_t retired_contents;
-static _Atomic bool addresses_reused;
+struct cursor {
+    uintptr_t address; // within the instruction that the function is at
+    uintptr_t anchors[ANCHOR_BASE_POINTER + 1];
+    uintptr_t readable_page;
+};
 
-// libunwind tests an address by writing from it into a pipe. That pipe would take two of the host's
-// descriptor numbers, and if the host closed and reused them, libunwind would write into its files.
-static int open_imaginary_pipe(int ends[2], int flags) {
-    (void)flags;
-    POKE(ends[0], IMAGINARY_PIPE);
-    POKE(ends[1], IMAGINARY_PIPE);
-    return 0;
+union packed_rule {
+    struct frame_rule rule;
+    uint64_t words[RULE_WORDS];
+};
+
+// Threads write entries at any time. One that is read half-written fails its check.
+static struct known_rule {
+    uint64_t check;
+    uint64_t words[RULE_WORDS];
+} known_rules[KNOWN_RULES];
+
+static _Atomic uint64_t generation;
+static uintptr_t readable_pages[KNOWN_PAGES];
+
+_Static_assert(sizeof(struct frame_rule) <= sizeof known_rules->words, "a rule fits its entry");
+
+void unwind_forget(void) {
+    generation++;
 }
 
-static long write_without_pipe(int descriptor, long bytes, long size) {
-    if (descriptor != IMAGINARY_PIPE)
-        return syscall(SYS_write, descriptor, bytes, size);
-    bool readable = memory_is_readable((void *)(bytes & ~7L));
-    errno = readable ? 0 : EFAULT;
-    return readable ? size : -1;
+static uint64_t check_of(uint64_t key, const union packed_rule *packed) {
+    return key ^ hash_word(hash_word(hash_word(0, packed->words[0]), packed->words[1]),
+                           packed->words[2]);
 }
 
-static long syscall_without_pipe(long number, long a, long b, long c, long d, long e, long f) {
-    return number == SYS_write ? write_without_pipe((int)a, b, c)
-                               : syscall(number, a, b, c, d, e, f);
+__attribute__((noinline)) static void learn_rule(struct known_rule *known, uint64_t key,
+                                                 uintptr_t address, union packed_rule *packed) {
+    const struct object *object = bind_object_at(address);
+    *packed = (union packed_rule){0};
+    if (object)
+        packed->rule = frame_rule_at(object, address);
+    for (int i = 0; i < RULE_WORDS; i++)
+        POKE(known->words[i], packed->words[i]);
+    POKE(known->check, check_of(key, packed));
 }
 
-// libunwind puts off freeing a thread's cache until the last round of destructors. By then
-// ThreadSanitizer has dropped the thread, and would crash. So all the rounds are given to it at
-// once.
-static pthread_key_t cache_key;
-static void (*free_cache)(void *cache);
+static inline void find_rule(uintptr_t address, union packed_rule *packed) {
+    uint64_t key = address ^ generation << ADDRESS_BITS;
+    struct known_rule *known = &known_rules[(address * HASH_MULTIPLIER >> 32) % KNOWN_RULES];
+    for (int i = 0; i < RULE_WORDS; i++)
+        packed->words[i] = PEEK(known->words[i]);
+    if (PEEK(known->check) != check_of(key, packed))
+        learn_rule(known, key, address, packed);
+}
 
-static void free_cache_now(void *cache) {
-    for (int round = 0; cache && round < PTHREAD_DESTRUCTOR_ITERATIONS; round++) {
-        free_cache(cache);
-        cache = pthread_getspecific(cache_key);
-        pthread_setspecific(cache_key, NULL);
+// Zero if it cannot be read: hand-written code may have tables that lead anywhere.
+__attribute__((no_sanitize("address", "thread"))) static inline uintptr_t
+load(struct cursor *cursor, uintptr_t address) {
+    uintptr_t page = address >> PAGE_BITS;
+    if (!page || address % sizeof address)
+        return 0;
+    if (page != cursor->readable_page && PEEK(readable_pages[page % KNOWN_PAGES]) != page) {
+        if (!memory_is_readable((void *)address))
+            return 0;
+        POKE(readable_pages[page % KNOWN_PAGES], page);
     }
+    cursor->readable_page = page;
+    return *(const uintptr_t *)address;
 }
 
-static int create_cache_key(pthread_key_t *key, void (*destructor)(void *)) {
-    if (free_cache || !destructor)
-        return pthread_key_create(key, destructor);
-    free_cache = destructor;
-    int error = pthread_key_create(key, free_cache_now);
-    cache_key = *key;
-    return error;
+// An anchor that is not known is zero, and so is what depends on it.
+static inline uintptr_t place_of(const struct cursor *cursor, const struct frame_rule *rule,
+                                 enum frame_value value) {
+    uintptr_t anchor = cursor->anchors[rule->anchors[value]];
+    return anchor ? anchor + (uintptr_t)rule->offsets[value] : 0;
 }
 
-void unwind_load(void) {
-    static _Atomic bool tried;
-    static const struct import_replacement imports[] = {{"pipe2", open_imaginary_pipe},
-                                                        {"syscall", syscall_without_pipe},
-                                                        {"write", write_without_pipe},
-                                                        {"pthread_key_create", create_cache_key},
-                                                        {NULL, NULL}};
-    void *library =
-        atomic_exchange(&tried, true) ? NULL : private_library_open("libunwind.so.8", imports);
-    if (!library)
-        return;
-    libunwind.get_context = dlsym(library, UNWIND_GENERIC("getcontext")) ?: (void *)getcontext;
-    libunwind.init_local = dlsym(library, UNWIND_LOCAL("init_local"));
-    libunwind.step = dlsym(library, UNWIND_LOCAL("step"));
-    libunwind.get_register = dlsym(library, UNWIND_LOCAL("get_reg"));
-    libunwind.flush_cache = dlsym(library, UNWIND_GENERIC("flush_cache"));
-    libunwind.address_space = dlsym(library, UNWIND_LOCAL("local_addr_space"));
-    if (libunwind.init_local && libunwind.step && libunwind.get_register && libunwind.flush_cache &&
-        libunwind.address_space)
-        libunwind.backtrace = dlsym(library, "unw_backtrace");
-    dlerror();
+static inline uintptr_t restored(struct cursor *cursor, const struct frame_rule *rule,
+                                 enum frame_value value, enum frame_anchor own) {
+    return rule->anchors[value] == ANCHOR_UNCHANGED ? cursor->anchors[own]
+                                                    : load(cursor, place_of(cursor, rule, value));
 }
 
-static uint64_t contents_of(const struct object *object) {
-    uint64_t hash = hash_word(object->base, object->modified);
-    return hash_word(hash, hash_bytes(object->build_id, strlen(object->build_id)));
+// Moves to the caller. False at the end of the stack, or of what the tables tell.
+__attribute__((always_inline)) static inline bool step(struct cursor *cursor) {
+    union packed_rule packed;
+    const struct frame_rule *rule = &packed.rule;
+    find_rule(cursor->address, &packed);
+    uintptr_t cfa = place_of(cursor, rule, VALUE_CFA);
+    cfa = rule->cfa_is_stored ? load(cursor, cfa) : cfa;
+    // Only a signal handler's stack may lie above its caller's.
+    if (!cfa || (cfa <= cursor->anchors[ANCHOR_STACK_POINTER] && !rule->is_signal_frame))
+        return false;
+    cursor->anchors[ANCHOR_CFA] = cfa;
+    uintptr_t next = load(cursor, place_of(cursor, rule, VALUE_RETURN_ADDRESS)) &
+                     (((uintptr_t)1 << ADDRESS_BITS) - 1);
+    uintptr_t frame = restored(cursor, rule, VALUE_FRAME_POINTER, ANCHOR_FRAME_POINTER);
+    cursor->anchors[ANCHOR_BASE_POINTER] =
+        restored(cursor, rule, VALUE_BASE_POINTER, ANCHOR_BASE_POINTER);
+    cursor->anchors[ANCHOR_FRAME_POINTER] = frame;
+    cursor->anchors[ANCHOR_STACK_POINTER] = cfa;
+    cursor->anchors[ANCHOR_CFA] = 0;
+    cursor->address = next - !rule->is_signal_frame;
+    return next;
 }
 
-void unwind_note_unloaded(const struct object *object) {
-    if (!object->seen_in_stack)
-        return;
-    // Loading one plug-in again and again at one address does no harm.
-    bool only_one = !retired_end || retired_contents == contents_of(object);
-    retired_contents = only_one ? contents_of(object) : 0;
-    retired_start = object->start < retired_start ? object->start : retired_start;
-    retired_end = object->end > retired_end ? object->end : retired_end;
-}
+#define CURSOR_HERE(cursor) \
+    ARCH_READ_FRAME((cursor).address, (cursor).anchors[ANCHOR_STACK_POINTER], \
+                    (cursor).anchors[ANCHOR_FRAME_POINTER], (cursor).anchors[ANCHOR_BASE_POINTER])
 
-void unwind_note_loaded(const struct object *object) {
-    if (object->start >= retired_end || object->end <= retired_start ||
-        contents_of(object) == retired_contents)
-        return;
-    addresses_reused = true;
-    if (libunwind.backtrace && *libunwind.address_space)
-        libunwind.flush_cache(*libunwind.address_space, 0, 0);
-}
-
-__attribute__((noinline)) static int backtrace_by_steps(uintptr_t *frames, int size) {
-    ucontext_t context;
-    uintptr_t cursor[UNWIND_CURSOR_WORDS];
+bool stack_unwind(struct stack *stack, uintptr_t caller) {
+    struct cursor cursor = {0};
+    CURSOR_HERE(cursor);
     int depth = 0;
-    libunwind.get_context(&context);
-    if (libunwind.init_local(cursor, &context) == 0)
-        while (depth < size && libunwind.step(cursor) > 0 &&
-               libunwind.get_register(cursor, UNWIND_REGISTER_IP, &frames[depth]) == 0)
-            depth++;
+    uint64_t hash = 0;
+    for (int own = 0; own < OWN_FRAMES && depth < MAX_STACK_DEPTH && step(&cursor);) {
+        uintptr_t return_address = cursor.address + 1;
+        if (!depth && return_address != caller) {
+            own++;
+            continue;
+        }
+        stack->frames[depth++] = return_address;
+        hash = hash_word(hash, return_address);
+    }
+    stack->depth = depth;
+    stack->hash = hash;
     return depth;
 }
 
-bool stack_unwind(struct stack *stack, uintptr_t caller) {
-    int depth = 0;
-    if (libunwind.backtrace) {
-        int size = sizeof stack->frames / sizeof *stack->frames;
-        int cancellation;
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-        fork_gate_enter();
-        errno = 0; // libunwind retries for as long as it finds EINTR here
-        depth = addresses_reused ? backtrace_by_steps(stack->frames, size)
-                                 : libunwind.backtrace((void **)stack->frames, size);
-        fork_gate_leave();
-        pthread_setcancelstate(cancellation, NULL);
+uintptr_t stack_earlier_entry(void) {
+    const struct object *own = bind_object_at((uintptr_t)stack_earlier_entry);
+    struct cursor cursor = {0};
+    CURSOR_HERE(cursor);
+    bool has_left = false;
+    for (int depth = 0; own && depth < MAX_STACK_DEPTH && step(&cursor); depth++) {
+        bool is_own = object_contains(own, cursor.address);
+        if (is_own && has_left)
+            return cursor.anchors[ANCHOR_STACK_POINTER];
+        has_left |= !is_own;
     }
-    int own = 0;
-    while (own < depth && stack->frames[own] != caller)
-        own++;
-    if (own >= depth)
-        return false;
-    stack->depth = depth - own < MAX_STACK_DEPTH ? depth - own : MAX_STACK_DEPTH;
-    stack->hash = 0;
-    for (int i = 0; i < stack->depth; i++) {
-        stack->frames[i] = stack->frames[own + i];
-        stack->hash = hash_word(stack->hash, stack->frames[i]);
-    }
-    return true;
+    return 0;
 }

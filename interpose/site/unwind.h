@@ -3,11 +3,12 @@
 
 #include "interpose/site/stack.h"
 
-// Loads libunwind, once. Without it, a stack is just the direct caller.
-void unwind_load(void);
-
 // Returns false if it could not.
 bool stack_unwind(struct stack *stack, uintptr_t caller);
 
-void unwind_note_loaded(const struct object *object);
-void unwind_note_unloaded(const struct object *object);
+// For a hook: where on the stack the thread had last entered this library before it. Zero if the
+// frames in between cannot be read.
+uintptr_t stack_earlier_entry(void);
+
+// Code has been loaded or unloaded.
+void unwind_forget(void);

@@ -1,14 +1,45 @@
-// dlopen() itself is left alone: a wrapper would change whose $ORIGIN and RUNPATH it searches.
+// Most objects announce themselves as they are loaded (start.c). The others are found when the
+// program looks a symbol up. That needs a lock which dlsym() itself does not take, and which another
+// thread may hold for as long as it likes, so it is done only if there may be such an object.
 #include <dlfcn.h>
+#include <errno.h>
 
 #include "interpose/providers.h"
 #include "interpose/run.h"
 #include "interpose/system/system.h"
 
-// Finds the objects that have no load hook. It ends in a jump, so RTLD_NEXT sees the true caller.
+// Since the last scan, in a way that a handle does not show.
+static _Atomic bool objects_may_have_changed;
+
+void loader_note_scan(void) {
+    objects_may_have_changed = false;
+}
+
+// It ends in a jump, so the loader searches the true caller's $ORIGIN and RUNPATH.
+static void *on_dlopen(struct binding *binding, struct call_frame *frame) {
+    int flags = (int)frame_word(frame, 1);
+    if (frame_pointer(frame, 0) && (flags & RTLD_GLOBAL) && !(flags & RTLD_NOLOAD))
+        objects_may_have_changed = true;
+    return binding->real;
+}
+
+static void *on_dlclose(struct binding *binding, struct call_frame *frame) {
+    arch_call(binding->real, frame, binding->hook.words);
+    objects_may_have_changed = true;
+    return NULL;
+}
+
+// In glibc a handle is the object's link map.
+static bool is_unknown(const struct link_map *handle) {
+    return handle != RTLD_DEFAULT && handle != RTLD_NEXT && !bind_object_at((uintptr_t)handle->l_ld);
+}
+
+// It ends in a jump, so RTLD_NEXT sees the true caller.
 static void *on_dlsym(struct binding *binding, struct call_frame *frame) {
-    (void)frame;
-    providers_scan();
+    int error = errno;
+    if (objects_may_have_changed || is_unknown(frame_pointer(frame, 0)))
+        providers_scan();
+    errno = error;
     return binding->real;
 }
 
@@ -22,23 +53,6 @@ static void *on_dlmopen(struct binding *binding, struct call_frame *frame) {
     return binding->real;
 }
 
-struct symbol_query {
-    const void *address;
-    const Elf64_Sym *symbol;
-    const char *name;
-    void *start;
-};
-
-static void find_symbol(void *argument) {
-    struct symbol_query *query = argument;
-    const struct binding *binding = binding_around(query->address);
-    if (binding) {
-        query->symbol = binding->symbol;
-        query->name = object_symbol_name(binding->object, binding->symbol);
-        query->start = binding->real;
-    }
-}
-
 // Programs ask which library a routine is from, and what an address is called. The loader would
 // place a stub in flopspy, and no longer knows the name of a function whose symbol was changed.
 static void *on_dladdr(struct binding *binding, struct call_frame *frame) {
@@ -49,20 +63,28 @@ static void *on_dladdr(struct binding *binding, struct call_frame *frame) {
     arch_call(binding->real, frame, binding->hook.words);
 
     Dl_info *info = frame_pointer(frame, 1);
-    struct symbol_query query = {.address = frame_pointer(frame, 0)};
-    if ((int)frame->result[0] && (stub || !info->dli_sname))
-        bind_with_objects(find_symbol, &query);
-    if (query.symbol) {
-        info->dli_sname = query.name;
-        info->dli_saddr = stub ? asked : query.start;
+    if (!(int)frame->result[0] || (!stub && info->dli_sname))
+        return NULL;
+    int error = errno;
+    const struct object *object = bind_object_at(frame_word(frame, 0));
+    const struct binding *found = object ? binding_around(object, frame_pointer(frame, 0)) : NULL;
+    if (found) {
+        info->dli_sname = object_symbol_name(object, found->symbol);
+        info->dli_saddr = stub ? asked : found->real;
         if (binding->hook.words == 4 && (int)frame_word(frame, 3) == RTLD_DL_SYMENT)
-            *(const Elf64_Sym **)frame_pointer(frame, 2) = query.symbol;
+            *(const Elf64_Sym **)frame_pointer(frame, 2) = found->symbol;
     }
+    errno = error;
     return NULL;
 }
 
 const struct system_hook loader_hooks[] = {
-    {"dlsym", on_dlsym, 2, NULL},     {"dlvsym", on_dlsym, 3, NULL},
-    {"dlmopen", on_dlmopen, 3, NULL}, {"dladdr", on_dladdr, 2, NULL},
-    {"dladdr1", on_dladdr, 4, NULL},  {0},
+    {"dlopen", on_dlopen, 2, NULL},
+    {"dlclose", on_dlclose, 1, NULL},
+    {"dlsym", on_dlsym, 2, NULL},
+    {"dlvsym", on_dlsym, 3, NULL},
+    {"dlmopen", on_dlmopen, 3, NULL},
+    {"dladdr", on_dladdr, 2, NULL},
+    {"dladdr1", on_dladdr, 4, NULL},
+    {0},
 };

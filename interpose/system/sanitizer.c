@@ -31,5 +31,5 @@ static void bind_to_libc(void *libc) {
 void bypass_thread_sanitizer(void) {
     void *libc = __tsan_init ? dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD) : NULL;
     if (libc)
-        bind_with_objects(bind_to_libc, libc);
+        bind_to_libc(libc);
 }

@@ -20,4 +20,7 @@ extern const struct system_hook openmp_hooks[];
 void system_notice(struct object *object);
 claimer system_claim;
 
+// Before a scan.
+void loader_note_scan(void);
+
 void bypass_thread_sanitizer(void);

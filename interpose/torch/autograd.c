@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "interpose/bind/fork_gate.h"
+#include "interpose/bind/brief_lock.h"
 #include "interpose/call.h"
 
 // Both take a std::shared_ptr<GraphTask> first.
@@ -22,7 +22,6 @@ static struct task {
 } tasks[RECENT_TASKS];
 
 static uint64_t events;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 // Autograd's threads are few, and live as long as the process.
 static __thread struct worker {
@@ -55,16 +54,14 @@ static void *on_start_task(struct binding *binding, struct call_frame *frame) {
     int error = errno;
     own_task = task_of(frame, true);
     stack_capture(&stack, frame->caller, 0, true);
-    fork_gate_enter();
-    pthread_mutex_lock(&lock);
+    brief_lock();
     struct task *task = slot_for(own_task);
     events++;
     *task = (struct task){
         .address = own_task, .starter = &thread, .number = events, .last_use = events};
     if (stack.has_python)
         task->python = stack.python;
-    pthread_mutex_unlock(&lock);
-    fork_gate_leave();
+    brief_unlock();
     errno = error;
     return binding->real;
 }
@@ -86,8 +83,7 @@ static void *on_run_node(struct binding *binding, struct call_frame *frame) {
     const void *address = task_of(frame, false);
     if (address == own_task && !worker)
         return binding->real;
-    fork_gate_enter();
-    pthread_mutex_lock(&lock);
+    brief_lock();
     struct task *task = slot_for(address);
     bool is_known = task->address == address;
     if (is_known)
@@ -96,8 +92,7 @@ static void *on_run_node(struct binding *binding, struct call_frame *frame) {
         work_for(task);
     else if (worker)
         thread.origin = NULL;
-    pthread_mutex_unlock(&lock);
-    fork_gate_leave();
+    brief_unlock();
     return binding->real;
 }
 

@@ -1,7 +1,5 @@
 #include "interpose/torch/tensor.h"
 
-#include "interpose/bind/bind.h"
-
 #define SIZES_CUSTOM "_ZNK3c1010TensorImpl12sizes_customEv"
 #define UNDEFINED_TENSOR "_ZN3c1019UndefinedTensorImpl10_singletonE"
 #define PACKED_FLOAT4 45
@@ -59,8 +57,7 @@ void tensor_note_unloaded(const struct object *object) {
 }
 
 // The undefined tensor is asked where it keeps its sizes.
-static void find_fields(void *unused) {
-    (void)unused;
+static void find_fields(void) {
     struct sizes {
         const char *first;
         size_t count;
@@ -75,7 +72,7 @@ static void find_fields(void *unused) {
 
 bool tensor_read(const void *handle, struct tensor *tensor) {
     if (!fields_offset)
-        bind_with_objects(find_fields, NULL);
+        find_fields();
     if (!fields_offset)
         return false;
     const struct tensor_fields *fields =

@@ -100,11 +100,6 @@ struct kernel {
     void *unboxed;
 };
 
-struct registration {
-    struct kernel *kernel;
-    const struct blind_spot *spot;
-};
-
 static bool is_armed;
 static bool counts_fused;
 
@@ -114,12 +109,10 @@ static struct object *object_of_code(const void *address) {
 }
 
 // A kernel with only a boxed form may be the fallthrough, which PyTorch knows by its address.
-static void watch_kernel(void *argument) {
-    const struct registration *registration = argument;
-    struct kernel *kernel = registration->kernel;
+static void watch_kernel(struct kernel *kernel, const struct blind_spot *spot) {
     struct object *object = object_of_code(kernel->boxed);
     if (object && object_of_code(kernel->unboxed))
-        kernel->boxed = tripwire_around(object, kernel->boxed, registration->spot);
+        kernel->boxed = tripwire_around(object, kernel->boxed, spot);
 }
 
 static void *on_register_kernel(struct binding *binding, struct call_frame *frame) {
@@ -127,26 +120,21 @@ static void *on_register_kernel(struct binding *binding, struct call_frame *fram
     // Packing and unpacking weights computes nothing.
     if (!is_armed || !name || strstr(strchr(name, ':') ?: name, "pack"))
         return binding->real;
-    struct registration registration = {frame_pointer(frame, 2), watched_find(operators, name)};
-    if (!registration.spot && !counts_fused)
-        registration.spot = watched_find(operators_of_old_versions, name);
-    if (registration.spot)
-        bind_with_objects(watch_kernel, &registration);
+    const struct blind_spot *spot = watched_find(operators, name);
+    if (!spot && !counts_fused)
+        spot = watched_find(operators_of_old_versions, name);
+    if (spot)
+        watch_kernel(frame_pointer(frame, 2), spot);
     return binding->real;
-}
-
-static void watch_stable_kernel(void *argument) {
-    void **kernel = argument;
-    struct object *object = object_of_code(*kernel);
-    if (object)
-        *kernel = tripwire_around(object, *kernel, &extension);
 }
 
 // torch_library_impl(library, name, kernel, ...), for extensions on the stable ABI.
 static void *on_register_stable_kernel(struct binding *binding, struct call_frame *frame) {
     const char *name = frame_pointer(frame, 1);
-    if (name && strstr(name, "deform_conv2d"))
-        bind_with_objects(watch_stable_kernel, &frame->registers[2]);
+    void *kernel = frame_pointer(frame, 2);
+    struct object *object = name && strstr(name, "deform_conv2d") ? object_of_code(kernel) : NULL;
+    if (object)
+        frame->registers[2] = (uintptr_t)tripwire_around(object, kernel, &extension);
     return binding->real;
 }
 

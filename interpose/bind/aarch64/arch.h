@@ -63,10 +63,20 @@ static inline void *arch_resolve_ifunc(void *resolver) {
     return ((void *(*)(uint64_t, void *))resolver)(more[1] | (uint64_t)1 << 62, more);
 }
 
-// libunwind's names and numbers.
-#define UNWIND_LOCAL(name) "_ULaarch64_" name
-#define UNWIND_GENERIC(name) "_Uaarch64_" name
-#define UNWIND_REGISTER_IP 30
-#define UNWIND_CURSOR_WORDS 512
+// sp, x29 and x19, as unwind tables number them.
+#define DWARF_STACK_POINTER 31
+#define DWARF_FRAME_POINTER 29
+#define DWARF_BASE_POINTER 19
+
+#define ARCH_READ_FRAME(address, stack, frame, base) \
+    __asm__ volatile("mov x9, x29; mov x10, x19; adr %0, .; mov %1, sp; mov %2, x9; mov %3, x10" \
+                     : "=r"(address), "=r"(stack), "=r"(frame), "=r"(base) \
+                     : \
+                     : "x9", "x10")
+
+// The stack pointer in a jmp_buf, as glibc keeps it: exclusive-ored with a secret of the process.
+static inline uintptr_t arch_guarded_stack_pointer(const void *jump) {
+    return ((const uintptr_t *)jump)[13];
+}
 
 #endif

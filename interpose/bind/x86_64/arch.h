@@ -55,10 +55,19 @@ static inline void *arch_resolve_ifunc(void *resolver) {
     return ((void *(*)(void))resolver)();
 }
 
-// libunwind's names and numbers.
-#define UNWIND_LOCAL(name) "_ULx86_64_" name
-#define UNWIND_GENERIC(name) "_Ux86_64_" name
-#define UNWIND_REGISTER_IP 16
-#define UNWIND_CURSOR_WORDS 127
+// rsp, rbp and rbx, as unwind tables number them.
+#define DWARF_STACK_POINTER 7
+#define DWARF_FRAME_POINTER 6
+#define DWARF_BASE_POINTER 3
+
+#define ARCH_READ_FRAME(address, stack, frame, base) \
+    __asm__ volatile("mov %%rsp, %1; mov %%rbp, %2; mov %%rbx, %3; 0: lea 0b(%%rip), %0" \
+                     : "=a"(address), "=c"(stack), "=d"(frame), "=S"(base))
+
+// The stack pointer in a jmp_buf, as glibc keeps it: exclusive-ored with a secret of the process.
+static inline uintptr_t arch_guarded_stack_pointer(const void *jump) {
+    uintptr_t rotated = ((const uintptr_t *)jump)[6];
+    return rotated >> 17 | rotated << 47;
+}
 
 #endif
