@@ -45,8 +45,10 @@ static void forget_sites(struct account *account) {
 
 static struct account *take_seat(int index) {
     struct ledger *ledger = run.chain.ledgers[index];
-    if (run.members[index] && !run.members[index]->computes)
+    if (run.members[index] && !run.members[index]->computes) {
         program_mark_computing(ledger, run.members[index]);
+        measure_tell_ancestors(index);
+    }
     struct thread_seat *seat = thread_seat_take(ledger, run_lineage(index));
     if (!seat)
         return &seatless;

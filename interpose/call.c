@@ -6,6 +6,7 @@
 #include "interpose/clock.h"
 #include "interpose/cpu_time.h"
 #include "interpose/enforce.h"
+#include "interpose/site/unwind.h"
 #include "interpose/trace.h"
 #include "ledger/timeline.h"
 
@@ -128,7 +129,7 @@ static void record(struct call *call, struct call *enclosing) {
     call->traced_at = traced && !enclosing && !call->context.paused;
     call->is_refunded = false;
     atomic_init(&call->flops_inside, 0);
-    if (enclosing && enclosing->traced_at)
+    if (enclosing)
         enclosing->flops_inside += (uint64_t)call->flops;
 }
 
@@ -173,6 +174,8 @@ static void note_time(uint64_t now, flops_t pending) {
 
 static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
     call->thread = &thread;
+    call->frame = thread.running_frame;
+    thread.slow_calls++;
     if (!enclosing)
         stack_capture(&call->stack, caller, call->bulk, call->is_operator);
     bool past_budget = call->flops && reserve(call, caller);
@@ -181,14 +184,13 @@ static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
         // The program's handler may compute, or never return.
         nesting_set((struct nesting){0});
         enforce_signals();
+        nesting_guard((void *)call->frame);
     }
     bool timed = !enclosing && plan_timing(call, caller);
     if (call->bulk >= BIG_CALL_FLOPS)
         set_activity(THREAD_IN_BIG_CALL);
     nesting_set(call->flops ? (struct nesting){call, enclosing} : (struct nesting){NULL, call});
-    if (timed && call->bulk >= LONG_CALL_FLOPS)
-        cpu_time_enter();
-    call->started = timed ? clock_now() : 0;
+    call->started = timed ? cpu_time_enter(call->bulk >= LONG_CALL_FLOPS) : 0;
     if (timed || call->device || !call->binding)
         note_time(call->started ?: clock_now(), timed ? call->flops : 0);
     if (call->traced_at)
@@ -214,8 +216,8 @@ static void end(struct call *call, struct call *enclosing) {
             row_add_sample(call->rows[i], elapsed);
     if (elapsed)
         note_time(call->started + elapsed, 0);
-    if (call->bulk >= LONG_CALL_FLOPS && !enclosing)
-        cpu_time_leave(elapsed);
+    if (!enclosing)
+        cpu_time_leave(call->started, elapsed);
     if (call->bulk >= BIG_CALL_FLOPS)
         set_activity(THREAD_IDLE);
     if (call->traced_at && !call->is_refunded)
@@ -223,15 +225,26 @@ static void end(struct call *call, struct call *enclosing) {
     nesting_set((struct nesting){NULL, enclosing});
 }
 
+// An exception may leave a call inside this one, and yet be caught before it gets here.
+__attribute__((noinline)) static void run_enclosing(const struct binding *binding,
+                                                    struct call_frame *frame) {
+    ARCH_SET_PERSONALITY(enclosing_personality);
+    arch_call(binding->real, frame, binding->hook.words);
+    __asm__ volatile(""); // keeps the frame
+}
+
 void call_run(struct call *call, struct call_frame *frame) {
     ABANDON_CALL_ON_UNWIND();
     struct call *enclosing = thread.nesting.enclosing;
-    thread.nesting.running = CALL_OF_ANOTHER;
+    nesting_guard(frame);
     int *error = &errno;
     int callers_error = *error;
     begin(call, frame->caller, enclosing);
     *error = callers_error;
-    arch_call(call->binding->real, frame, call->binding->hook.words);
+    if (call->flops)
+        arch_call(call->binding->real, frame, call->binding->hook.words);
+    else
+        run_enclosing(call->binding, frame);
     if (call->failure == FAILS_BY_STATUS && (int)frame->result[0])
         call_refund();
     end(call, enclosing);
@@ -243,7 +256,7 @@ void call_run(struct call *call, struct call_frame *frame) {
 bool call_repeat_from_python(const struct binding *binding, struct call_frame *frame,
                              const int64_t *key, int count) {
     ABANDON_CALL_ON_UNWIND();
-    thread.nesting.running = CALL_OF_ANOTHER;
+    nesting_guard(frame);
     atomic_signal_fence(memory_order_seq_cst);
     uintptr_t caller = python_caller(python_stack_hash(&thread.accounts[0]->python), frame->caller);
     const struct quick_entry *entry = quick_entry_for(thread.quick, caller, key, count);
@@ -265,9 +278,12 @@ bool call_repeat_from_python(const struct binding *binding, struct call_frame *f
 void call_declare(struct call *call, uintptr_t caller) {
     struct nesting nesting = thread.nesting;
     int error = errno;
-    thread.nesting = (struct nesting){CALL_OF_ANOTHER, NULL};
+    uintptr_t running_frame = thread.running_frame;
+    nesting_guard(__builtin_frame_address(0));
+    thread.nesting.enclosing = NULL;
     begin(call, caller, NULL);
     end(call, NULL);
+    thread.running_frame = running_frame;
     nesting_set(nesting);
     errno = error;
     if (!nesting.running && !nesting.enclosing)
@@ -276,7 +292,7 @@ void call_declare(struct call *call, uintptr_t caller) {
 
 void call_reserve(struct call *call, uintptr_t caller) {
     int error = errno;
-    thread.nesting.running = CALL_OF_ANOTHER;
+    nesting_guard(__builtin_frame_address(0));
     bool past_budget = reserve(call, caller);
     note_time(clock_now(), 0);
     // A lease that was zeroed to interrupt the hot path has been renewed.
@@ -291,9 +307,16 @@ void call_release(const struct call *call) {
         budget_refund(run.chain.ledgers[i], call->flops);
 }
 
+// The hot path leaves no trace but in the lease.
+uint64_t calls_so_far(void) {
+    const struct account *account = thread.accounts[0];
+    return hash_word(hash_word(0, thread.slow_calls),
+                     account && account->seat ? account->seat->lease.spent : 0);
+}
+
 void call_run_uncounted(const struct binding *binding, struct call_frame *frame) {
     ABANDON_CALL_ON_UNWIND();
-    thread.nesting.running = CALL_OF_ANOTHER;
+    nesting_guard(frame);
     arch_call(binding->real, frame, binding->hook.words);
     thread.nesting.running = NULL;
 }
@@ -310,52 +333,91 @@ static bool is_quick(const struct quick_entry *running) {
     return account && (uintptr_t)running - (uintptr_t)account->quick < sizeof account->quick;
 }
 
-const struct call *call_running(void) {
-    const void *running = thread.nesting.running;
-    return running == CALL_OF_ANOTHER || is_quick(running) ? NULL : running;
+// A wrapper points `running` at an entry before it knows whether that matches.
+static bool is_in_wrapper(const void *running) {
+    return is_quick(running) ||
+           (uintptr_t)running - (uintptr_t)no_quick_entries < sizeof no_quick_entries;
 }
 
-void call_refund(void) {
-    struct nesting nesting = thread.nesting;
-    const struct quick_entry *entry = nesting.running;
-    if (!nesting.running || nesting.running == CALL_OF_ANOTHER)
-        return;
-    thread.nesting.running = CALL_OF_ANOTHER;
-    if (is_quick(entry)) {
-        take_back(0, entry->row, entry->flops, 1);
-        return;
-    }
-    struct call *call = (struct call *)nesting.running;
+const struct call *call_running(void) {
+    const void *running = thread.nesting.running;
+    return running == CALL_OF_ANOTHER || is_in_wrapper(running) ? NULL : running;
+}
+
+static void refund(struct call *call, bool is_outermost) {
     call->started = 0;
     call->is_refunded = true;
     for (int i = 0; i < run.chain.depth; i++) {
         if (call->rows[i])
-            take_back(i, call->rows[i], call->flops, !nesting.enclosing);
+            take_back(i, call->rows[i], call->flops, is_outermost);
         if (call->rows[i] && !call->context.paused)
-            measure_refund(i, call->flops, !nesting.enclosing);
+            measure_refund(i, call->flops, is_outermost);
     }
 }
 
-void call_abandon(void) {
-    if (thread.nesting.running || thread.nesting.enclosing) {
-        thread.abandoned_calls++;
-        cpu_time_leave(0);
+void call_refund(void) {
+    struct nesting nesting = thread.nesting;
+    struct call *call = (struct call *)call_running();
+    if (is_quick(nesting.running)) {
+        const struct quick_entry *entry = nesting.running;
+        nesting_guard((void *)stack_earlier_entry());
+        take_back(0, entry->row, entry->flops, 1);
+    } else if (call) {
+        thread.nesting.running = CALL_OF_ANOTHER;
+        refund(call, !nesting.enclosing);
+    } else if (!nesting.running && nesting.enclosing && nesting.enclosing->thread == &thread &&
+               !nesting.enclosing->flops_inside) {
+        // If it was some part of it that complained and it goes on, its calls count by themselves.
         nesting_set((struct nesting){0});
+        refund(nesting.enclosing, true);
     }
 }
 
-void call_abandon_if_quick(void) {
-    if (is_quick(thread.nesting.running))
-        call_abandon();
+static void abandon(struct call *kept) {
+    if (!thread.nesting.running && thread.nesting.enclosing == kept)
+        return;
+    thread.abandoned_calls++;
+    if (!kept)
+        cpu_time_leave(0, 0);
+    nesting_set((struct nesting){NULL, kept});
 }
 
-// Only the assembler refers to it.
+// Stacks grow downwards, so a jump that goes down is one to another stack.
+static bool jump_leaves(uintptr_t frame, uintptr_t from, uintptr_t to) {
+    return !frame || to < from || (from < frame && frame <= to);
+}
+
+void call_note_jump(uintptr_t from, uintptr_t to) {
+    struct nesting nesting = thread.nesting;
+    if (nesting.enclosing && nesting.enclosing->thread == &thread &&
+        jump_leaves(nesting.enclosing->frame, from, to))
+        abandon(NULL);
+    else if (nesting.running && jump_leaves(is_in_wrapper(nesting.running) ? stack_earlier_entry()
+                                                                           : thread.running_frame,
+                                            from, to))
+        abandon(nesting.enclosing);
+}
+
+void call_note_throw(void) {
+    if (is_quick(thread.nesting.running))
+        abandon(NULL);
+}
+
+// Only the assembler refers to these two.
+
 __attribute__((used)) int call_personality(int version, int actions) {
     (void)version;
     if (!(actions & UNWIND_CLEANUP_PHASE))
         return UNWIND_CONTINUE;
     if (call_running() && call_running()->failure == FAILS_BY_EXCEPTION)
         call_refund();
-    call_abandon();
+    abandon(thread.nesting.enclosing);
+    return UNWIND_CONTINUE;
+}
+
+__attribute__((used)) int enclosing_personality(int version, int actions) {
+    (void)version;
+    if (actions & UNWIND_CLEANUP_PHASE)
+        abandon(NULL);
     return UNWIND_CONTINUE;
 }

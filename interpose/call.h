@@ -36,6 +36,7 @@ struct call {
 
     // The rest is call.c's.
     const struct thread *thread;
+    uintptr_t frame; // where on that thread's stack it was made
     struct row *rows[MAX_RUN_DEPTH];
     const struct site *sites[MAX_RUN_DEPTH];
     struct context context;        // in the outermost run
@@ -75,6 +76,8 @@ struct thread {
     uintptr_t *return_slot;
     uintptr_t return_slots[RETURN_SLOTS][2];
     unsigned abandoned_calls;
+    uint64_t slow_calls;
+    uintptr_t running_frame; // where on the stack `running` was set, unless by a wrapper
     struct account *accounts[MAX_RUN_DEPTH];
     const struct origin *origin;
     struct regions regions;
@@ -87,6 +90,13 @@ extern __thread struct thread thread;
 extern const char CALL_OF_ANOTHER[];
 
 void nesting_set(struct nesting nesting);
+
+// Nothing is counted until `running` is cleared, or the stack is left above `frame`.
+static inline void nesting_guard(const void *frame) {
+    thread.running_frame = (uintptr_t)frame;
+    atomic_signal_fence(memory_order_seq_cst);
+    thread.nesting.running = CALL_OF_ANOTHER;
+}
 
 // Charges the call and makes it. Does not return if the budget refuses it.
 void call_run(struct call *call, struct call_frame *frame);
@@ -106,18 +116,23 @@ void record_without_site(int index, flops_t flops, uint64_t calls);
 // The counted call that this thread is making, unless it took the hot path; or NULL.
 const struct call *call_running(void);
 
+// Changes whenever this thread makes a counted call.
+uint64_t calls_so_far(void);
+
 // Makes a call that is not counted, and inside which nothing is.
 void call_run_uncounted(const struct binding *binding, struct call_frame *frame);
 
 // The running call did no work after all.
 void call_refund(void);
 
-// The running call will never return: a jump or an exception has left it.
-void call_abandon(void);
+// The thread is about to jump from one stack pointer to another. The calls that it leaves will
+// never return.
+void call_note_jump(uintptr_t from, uintptr_t to);
 
-// The same for an exception that is being thrown, if the call has no frame that would notice.
-void call_abandon_if_quick(void);
+// An exception is being thrown. A call on the hot path has no frame that would notice it pass.
+void call_note_throw(void);
 
 // Marks a function whose frame an exception may leave during a call. Needs no libgcc_s.
 int call_personality(int version, int actions);
+int enclosing_personality(int version, int actions);
 #define ABANDON_CALL_ON_UNWIND() ARCH_SET_PERSONALITY(call_personality)

@@ -1,16 +1,24 @@
-// The process's standard error, as it was at the start. A program may close it before it exits,
-// and descriptor 2 may by then be one of its own files.
+// Where flopspy's messages go: the process's standard error, as it was at the start.
+//
+// Programs close it before they exit, and descriptor 2 may by then be one of their own files, so
+// the process that is to report keeps a copy. But whoever reads a pipe waits until every copy is
+// closed, so the copy is given up when the program lets go of the pipe.
 #pragma once
 
 void console_init(void);
 
-// Keeps a copy, in the process that is to write a report.
+// In the process that is to write a report.
 void console_keep_copy(void);
 
 // A fork must not hold the pipe open after its parent has gone.
 void console_drop_copy(void);
 
-// -1 if it is gone.
+// The program is about to put `source` in the place of `descriptor`, or to close that if `source`
+// is CONSOLE_CLOSED.
+enum { CONSOLE_CLOSED = -1, CONSOLE_OTHER_FILE = -2 };
+void console_note_change(int descriptor, int source);
+
+// -1 if there is nowhere to write.
 int console_descriptor(void);
 
 // Writes one line that begins with "flopspy: ".

@@ -1,14 +1,18 @@
-// A call may keep many threads busy, so its time says little of the CPU time that it takes. For a
-// long call the process's CPU clock is read, which is a system call.
+// The CPU time of counted calls. A call's wall time says little of that: it may keep many threads
+// busy, or wait for a core. But reading a CPU clock is a system call, which a short call cannot
+// afford. So a long call reads the process's clock at both ends. A shorter one is taken to keep one
+// thread busy, unless it took long enough to have lost its core: then that thread's clock is read.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define LONG_CALL_FLOPS 50000000
 
-void cpu_time_enter(void);
+// For a call that is timed. Returns its start, on the monotonic clock.
+uint64_t cpu_time_enter(bool is_long);
 
-// Does nothing unless the thread has entered. `elapsed` is what the call's site is charged.
-void cpu_time_leave(uint64_t elapsed);
+// `elapsed` is what the call's site is charged, or zero.
+void cpu_time_leave(uint64_t start, uint64_t elapsed);
 
 void cpu_time_after_fork_in_child(void);

@@ -6,13 +6,17 @@
 #include <unistd.h>
 
 #include "ledger/files.h"
-#include "report/text.h"
+#include "ledger/hash.h"
+
+#define PRELOAD "LD_PRELOAD="
+#define SEPARATORS " :"
 
 static struct arena arena;
 static const char *loaded_as = "";
 static char resolved[PATH_MAX];
 static char preloadable[PATH_MAX];
 static bool was_preloaded;
+static uint64_t inherited_run; // a hash, since programs write over their first environment
 
 // In the build folder the two are side by side.
 const char *command_path(struct arena *memory) {
@@ -33,25 +37,108 @@ static bool preloads_us(char *const *environment) {
     return list && (strstr(list, base_name(loaded_as)) || strstr(list, base_name(resolved)));
 }
 
+static uint64_t run_named_in(char *const *environment) {
+    const char *path = environment_find(environment, RUN_VARIABLE);
+    return path && *path ? hash_bytes(path, strlen(path)) : 0;
+}
+
 void environment_init(void) {
     Dl_info self;
     if (dladdr(resolved, &self) && realpath(self.dli_fname, resolved))
         loaded_as = self.dli_fname;
     was_preloaded = preloads_us(environ);
+    inherited_run = run_named_in(environ);
+    const char *absolute =
+        *loaded_as == '/' || strpbrk(resolved, SEPARATORS) ? loaded_as : resolved;
+    snprintf(preloadable, sizeof preloadable, "%s", absolute);
+}
+
+void environment_prepare_preload(void) {
+    memcpy(preloadable, resolved, sizeof resolved);
+    make_preloadable(preloadable);
 }
 
 bool environment_drops_preload(char *const *environment) {
     return was_preloaded && !preloads_us(environment);
 }
 
-// Edits `environ` itself, because bash replaces setenv(). The old array stays valid for whoever
-// is reading it.
-static void put(const struct text *entry) {
-    size_t name_length = strcspn(text_string(entry), "=") + 1;
+static bool is_named(const char *entry, size_t length, const char *name) {
+    return length == strlen(name) && strncmp(entry, name, length) == 0;
+}
+
+static size_t room_for_preload(const char *list) {
+    size_t mentions = 1;
+    for (const char *at = list; *loaded_as && (at = strstr(at, loaded_as)); at++)
+        mentions++;
+    return sizeof PRELOAD ":" + strlen(list) + mentions * strlen(preloadable);
+}
+
+// Writes the whole entry, and returns whether it differs from the list that was given.
+static bool write_preload(char *entry, const char *given, struct inheritance inheritance) {
+    char *const start = stpcpy(entry, PRELOAD);
+    char *end = start;
+    bool has_us = false;
+    for (const char *list = given; *list;) {
+        size_t length = strcspn(list, SEPARATORS) ?: 1;
+        bool is_us = memmem(list, length, base_name(resolved), strlen(base_name(resolved))) ||
+                     is_named(list, length, loaded_as);
+        has_us |= is_us;
+        if (!is_us || inheritance.preload != PRELOAD_REMOVED)
+            end = is_named(list, length, loaded_as) ? stpcpy(end, preloadable)
+                                                    : mempcpy(end, list, length);
+        list += length;
+    }
+    if (!has_us && inheritance.preload == PRELOAD_ADDED)
+        end = stpcpy(stpcpy(end, end > start ? ":" : ""), preloadable);
+    *end = '\0';
+    return strcmp(start, given) != 0;
+}
+
+// Any other run that it names is one that the program has opened, as `flopspy run` does.
+static bool needs_run(char *const *environment, const char *path) {
+    uint64_t named = run_named_in(environment);
+    return path && (!named || (named == inherited_run && named != hash_bytes(path, strlen(path))));
+}
+
+void environment_for_child(char *const *given, struct inheritance inheritance,
+                           void (*use)(char *const *environment, void *data), void *data) {
+    const char *list = environment_find(given, "LD_PRELOAD") ?: "";
+    char preload[room_for_preload(list)];
+    bool changes_preload = write_preload(preload, list, inheritance);
+    bool changes_run = needs_run(given, inheritance.ledger_path);
+    if (!changes_preload && !changes_run) {
+        use(given, data);
+        return;
+    }
     size_t count = 0;
-    for (; !arena.exhausted && environ && environ[count]; count++) {
-        if (strncmp(environ[count], entry->bytes, name_length) == 0) {
-            environ[count] = entry->bytes;
+    while (given && given[count])
+        count++;
+    char *changed[count + 3];
+    char **next = changed;
+    for (size_t i = 0; i < count; i++)
+        if (!(changes_preload && starts_with(given[i], PRELOAD)) &&
+            !(changes_run && starts_with(given[i], RUN_VARIABLE "=")))
+            *next++ = given[i];
+    if (changes_preload)
+        *next++ = preload;
+    char ledger[sizeof RUN_VARIABLE + LEDGER_PATH_SIZE];
+    if (changes_run) {
+        snprintf(ledger, sizeof ledger, RUN_VARIABLE "=%s", inheritance.ledger_path);
+        *next++ = ledger;
+    }
+    *next = NULL;
+    use(changed, data);
+}
+
+// Edits `environ` itself, because bash replaces setenv(), and in place if it can, because bash
+// reads the array that main() is given.
+static void put(const char *entry) {
+    char *kept = arena_copy_text(&arena, entry);
+    size_t name_length = strcspn(entry, "=") + 1;
+    size_t count = 0;
+    for (; kept && environ && environ[count]; count++) {
+        if (strncmp(environ[count], entry, name_length) == 0) {
+            environ[count] = kept;
             return;
         }
     }
@@ -60,63 +147,41 @@ static void put(const struct text *entry) {
         return;
     for (size_t i = 0; i < count; i++)
         longer[i] = environ[i];
-    longer[count] = entry->bytes;
-    __atomic_store_n(&environ, longer, __ATOMIC_RELEASE);
-}
-
-static void make_preload_absolute(void) {
-    static const char separators[] = " :";
-    const char *list = environment_find(environ, "LD_PRELOAD");
-    if (!list || *loaded_as == '/' || !*loaded_as || strpbrk(resolved, separators))
-        return;
-    struct text entry = {.arena = &arena};
-    text_add(&entry, "LD_PRELOAD=");
-    while (*list) {
-        size_t length = strcspn(list, separators) ?: 1;
-        if (length == strlen(loaded_as) && strncmp(list, loaded_as, length) == 0)
-            text_add(&entry, resolved);
-        else
-            text_add_bytes(&entry, list, length);
-        list += length;
-    }
-    put(&entry);
+    longer[count] = kept;
+    environ = longer;
 }
 
 void environment_pass_on(const char *ledger_path) {
-    make_preload_absolute();
-    if (strcmp(environment_find(environ, RUN_VARIABLE) ?: "", ledger_path) != 0) {
-        struct text entry = {.arena = &arena};
-        text_format(&entry, RUN_VARIABLE "=%s", ledger_path);
-        put(&entry);
-    }
-}
-
-void environment_prepare_preload(void) {
-    memcpy(preloadable, resolved, sizeof resolved);
-    make_preloadable(preloadable);
-}
-
-int environment_exec_preloaded(const char *program, char *const *arguments,
-                               char *const *environment, const char *ledger_path) {
-    const char *others = environment_find(environment, "LD_PRELOAD") ?: "";
-    bool has_us = strstr(others, base_name(resolved));
-    char preload[sizeof "LD_PRELOAD=:" + strlen(others) + strlen(preloadable)];
-    snprintf(preload, sizeof preload, "LD_PRELOAD=%s%s%s", others, *others && !has_us ? ":" : "",
-             has_us ? "" : preloadable);
+    const char *list = environment_find(environ, "LD_PRELOAD") ?: "";
+    char preload[room_for_preload(list)];
+    if (write_preload(preload, list, (struct inheritance){PRELOAD_KEPT, NULL}))
+        put(preload);
     char ledger[sizeof RUN_VARIABLE + LEDGER_PATH_SIZE];
     snprintf(ledger, sizeof ledger, RUN_VARIABLE "=%s", ledger_path);
+    if (strcmp(environment_find(environ, RUN_VARIABLE) ?: "", ledger_path) != 0)
+        put(ledger);
+}
 
-    size_t count = 0;
-    while (environment && environment[count])
-        count++;
-    char *changed[count + 3];
-    char **next = changed;
-    for (size_t i = 0; i < count; i++)
-        if (!starts_with(environment[i], "LD_PRELOAD=") &&
-            !starts_with(environment[i], RUN_VARIABLE "="))
-            *next++ = environment[i];
-    *next++ = preload;
-    *next++ = ledger;
-    *next = NULL;
-    return execve(program, arguments, changed);
+static void add_quoted(struct text *text, const char *word) {
+    text_add(text, "'");
+    for (; *word; word++)
+        text_add_bytes(text, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    text_add(text, "'");
+}
+
+bool environment_wrap_command(struct text *wrapped, const char *command,
+                              struct inheritance inheritance) {
+    bool adds = inheritance.preload == PRELOAD_ADDED;
+    if (!adds && !needs_run(environ, inheritance.ledger_path))
+        return false;
+    text_add(wrapped, "export " RUN_VARIABLE "=");
+    add_quoted(wrapped, inheritance.ledger_path);
+    if (adds) {
+        text_add(wrapped, " " PRELOAD "\"${LD_PRELOAD:+$LD_PRELOAD:}\"");
+        add_quoted(wrapped, preloadable);
+    }
+    text_add(wrapped, "; exec /bin/sh -c ");
+    add_quoted(wrapped, command);
+    text_add(wrapped, " sh");
+    return !wrapped->arena->exhausted;
 }

@@ -1,10 +1,14 @@
 #include "interpose/measure.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include "interpose/run.h"
+#include "ledger/notices.h"
 
 #define MAX_CALLBACKS 256
+#define MAX_ANCESTORS 32
 
 #define FOR_EACH_OWN_SCOPE(scope, index) \
     if (run.members[index]) \
@@ -127,11 +131,31 @@ void measure_tell_owners(void) {
     }
 }
 
-void measure_note_stranger(const char *program) {
-    for (int i = 0; i < run.chain.depth; i++) {
-        FOR_EACH_OWN_SCOPE(scope, i) {
-            if (scope->terms.with_workers && !scope->stranger)
-                scope->stranger = intern_text(run.chain.ledgers[i], program);
-        }
+static bool leaves_out(struct ledger *ledger, const struct member *ancestor,
+                       const struct lineage *own) {
+    FOR_EACH_SCOPE_OVER(scope, ledger, &ancestor->lineage) {
+        if (!covers((struct coverage){scope->coverage.serial, true}, own))
+            return true;
+    }
+    return false;
+}
+
+void measure_tell_ancestors(int index) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    if (!has_scopes(ledger))
+        return;
+    char message[320];
+    snprintf(message, sizeof message,
+             "%.100s computed meanwhile. It is no multiprocessing or joblib worker, so its work is "
+             "not in this count. Count it with `flopspy run`.",
+             program_invocation_short_name);
+    uint64_t start_time;
+    pid_t ancestor = getppid();
+    for (int i = 0; i < MAX_ANCESTORS; i++) {
+        const struct member *member = members_find(ledger, ancestor);
+        if (member && leaves_out(ledger, member, run_lineage(index)))
+            notice_add(ledger, &member->lineage, "unseen_program", message, false);
+        if (!process_describe(ancestor, &start_time, &ancestor))
+            break;
     }
 }

@@ -34,5 +34,5 @@ void measure_refund(int index, flops_t flops, uint64_t calls);
 // For the end of an outermost call. The program's own code may run, and never return.
 void measure_tell_owners(void);
 
-// Notes that a program is being started which the open scopes do not cover.
-void measure_note_stranger(const char *program);
+// This process has begun to compute. Tells the blocks of its ancestors, which do not cover it.
+void measure_tell_ancestors(int index);

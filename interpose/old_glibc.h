@@ -24,4 +24,13 @@ AS_IN(FIRST_GLIBC, pthread_mutexattr_init);
 AS_IN(FIRST_GLIBC, pthread_mutexattr_setpshared);
 AS_IN(ROBUST_GLIBC, pthread_mutexattr_setrobust);
 AS_IN(FIRST_GLIBC, pthread_setspecific);
+
+// A preload is inherited by programs that use musl, whose loader refuses to start them if it cannot
+// find a symbol. These are glibc's alone. Some compilers call the checked ones by default.
+__asm__(".irp name, __clone, __register_atfork, fcntl64, gnu_get_libc_version, mlock2, on_exit, "
+        "__fgets_chk, __getcwd_chk, __memcpy_chk, __memmove_chk, __mempcpy_chk, __memset_chk, "
+        "__open64_2, __openat64_2, __poll_chk, __pread64_chk, __read_chk, __readlink_chk, "
+        "__realpath_chk, __snprintf_chk, __stpcpy_chk, __strcpy_chk, __vsnprintf_chk\n"
+        ".weak \\name\n"
+        ".endr");
 #endif

@@ -7,6 +7,7 @@
 #include "interpose/bind/bind.h"
 #include "interpose/blas/blas.h"
 #include "interpose/blind/blind.h"
+#include "interpose/copies.h"
 #include "interpose/cuda/cuda.h"
 #include "interpose/dnnl/dnnl.h"
 #include "interpose/python/python.h"
@@ -15,8 +16,10 @@
 #include "interpose/site/unwind.h"
 #include "interpose/system/system.h"
 #include "interpose/torch/torch.h"
+#include "interpose/wake.h"
 
 static void found(struct object *object) {
+    disarm_if_copy(object);
     blas_notice(object);
     system_notice(object);
     torch_notice(object);
@@ -61,7 +64,7 @@ static void loaded(struct object *object, const struct elf_file *file) {
     // The other back ends have named their libraries by now.
     const char *hidden = object->library_name ? NULL : blas_hidden_in(object, file);
     if (blind_inspect(object, file) || object->has_math || hidden || object == torch_object)
-        run_wake();
+        wake_now();
     torch_note_loaded(object);
     if (object->has_math) {
         run.has_math = true;
@@ -69,6 +72,7 @@ static void loaded(struct object *object, const struct elf_file *file) {
         for (int i = 0; i < run.chain.depth; i++)
             intern_library(run.chain.ledgers[i], object);
     }
+    go_inspect(object, file);
     if (run.has_math)
         python_keep_frames_mapped();
     if (object->trouble)
@@ -96,6 +100,8 @@ static void overwhelmed(void) {
 
 void providers_scan(void) {
     static const struct bind_client client = {found, claim, loaded, unloaded, overwhelmed};
+    if (run.has_withdrawn)
+        return;
     int error = errno;
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);

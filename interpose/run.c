@@ -6,31 +6,18 @@
 #include <unistd.h>
 
 #include "interpose/account.h"
-#include "interpose/bind/bind.h"
 #include "interpose/console.h"
-#include "interpose/environment.h"
 #include "interpose/site/resolve.h"
 #include "interpose/stop.h"
 #include "ledger/command_line.h"
 #include "ledger/job.h"
+#include "ledger/notices.h"
 #include "ledger/opening.h"
 #include "report/publish.h"
-
-// Set by the Python package, for as long as it takes to open the library.
-#define IMPORT_VARIABLE "FLOPSPY_IMPORTING"
 
 #define LONGEST_COMMAND_KEPT 200
 
 struct run run = {.starting_up = true};
-
-static struct typed_settings typed;
-static struct settings settings;
-static struct problem problem;
-static bool settings_are_good;
-static bool awake;
-static bool has_unseen_parent; // this is the fork of a process that was still quiet
-static char command[4096];
-static size_t command_size;
 
 // For this process's forks, which cannot read its seat: by then that may have a new holder.
 static enum member_role roles[MAX_RUN_DEPTH];
@@ -63,8 +50,9 @@ static bool is_attendant(const char *name) {
     return false;
 }
 
-static enum member_role own_role(void) {
-    return is_attendant(base_name(command)) ? ROLE_HELPER : role_of_command(command, command_size);
+enum member_role run_own_role(void) {
+    return is_attendant(base_name(run.command)) ? ROLE_HELPER
+                                                : role_of_command(run.command, run.command_size);
 }
 
 static void keep_seats(void *unused) {
@@ -94,14 +82,14 @@ static void say_if_one_host_of_several(struct ledger *ledger) {
         console_say(note.message);
 }
 
-static void take_seat(int index) {
+void run_take_seat(int index) {
     struct ledger *ledger = run.chain.ledgers[index];
     run.is_first[index] = ledger->is_job
                               ? job_founder(ledger) != NULL
                               : ledger->first.pid == run.pid && process_is_alive(ledger->first) &&
                                     ledger->first.pid_namespace == own_pid_namespace();
     say_if_one_host_of_several(ledger);
-    enum member_role role = run.is_first[index] ? ROLE_LEADER : own_role();
+    enum member_role role = run.is_first[index] ? ROLE_LEADER : run_own_role();
     struct heritage heritage =
         heritage_of(ledger, role == ROLE_WORKER ? members_find_parent(ledger) : NULL);
     heritage.rank = rank_note(ledger, role == ROLE_LEADER);
@@ -120,15 +108,17 @@ static void take_seat(int index) {
         console_keep_copy();
 }
 
-static enum run_search join(bool ask_ancestors) {
+enum run_search run_join(bool ask_ancestors) {
     run.pid = getpid();
     enum run_search found = run_chain_find(&run.chain, ask_ancestors);
     int error = errno;
-    command_size = read_small_file("/proc/self/cmdline", command, sizeof command);
-    if (!command_size)
-        command_size = (size_t)snprintf(command, sizeof command, "%s", program_invocation_name) + 1;
+    run.command_size = read_small_file("/proc/self/cmdline", run.command, sizeof run.command);
+    if (!run.command_size)
+        run.command_size = (size_t)snprintf(run.command, sizeof run.command, "%.*s", PATH_MAX - 1,
+                                            program_invocation_name) +
+                           1;
     for (int i = 0; i < run.chain.depth; i++) {
-        take_seat(i);
+        run_take_seat(i);
         if (found == RUN_FOUND_BY_VARIABLE)
             members_arrived(run.chain.ledgers[i]);
     }
@@ -146,94 +136,6 @@ _Noreturn void run_refuse_to_start(const char *message) {
     _exit(EXIT_BAD_USAGE);
 }
 
-// A descendant that cannot reach its run, as after a change of user, may not reach its files
-// either.
-static void give_up_inherited_paths(void) {
-    if (settings.has_budget || settings_check_paths(&settings, &typed, &problem))
-        return;
-    settings.output_pattern[0] = settings.metrics_pattern[0] = problem.message[0] = '\0';
-    settings.report = REPORT_STDERR;
-}
-
-static void open_run(enum run_search found) {
-    int error = errno;
-    if (found == RUN_UNREACHABLE)
-        give_up_inherited_paths();
-    struct arena arena = {0};
-    struct opening opening = {
-        .settings = &settings,
-        .typed = &typed,
-        .found = found,
-        .error = error,
-        .command = command,
-        .command_size = command_size,
-        .say = console_say,
-        .command_path = needs_companion(&settings) ? command_path(&arena) : NULL,
-        .adopts_orphans = needs_companion(&settings) && adopts_orphans(),
-        .is_private = run.is_imported && !settings.has_budget && !settings.output_pattern[0] &&
-                      !needs_companion(&settings) && settings.report == REPORT_NONE};
-    enum opening_result result = run_open(&run.chain, &opening, &problem);
-    arena_release(&arena);
-    if (result == OPENING_REFUSED && !run.is_imported)
-        run_refuse_to_start(problem.message);
-    if (result == OPENING_DONE)
-        take_seat(run.chain.depth - 1);
-}
-
-void run_wake(void) {
-    if (awake)
-        return;
-    awake = true;
-    if (!settings_are_good && run.is_imported)
-        return;
-    if (!settings_are_good)
-        run_refuse_to_start(problem.message);
-    enum run_search found = run.chain.depth ? RUN_FOUND_BY_VARIABLE : join(true);
-    struct ledger *outer = run_chain_innermost(&run.chain);
-    if (!outer || run_drop_inherited(&run.chain, &settings, &typed))
-        open_run(found);
-    if (!outer && settings.quiet && (has_unseen_parent || own_role() == ROLE_WORKER))
-        run_warn("detached",
-                 "This worker loaded a math library that its parent had not, so its count and its "
-                 "budget are its own. Load the library before starting workers, or unset "
-                 "FLOPSPY_QUIET.");
-    // A process whose environment was scrubbed follows its run.
-    run.stacks_from =
-        (outer && !typed.text[SETTING_STACKS] ? &outer->settings : &settings)->stacks_from;
-    if (run.chain.depth && !run_chain_innermost(&run.chain)->is_private)
-        environment_pass_on(run_chain_innermost(&run.chain)->path);
-}
-
-static void wake(void *unused) {
-    (void)unused;
-    run_wake();
-}
-
-void run_wake_now(void) {
-    int error = errno;
-    if (!awake)
-        bind_with_objects(wake, NULL);
-    errno = error;
-}
-
-void run_start(void) {
-    settings_from_environment(&typed);
-    settings_are_good = settings_parse(&typed, &settings, &problem);
-    run.is_imported = environment_find(environ, IMPORT_VARIABLE);
-    if (run.is_imported) {
-        run.starting_up = settings.quiet = false;
-        run.is_catching_up = true;
-        environment_prepare_preload();
-        if (!settings.fingerprints[SETTING_REPORT])
-            settings.report = REPORT_NONE;
-    }
-    // The command opens runs of its own, and computes nothing.
-    if (!settings.quiet && strcmp(program_invocation_short_name, "flopspy") != 0)
-        run_wake();
-    else if (environment_find(environ, RUN_VARIABLE))
-        join(false);
-}
-
 bool run_has_budget(void) {
     for (int i = 0; i < run.chain.depth; i++)
         if (run.chain.ledgers[i]->settings.has_budget)
@@ -241,8 +143,17 @@ bool run_has_budget(void) {
     return false;
 }
 
-const char *run_problem(void) {
-    return *problem.message ? problem.message : "the run's ledger is full. Free space in /dev/shm.";
+bool run_is_own_to_report(void) {
+    const struct ledger *ledger = run_chain_innermost(&run.chain);
+    return run.is_first[run.chain.depth - 1] && !ledger->supervisor.pid && !ledger->is_private;
+}
+
+void run_take_over_report(void) {
+    struct ledger *ledger = run_chain_innermost(&run.chain);
+    if (!ledger->is_job) {
+        ledger->first = own_process_id();
+        run.is_first[run.chain.depth - 1] = true;
+    }
 }
 
 const struct lineage *run_lineage(int index) {
@@ -256,7 +167,7 @@ ledger_ref run_process(int index, bool insists) {
     if (known && (known->pid || !insists))
         return records[index];
     char line[LONGEST_COMMAND_KEPT];
-    command_join(line, sizeof line, command, command_size);
+    command_join(line, sizeof line, run.command, run.command_size);
     records[index] = process_record(ledger, run_lineage(index), line, insists);
     if (run.members[index])
         rank_note_work(ledger, run.members[index]->rank, records[index]);
@@ -265,22 +176,42 @@ ledger_ref run_process(int index, bool insists) {
     return records[index];
 }
 
-void run_warn(const char *code, const char *format, ...) {
+__attribute__((format(printf, 3, 0))) static void warn(bool lasts, const char *code,
+                                                       const char *format, va_list arguments) {
     int error = errno;
     char line[1024] = "warning: ";
     char *message = line + strlen(line);
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(message, sizeof line - strlen(line), format, arguments);
-    va_end(arguments);
     bool urgent = false;
     for (int i = 0; i < run.chain.depth; i++) {
         struct ledger *ledger = run.chain.ledgers[i];
         urgent |= ledger_warn(ledger, code, message) && ledger->settings.has_budget;
+        notice_add(ledger, run_lineage(i), code, message, lasts);
     }
     if (urgent)
         console_say(line);
     errno = error;
+}
+
+void run_warn(const char *code, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    warn(true, code, format, arguments);
+    va_end(arguments);
+}
+
+void run_warn_of_event(const char *code, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    warn(false, code, format, arguments);
+    va_end(arguments);
+}
+
+uint64_t run_audience(void) {
+    uint64_t count = (uint64_t)run.chain.depth;
+    for (int i = 0; i < run.chain.depth; i++)
+        count += run.chain.ledgers[i]->scopes_opened;
+    return count;
 }
 
 void run_expect_process(void) {
@@ -300,13 +231,21 @@ void run_after_fork_in_child(void) {
         members_arrived(run.chain.ledgers[i]);
         watch_this_thread();
     }
-    has_unseen_parent = !run.chain.depth;
     stop_if_program_stopped();
 }
 
+// A quiet run that was opened for workers may have found nothing, and so may a tool in a sandbox,
+// whose first warning is that it is detached.
+static bool has_nothing_to_say(const struct ledger *ledger) {
+    const struct entry *warning = ledger_at(ledger, ledger->lists[LIST_WARNINGS]);
+    if (warning && run.is_detached)
+        warning = ledger_previous(ledger, warning);
+    return (ledger->settings.quiet || run.is_detached) && !warning &&
+           !ledger->lists[LIST_LIBRARIES] && !ledger->lists[LIST_SITES];
+}
+
 static void write_report(struct ledger *ledger, int exit_status, bool killed) {
-    // A quiet run that was opened for workers may have found nothing.
-    if (ledger->settings.quiet && !ledger->lists[LIST_LIBRARIES] && !ledger->lists[LIST_WARNINGS])
+    if (has_nothing_to_say(ledger))
         ledger->report_state = REPORT_WRITTEN;
     struct ending ending = {.exit_status = exit_status,
                             .killed = killed,
@@ -341,14 +280,14 @@ void run_leave(void) {
     }
 }
 
-void run_finish(int exit_status) {
-    if (!run.chain.depth || getpid() != run.pid)
+static void finish(int exit_status, bool is_cut_short) {
+    if (!run.chain.depth || run.has_withdrawn || getpid() != run.pid)
         return;
     stop_if_program_stopped();
     for (int i = run.chain.depth - 1; i >= 0; i--) {
         struct ledger *ledger = run.chain.ledgers[i];
         int status = exit_status & 0xff;
-        bool killed = false;
+        bool killed = is_cut_short;
         // The last rank must not find this one still at work.
         if (run.is_first[i] && ledger->is_job && run.members[i])
             member_leave(ledger, run.members[i]);
@@ -356,4 +295,20 @@ void run_finish(int exit_status) {
             run_publish(i, status, killed);
     }
     run_leave();
+}
+
+void run_finish(int exit_status) {
+    finish(exit_status, false);
+}
+
+void run_withdraw(bool may_start_programs) {
+    if (run.has_math || may_start_programs)
+        run_warn("sandboxed",
+                 "%s gave itself a seccomp filter that would kill it for flopspy's system calls. "
+                 "From then on, it and what it starts are neither counted nor held to a budget. "
+                 "Have the filter return an error instead, or turn it off.",
+                 program_invocation_short_name);
+    finish(0, true);
+    run.has_withdrawn = true;
+    memset(run.members, 0, sizeof run.members);
 }

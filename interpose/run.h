@@ -14,23 +14,25 @@ struct run {
     bool starting_up;      // main() has not begun
     bool is_imported;      // by the Python package, into a process that was not preloaded
     bool is_catching_up;   // with the libraries that were at work before that import
+    bool is_detached;      // it could not reach the run that it was started in, and opened its own
+    _Atomic bool has_withdrawn; // from now on it makes no system call of its own
+    char command[PATH_MAX];     // the arguments, each ended by a zero
+    size_t command_size;
 };
 
 extern struct run run;
 
-// Reads the settings, and joins or opens a run. In the quiet mode, most of that is put off.
-void run_start(void);
-
-// Does what was put off, once a math library is there.
-void run_wake(void);
-
-// The same from outside the binder.
-void run_wake_now(void);
+// Looks for the runs that this process belongs to, and takes a seat in each.
+enum run_search run_join(bool ask_ancestors);
+void run_take_seat(int index);
 
 bool run_has_budget(void);
 
-// Why an import has opened no run.
-const char *run_problem(void);
+// Whether the innermost run reports only if this process does so as it ends.
+bool run_is_own_to_report(void);
+
+// For the fork of such a process, if that has left unseen.
+void run_take_over_report(void);
 
 // In the innermost run, or NULL.
 static inline struct member *run_own_member(void) {
@@ -44,9 +46,18 @@ ledger_ref run_process(int index, bool insists);
 
 // Python's workers are fresh execs, known only by their command lines. Takes each argument, or all.
 enum member_role role_of_command(const char *text, size_t size);
+enum member_role run_own_role(void);
 
 // Goes in the report. With a budget it is said at once too, since the budget does not cover it.
+// It holds from now on, so every later block of this process is told as well.
 __attribute__((format(printf, 2, 3))) void run_warn(const char *code, const char *format, ...);
+
+// The same for something that happens now, and concerns only the blocks that are open.
+__attribute__((format(printf, 2, 3))) void run_warn_of_event(const char *code, const char *format,
+                                                             ...);
+
+// Changes when there is a new run or block, which an event that was warned of before would concern.
+uint64_t run_audience(void);
 
 // Ends a process that cannot be held to its budget, before it has done anything.
 _Noreturn void run_refuse_to_start(const char *message);
@@ -65,3 +76,6 @@ void run_abort_job(int exit_status);
 // For the end of the process: reports if it is a run's first, then leaves.
 void run_finish(int exit_status);
 void run_leave(void);
+
+// The same for a process that goes on, but may make no more system calls of flopspy's.
+void run_withdraw(bool may_start_programs);

@@ -25,6 +25,32 @@ bool executable_find(const char *name, char path[PATH_MAX]) {
     }
 }
 
+static const char MUSL[] = "uses musl";
+
+// The file itself, or its interpreter if it is a script.
+static int open_program(const char *path, bool *is_script) {
+    char line[256] = "";
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    *is_script = file >= 0 && pread(file, line, sizeof line - 1, 0) > 0 && starts_with(line, "#!");
+    if (!*is_script)
+        return file;
+    close(file);
+    char *interpreter = line + 2 + strspn(line + 2, " \t");
+    interpreter[strcspn(interpreter, " \t\n")] = '\0';
+    return open(interpreter, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int executable_open(const char *path) {
+    return open_program(path, &(bool){false});
+}
+
+static const char *loader_obstacle(int file, const Elf64_Phdr *interpreter) {
+    char path[256] = "";
+    size_t size = interpreter->p_filesz < sizeof path ? interpreter->p_filesz : sizeof path - 1;
+    bool is_read = pread(file, path, size, (off_t)interpreter->p_offset) > 0;
+    return is_read && starts_with(base_name(path), "ld-musl") ? MUSL : NULL;
+}
+
 static const char *elf_obstacle(int file, const char *path) {
     Elf64_Ehdr header;
     if (pread(file, &header, sizeof header, 0) != sizeof header ||
@@ -35,9 +61,10 @@ static const char *elf_obstacle(int file, const char *path) {
     for (unsigned i = 0; i < header.e_phnum; i++) {
         Elf64_Phdr segment;
         off_t offset = (off_t)(header.e_phoff + i * sizeof segment);
-        if (pread(file, &segment, sizeof segment, offset) != sizeof segment ||
-            segment.p_type == PT_INTERP)
+        if (pread(file, &segment, sizeof segment, offset) != sizeof segment)
             return NULL;
+        if (segment.p_type == PT_INTERP)
+            return loader_obstacle(file, &segment);
     }
     // The dynamic loader has no interpreter either, nor have Valgrind's tools, which run it.
     const char *name = base_name(path);
@@ -53,10 +80,12 @@ const char *executable_obstacle(const char *path) {
     if (((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
         ((status.st_mode & S_ISGID) && status.st_gid != getgid()))
         return "is set-user-ID or set-group-ID";
-    int file = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_script;
+    int file = open_program(path, &is_script);
     if (file < 0)
         return NULL;
     const char *obstacle = elf_obstacle(file, path);
     close(file);
-    return obstacle;
+    // A static shell passes the preload on to the programs that do the work.
+    return is_script && obstacle != MUSL ? NULL : obstacle;
 }

@@ -9,3 +9,6 @@ bool executable_find(const char *name, char path[PATH_MAX]);
 
 // NULL if it will, as far as can be told. Otherwise why not, such as "is statically linked".
 const char *executable_obstacle(const char *path);
+
+// Opens the file for reading, or its interpreter if it is a script. Negative on failure.
+int executable_open(const char *path);

@@ -3,14 +3,18 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "ledger/hash.h"
 
-// The file is sparse: only what is used takes memory.
+// Every process maps the largest size, but the file is only as long as it needs to be. It is sparse
+// too, but mlockall() would fill all of it with memory.
 #define LARGEST_SIZE (64u << 20)
+#define FIRST_LENGTH (2u << 20)
 #define SMALLEST_SIZE (64u << 10)
 #define PAGE 4096u
 
@@ -29,15 +33,38 @@ static bool back_with_memory(char *start, uint32_t from, uint32_t to) {
     return true;
 }
 
-// Growing a file past RLIMIT_FSIZE raises SIGXFSZ, and address space may be rationed too.
-static uint32_t allowed_size(void) {
-    rlim_t size = LARGEST_SIZE;
+// Growing a file past this raises SIGXFSZ.
+static rlim_t longest_file(void) {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
-        size = limit.rlim_cur;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
+// Most of the address space and of a container's small /dev/shm is the program's.
+static uint32_t allowed_size(int file) {
+    rlim_t size = LARGEST_SIZE;
+    struct statfs system;
+    if (fstatfs(file, &system) == 0 && system.f_blocks &&
+        system.f_blocks * (rlim_t)system.f_bsize / 4 < size)
+        size = MAX(SMALLEST_SIZE, system.f_blocks * (rlim_t)system.f_bsize / 4);
+    size = MIN(size, longest_file());
+    struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur / 64 < size)
         size = limit.rlim_cur / 64;
     return (uint32_t)(size / PAGE * PAGE);
+}
+
+static uint32_t length_for(uint32_t backed, uint32_t size) {
+    uint32_t length = FIRST_LENGTH;
+    while (length < backed && length < size)
+        length *= 2;
+    return length < size ? length : size;
+}
+
+// By its name, since a descriptor would be in the program's way.
+static bool lengthen(const struct ledger *ledger, uint32_t backed) {
+    uint32_t length = length_for(backed, ledger->size);
+    return length <= length_for(ledger->backed, ledger->size) ||
+           (length <= longest_file() && truncate(ledger->path, length) == 0);
 }
 
 static struct ledger *map(int file, size_t size) {
@@ -46,12 +73,12 @@ static struct ledger *map(int file, size_t size) {
 }
 
 struct ledger *ledger_format(int file) {
-    uint32_t size = allowed_size();
+    uint32_t size = allowed_size(file);
     if (size < SMALLEST_SIZE) {
         errno = EFBIG;
         return NULL;
     }
-    struct ledger *ledger = ftruncate(file, size) == 0 ? map(file, size) : NULL;
+    struct ledger *ledger = ftruncate(file, length_for(0, size)) == 0 ? map(file, size) : NULL;
     if (!ledger)
         return NULL;
     // Some room beyond the header, so that a run that starts at all can count.
@@ -85,13 +112,15 @@ void ledger_set_settings(struct ledger *ledger, const struct settings *settings)
 #define IS_TEXT(field) memchr(field, '\0', sizeof(field))
 
 // Others are at work on it, so what only grows is read before what bounds it.
-static bool is_sound(const struct ledger *ledger) {
+static bool is_sound(const struct ledger *ledger, int file) {
     const struct settings *settings = &ledger->settings;
     ledger_ref last = ledger->index > ledger->spare_thread ? ledger->index : ledger->spare_thread;
     for (int i = 0; i < LIST_COUNT; i++)
         last = ledger->lists[i] > last ? ledger->lists[i] : last;
     uint32_t used = PEEK(ledger->used);
-    return last < used && used <= ledger->size && ledger->spare_thread >= sizeof *ledger &&
+    struct stat status;
+    return last < used && used <= ledger->size && descriptor_status(file, &status) &&
+           used <= status.st_size && ledger->spare_thread >= sizeof *ledger &&
            ledger->report_state <= REPORT_WRITTEN && ledger->budget_state <= BUDGET_STOPPED &&
            IS_TEXT(ledger->path) && IS_TEXT(ledger->parent_path) && IS_TEXT(ledger->command) &&
            ledger->seal == seal_of(settings);
@@ -113,12 +142,12 @@ struct ledger *ledger_map(int file) {
     if (pread(file, &start, sizeof start, 0) != sizeof start ||
         memcmp(start.magic, LEDGER_MAGIC, sizeof start.magic) != 0 ||
         start.version != LEDGER_VERSION || start.size < SMALLEST_SIZE ||
-        start.size != status.st_size) {
+        start.size > LARGEST_SIZE || status.st_size < length_for(0, start.size)) {
         errno = EPROTO;
         return NULL;
     }
     struct ledger *ledger = map(file, start.size);
-    if (!ledger || is_sound(ledger))
+    if (!ledger || is_sound(ledger, file))
         return ledger;
     munmap(ledger, start.size);
     errno = EPROTO;
@@ -143,7 +172,7 @@ void *ledger_allocate(struct ledger *ledger, size_t size, enum ledger_need need)
     uint32_t end = start + round_up(size, CACHE_LINE);
     // Detail leaves a backed page in hand, in case the file system fills up.
     uint32_t backed = round_up(end, PAGE) + (need == NEED_ESSENTIAL ? 0 : PAGE);
-    if (end > ledger->size / 8 * eighths[need] ||
+    if (end > ledger->size / 8 * eighths[need] || !lengthen(ledger, backed) ||
         !back_with_memory((char *)ledger, ledger->backed, backed)) {
         ledger->detail_lost = true;
         return NULL;

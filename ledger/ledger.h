@@ -32,6 +32,7 @@ enum ledger_list {
     LIST_STACKS,
     LIST_SITES,
     LIST_WARNINGS,
+    LIST_NOTICES,
     LIST_KERNELS,
     LIST_PROCESSES,
     LIST_REGIONS,
@@ -107,9 +108,9 @@ struct ledger {
     _Atomic uint64_t cpu_noted;
     _Atomic uint64_t next_cpu_note;
 
-    _Atomic uint64_t cpu_in_calls;
-    _Atomic uint64_t long_calls_cpu;
-    _Atomic uint64_t long_calls_elapsed;
+    // Of the calls whose CPU time was measured; see interpose/cpu_time.h.
+    _Atomic uint64_t clocked_calls_cpu;
+    _Atomic uint64_t clocked_calls_elapsed;
     _Atomic uint64_t kernel_time; // on GPUs, if that is measured
     _Atomic uint64_t kernel_time_in_graphs;
 
@@ -134,6 +135,7 @@ struct ledger {
 
     _Alignas(CACHE_LINE) _Atomic uint32_t named_processes;
     _Atomic uint32_t region_count;
+    _Atomic uint64_t scopes_opened;
     _Atomic uint64_t event_count;
     _Atomic ledger_ref event_pages[EVENT_PAGES];
 

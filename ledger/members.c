@@ -15,13 +15,13 @@ static bool lives_without_holder(const struct member *member) {
                                      member->pid, member->start_time, member->pid_namespace});
 }
 
-static bool is_alive(const struct member *member) {
+bool member_is_alive(const struct member *member) {
     return member->pid && (robust_is_held(&member->holder) || lives_without_holder(member));
 }
 
 // Whether the member's number means that process here.
 static bool is_reachable(const struct member *member, uint64_t pid_namespace) {
-    return is_alive(member) && member->pid_namespace == pid_namespace;
+    return member_is_alive(member) && member->pid_namespace == pid_namespace;
 }
 
 static struct member *take_seat(struct ledger *ledger) {
@@ -186,7 +186,7 @@ void members_arrived(struct ledger *ledger) {
 
 bool members_any_other(struct ledger *ledger) {
     FOR_EACH_MEMBER(member, ledger) {
-        if (is_alive(member) && member->pid != getpid())
+        if (member_is_alive(member) && member->pid != getpid())
             return true;
     }
     return false;
@@ -195,7 +195,7 @@ bool members_any_other(struct ledger *ledger) {
 int members_at_work(struct ledger *ledger) {
     int count = 0;
     FOR_EACH_MEMBER(member, ledger) {
-        count += is_alive(member) && member->pid != getpid() && member->role <= ROLE_FORK &&
+        count += member_is_alive(member) && member->pid != getpid() && member->role <= ROLE_FORK &&
                  member->state == PROGRAM_RUNNING;
     }
     return count;

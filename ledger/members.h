@@ -65,6 +65,8 @@ void member_outlive_thread(struct member *member);
 // For a fork that has joined already, and that nobody is to wait for.
 void members_mark_as_helper(struct ledger *ledger);
 
+bool member_is_alive(const struct member *member);
+
 // The seat of a live process, or NULL.
 const struct member *members_find(struct ledger *ledger, pid_t pid);
 

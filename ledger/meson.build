@@ -12,6 +12,7 @@ ledger_sources = files(
   'launches.c',
   'ledger.c',
   'members.c',
+  'notices.c',
   'opening.c',
   'processes.c',
   'records.c',

@@ -13,9 +13,10 @@
 
 static enum opening_result fail(const struct opening *opening, int error, struct problem *problem) {
     bool has_budget = opening->settings->has_budget;
-    const char *outcome = has_budget
-                              ? "The budget cannot be enforced, so the program is not started"
-                              : "The program runs without a report of its own";
+    const char *outcome = !has_budget ? "The program runs without a report of its own"
+                          : opening->has_begun
+                              ? "The program goes on, and no budget is enforced"
+                              : "The budget cannot be enforced, so the program is not started";
     if (error == ELOOP)
         DESCRIBE(problem, "runs are nested more than %d deep. %s. Set fewer budgets and outputs.",
                  MAX_RUN_DEPTH, outcome);
@@ -24,7 +25,7 @@ static enum opening_result fail(const struct opening *opening, int error, struct
                  "cannot create the run's ledger in /dev/shm or /tmp: %s. %s. Make room in one of "
                  "them, and check ulimit -f and -v.",
                  error_text(error), outcome);
-    if (has_budget)
+    if (has_budget && !opening->has_begun)
         return OPENING_REFUSED;
     opening->say(problem->message);
     return OPENING_FAILED;
@@ -76,7 +77,7 @@ static bool await_companion(struct ledger *ledger, const struct opening *opening
                             struct problem *problem) {
     struct supply *supply = &ledger->supply;
     struct command_run run = {opening->command_path, COMPANION_SUBCOMMAND, ledger->path, -1, -1};
-    bool is_there = !starts_it || (run.path && command_succeeds(&run));
+    bool is_there = !starts_it || (run.path && !opening->adopts_orphans && command_succeeds(&run));
     uint64_t since = clock_now();
     for (uint32_t answers;
          is_there && (answers = supply->answers, supply->state == SUPPLY_STARTING);)
@@ -84,9 +85,19 @@ static bool await_companion(struct ledger *ledger, const struct opening *opening
     if (supply->state == SUPPLY_STARTING) {
         struct ledger_hold hold;
         ledger_lock(ledger, &hold);
-        supply_fail(ledger, "A store and metrics need the flopspy command, which cannot be run. "
-                            "Install it beside libflopspy.so.");
+        supply_fail(ledger,
+                    opening->adopts_orphans
+                        ? "A store and metrics need a process of their own, which this program "
+                          "would adopt and might wait for. Start it with: flopspy run -- PROGRAM."
+                        : "A store and metrics need the flopspy command, which cannot be run. "
+                          "Install it beside libflopspy.so.");
         ledger_unlock(ledger, &hold);
+    }
+    // A program that has begun is as one whose store is lost later: its budget acts at the next
+    // call.
+    if (supply->state == SUPPLY_FAILED && opening->has_begun) {
+        opening->say(supply->cause);
+        return true;
     }
     if (supply->state == SUPPLY_FAILED) {
         DESCRIBE(problem, "%s The program is not started.", supply->cause);
@@ -126,20 +137,20 @@ bool run_drop_inherited(const struct run_chain *chain, struct settings *settings
 enum opening_result run_open(struct run_chain *chain, const struct opening *opening,
                              struct problem *problem) {
     const struct settings *settings = opening->settings;
-    if (opening->found == RUN_UNREACHABLE && settings->has_budget &&
-        !opening->typed->from_flag[SETTING_BUDGET]) {
-        DESCRIBE(problem,
-                 "cannot open the ledger of the run that this program belongs to: %s. Its budget "
-                 "cannot be enforced, so the program is not started. For a new run with a fresh "
-                 "budget, unset " RUN_VARIABLE ".",
-                 opening->error == EPROTO ? "it is damaged, or of another version of flopspy"
-                                          : error_text(opening->error));
-        return OPENING_REFUSED;
-    }
-    if (needs_companion(settings) && opening->adopts_orphans) {
-        DESCRIBE(problem, "a store and metrics need a process of their own, which this program "
-                          "would adopt and might wait for. Start it with: flopspy run -- PROGRAM");
-        return OPENING_REFUSED;
+    bool loses_budget = opening->found == RUN_UNREACHABLE && settings->has_budget &&
+                        !opening->typed->from_flag[SETTING_BUDGET];
+    if (loses_budget) {
+        DESCRIBE(
+            problem, "cannot open the ledger of the run that this program belongs to: %s. %s",
+            opening->error == EPROTO ? "it is damaged, or of another version of flopspy"
+                                     : error_text(opening->error),
+            opening->has_begun
+                ? "The program has begun, so it goes on, outside that run's total and budget."
+                : "Its budget cannot be enforced, so the program is not started. For a new run "
+                  "with a fresh budget, unset " RUN_VARIABLE ".");
+        if (!opening->has_begun)
+            return OPENING_REFUSED;
+        opening->say(problem->message);
     }
     if (!settings_check_paths(settings, opening->typed, problem))
         return OPENING_REFUSED;

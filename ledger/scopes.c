@@ -46,8 +46,9 @@ struct scope *scope_open(struct ledger *ledger, struct member *owner, struct sco
         scope->terms = terms;
         scope->uses++;
         scope->flops_low = scope->flops_high = scope->calls = 0;
-        scope->crossing = scope->stranger = 0;
+        scope->crossing = 0;
         scope->is_open = true;
+        ledger->scopes_opened++;
     }
     ledger_unlock(ledger, &hold);
     if (scope)

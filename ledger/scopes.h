@@ -24,7 +24,6 @@ struct scope {
     _Atomic uint64_t flops_high;
     _Atomic uint64_t calls;
     _Atomic ledger_ref crossing; // the name of the routine that passed the limit
-    _Atomic ledger_ref stranger; // a program that was started meanwhile, and is not covered
 };
 
 // NULL if the ledger is full.

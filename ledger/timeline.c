@@ -12,6 +12,9 @@ static void thin_out(struct timeline *timeline) {
 }
 
 void timeline_add(struct ledger *ledger, uint64_t now, flops_t pending) {
+    // A later call will do, and this one need not wait.
+    if (robust_is_held(&ledger->lock))
+        return;
     struct ledger_hold hold;
     ledger_lock(ledger, &hold);
     // Detail that finds no room is warned of. This is not worth that.

@@ -1,13 +1,17 @@
 #include "report/arena.h"
 
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "ledger/hash.h"
 
-#define FIRST_BLOCK ((size_t)1 << 20)
+#define FIRST_BLOCK ((size_t)256 << 10)
 #define HUGE_BLOCK ((size_t)8 << 20)
 #define LARGEST_BLOCK ((size_t)32 << 20)
+#define SMALLEST_BLOCK ((size_t)64 << 10)
+#define LARGEST_RESERVE ((size_t)8 << 20)
 #define FIRST_MAP_SIZE 4
 #define ALIGNMENT 16
 
@@ -45,6 +49,33 @@ static size_t aligned(size_t size) {
     return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
+static void *_Atomic reserve;
+static size_t reserve_size;
+
+static void *map(size_t size, int protection) {
+    void *memory = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+void arenas_keep_reserve(void) {
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &limit);
+    reserve_size = limit.rlim_cur / 64 < LARGEST_RESERVE ? limit.rlim_cur / 64 : LARGEST_RESERVE;
+    reserve = map(reserve_size, PROT_NONE);
+}
+
+// `room` is what is wished for, and becomes what there was.
+static struct arena_block *map_block(size_t *room, size_t needed) {
+    struct arena_block *block = map(sizeof *block + *room, PROT_READ | PROT_WRITE);
+    if (block)
+        return block;
+    void *kept = atomic_exchange(&reserve, NULL);
+    if (kept)
+        munmap(kept, reserve_size);
+    *room = needed > SMALLEST_BLOCK ? needed : SMALLEST_BLOCK;
+    return map(sizeof *block + *room, PROT_READ | PROT_WRITE);
+}
+
 void *arena_allocate(struct arena *arena, size_t size) {
     size_t asked = size;
     size = aligned(size) + RED_ZONE;
@@ -54,9 +85,8 @@ void *arena_allocate(struct arena *arena, size_t size) {
                       : block->size < LARGEST_BLOCK / 2 ? 2 * block->size
                                                         : LARGEST_BLOCK;
         room = size > room ? size : room;
-        block = mmap(NULL, sizeof *block + room, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (block == MAP_FAILED) {
+        block = map_block(&room, size);
+        if (!block) {
             arena->exhausted = true;
             return NULL;
         }

@@ -15,6 +15,10 @@ void *arena_allocate(struct arena *arena, size_t size);
 char *arena_copy_text(struct arena *arena, const char *text);
 void arena_release(struct arena *arena);
 
+// Once in a process: sets address space aside for the first arena that finds none, as in a program
+// that takes all that `ulimit -v` allows. It takes no memory.
+void arenas_keep_reserve(void);
+
 // A growing array of pointers.
 struct list {
     void **items;

@@ -69,12 +69,12 @@ static void add_final_warnings(struct profile *profile, const struct ledger *led
                      "The total passed 2^128 and stands at that. Check the sizes of the top site.");
 }
 
-// Calls too short for the CPU clock are taken to keep one thread busy.
+// Calls for which no CPU clock was read are taken to keep one thread busy.
 static uint64_t cpu_time_in_calls(const struct profile *profile, const struct ledger *ledger) {
     uint64_t elapsed = profile->total.nanoseconds;
-    uint64_t in_long_calls = ledger->long_calls_elapsed;
+    uint64_t in_clocked_calls = ledger->clocked_calls_elapsed;
     uint64_t time =
-        ledger->long_calls_cpu + (elapsed > in_long_calls ? elapsed - in_long_calls : 0);
+        ledger->clocked_calls_cpu + (elapsed > in_clocked_calls ? elapsed - in_clocked_calls : 0);
     return time < profile->cpu_nanoseconds ? time : profile->cpu_nanoseconds;
 }
 
@@ -142,7 +142,9 @@ static void add_counts(struct profile *profile, const struct ledger *ledger,
     reader_init(&reader, profile->arena, ledger, span);
     collect_sites(profile, &reader, resolve, with_events);
     profile_finish(profile);
-    add_recorded_warnings(profile, ledger);
+    // A block brings its own.
+    if (!span || !span->start)
+        add_recorded_warnings(profile, ledger);
 }
 
 void profile_glimpse(struct profile *profile, const struct ledger *ledger, resolver *resolve) {

@@ -8,6 +8,7 @@ from pathlib import Path
 class Native:
     processor = platform.machine()
     prefix = ""
+    hardening = "-fcf-protection=full"
 
     def __init__(self, deps):
         self.libraries = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
@@ -25,6 +26,7 @@ class Arm(Native):
 
     processor = "aarch64"
     prefix = "aarch64-linux-gnu-"
+    hardening = "-mbranch-protection=standard"
 
     def __init__(self, deps):
         self.root = deps / "arm64"

@@ -37,7 +37,8 @@ def passed(files, left_out, target, build=None, **variables):
 def test_aarch64():
     # The emulator has no seccomp, no room for a shadow memory, and no exec of its own programs.
     left_out = ["forbids_patching", "fsanitize and address", "wholly_static", "silent_zero and run"]
-    assert passed([*BLAS, DETOURS], left_out, "aarch64") > 100
+    left_out += ["past_a_signal_handler"]  # Arm's signal frames have no unwind tables
+    assert passed([*BLAS, DETOURS, "interpose/test_unwinding.py"], left_out, "aarch64") > 100
 
 
 def test_aarch64_without_sve():
@@ -47,7 +48,15 @@ def test_aarch64_without_sve():
 
 
 def test_glibc_2_28():
-    assert passed(["interpose/test_binder.py"], ["wholly_static"], "glibc-2.28", BUILD) > 35
+    assert (
+        passed(
+            [*INTERPOSER, "interpose/test_locks.py"],
+            ["wholly_static", "exception", "openmp", "workers_of", "unwinder"],
+            "glibc-2.28",
+            BUILD,
+        )
+        > 35
+    )
 
 
 def findings(folder):

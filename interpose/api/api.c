@@ -4,6 +4,7 @@
 
 #include "interpose/run.h"
 #include "interpose/site/resolve.h"
+#include "interpose/wake.h"
 #include "ledger/destination.h"
 #include "ledger/hash.h"
 #include "report/collect.h"
@@ -13,7 +14,7 @@
 #define LONGEST_KERNEL_NAME 200
 
 bool api_is_ready(void) {
-    run_wake_now();
+    wake_now();
     return run_own_member();
 }
 

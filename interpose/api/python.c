@@ -5,7 +5,9 @@
 #include "interpose/api/cpython.h"
 #include "interpose/api/trap.h"
 #include "interpose/run.h"
+#include "interpose/wake.h"
 #include "ledger/destination.h"
+#include "ledger/notices.h"
 #include "report/formats.h"
 #include "report/machine.h"
 #include "report/output.h"
@@ -37,7 +39,7 @@ static struct ledger *own_ledger(void) {
 PRIVATE(const char *, problem, void) {
     if (!cpython_find())
         return "this Python lacks a part of CPython's C interface. Use CPython 3.10 or later.";
-    return api_is_ready() ? NULL : run_problem();
+    return api_is_ready() ? NULL : wake_problem();
 }
 
 PRIVATE(const char *, parse_amount, const char *text, struct wide *amount) {
@@ -101,7 +103,7 @@ struct scope_state {
     struct wide flops;
     uint64_t calls;
     const char *crossing;
-    const char *stranger;
+    uint64_t since;     // on the monotonic clock
     _Atomic int handle; // zero unless it is open
 };
 
@@ -112,6 +114,7 @@ PRIVATE(void, scope_begin, struct scope_state *state, struct wide limit, bool wi
                                 .with_workers = with_workers,
                                 .traces = traces};
     api_coverage(with_workers);
+    state->since = clock_now();
     state->handle = measure_begin(terms, NULL, NULL);
 }
 
@@ -119,7 +122,6 @@ static void read_scope(struct scope_state *state, const struct scope *scope) {
     state->flops = to_wide(scope_flops(scope));
     state->calls = scope->calls;
     state->crossing = entry_key(own_ledger(), scope->crossing);
-    state->stranger = entry_key(own_ledger(), scope->stranger);
 }
 
 PRIVATE(void, scope_read, struct scope_state *state) {
@@ -208,17 +210,21 @@ PRIVATE(int, check_path, const char *pattern) {
     return destination_check(pattern);
 }
 
-// Walks the run's warnings from the latest back. `cursor` starts at zero.
-PRIVATE(const char *, warning, ledger_ref *cursor, const char **code) {
+// Walks the warnings that concern a scope, from the latest back. `cursor` starts at zero.
+PRIVATE(const char *, warning, const struct scope_state *state, bool with_workers,
+        ledger_ref *cursor, const char **code) {
     const struct ledger *ledger = own_ledger();
     const struct entry *entry = *cursor ? ledger_previous(ledger, ledger_at(ledger, *cursor))
-                                        : ledger_at(ledger, ledger->lists[LIST_WARNINGS]);
+                                        : ledger_at(ledger, ledger->lists[LIST_NOTICES]);
+    const struct lineage *own = run_lineage(run.chain.depth - 1);
+    while (entry && !notice_concerns(ledger, entry, own, with_workers, state->since))
+        entry = ledger_previous(ledger, entry);
     if (!entry)
         return NULL;
-    const struct warning_key *key = (const struct warning_key *)entry->key;
+    const struct notice *notice = (const struct notice *)entry->key;
     *cursor = ledger_ref_of(ledger, entry);
-    *code = entry_key(ledger, key->code);
-    return entry_key(ledger, key->message);
+    *code = entry_key(ledger, notice->warning.code);
+    return entry_key(ledger, notice->warning.message);
 }
 
 struct routine_total {

@@ -20,9 +20,6 @@ struct bind_client {
 // loader's lock, so it is only for moments when the program has just taken that itself.
 void bind_scan(const struct bind_client *client);
 
-// Runs `action` with that lock.
-void bind_with_objects(void (*action)(void *), void *argument);
-
 // Takes no lock. The caller must know that what lies at the address stays loaded meanwhile, as the
 // code on its own stack does. NULL if that is no object, or one that no scan has met.
 struct object *bind_object_at(uintptr_t address);

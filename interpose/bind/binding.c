@@ -46,6 +46,12 @@ void binding_stand_down(struct binding *binding) {
     __atomic_store_n(&binding->entry, arch_pass_on, __ATOMIC_RELEASE);
 }
 
+void bindings_stand_down_unless(bool (*is_kept)(const struct binding *binding)) {
+    for (uint32_t i = 0; i < used; i++)
+        if (!is_kept(&bindings[i]))
+            binding_stand_down(&bindings[i]);
+}
+
 static void binding_destroy(struct binding *binding) {
     uint32_t number = (uint32_t)(binding - bindings) + 1;
     _Atomic uint32_t *link = bucket_of(binding->real);

@@ -52,6 +52,12 @@ static void read_dynamic(struct object *object, const Elf64_Dyn *entry) {
         case DT_RELACOUNT:
             relative_count = value;
             break;
+        case DT_INIT_ARRAY:
+            object->constructors = (void (**)(void))(object->base + value);
+            break;
+        case DT_INIT_ARRAYSZ:
+            object->constructor_count = value / sizeof(void *);
+            break;
         case DT_SONAME:
             soname = value;
             break;
@@ -96,7 +102,8 @@ void object_read(struct object *object, const struct dl_phdr_info *info) {
     for (int i = 0; i < object->segment_count; i++) {
         const Elf64_Phdr *notes = &object->segments[i];
         const char *start = (const char *)(object->base + notes->p_vaddr);
-        // Tools that rewrite libraries can leave a note, or the index below, outside the loaded segments.
+        // Tools that rewrite libraries can leave a note, or the index below, outside the loaded
+        // segments.
         if (notes->p_type == PT_NOTE && object_protection(object, start) &&
             object_protection(object, start + notes->p_memsz - 1))
             elf_find_build_id(start, notes->p_memsz, notes->p_align, object->build_id);

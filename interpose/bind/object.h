@@ -21,8 +21,11 @@ struct object {
         const Elf64_Rela *first;
         size_t count;
     } relocations[2];
+    void (**constructors)(void);
+    size_t constructor_count;
     bool is_symbolic;
     bool is_executable;
+    _Atomic bool was_unloaded; // since the last scan, so what lies there now may be another
 
     const char *path; // with links resolved; it outlives the object
     uint64_t modified;

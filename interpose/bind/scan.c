@@ -1,5 +1,6 @@
 // Keeps the list of objects. It is changed only inside dl_iterate_phdr(), whose lock is recursive,
-// keeps objects from being unmapped, and makes scans take turns. Counted calls read it with no lock.
+// keeps objects from being unmapped, and makes scans take turns. Counted calls read it with no
+// lock.
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +20,7 @@ struct record {
     struct object object;
     uint64_t identity; // zero if the record is free
     uint64_t contents;
-    uint64_t layout;      // a hash of its segments
+    uint64_t layout;       // a hash of its segments
     _Atomic bool is_whole; // so readers may use it
     bool present;
     bool is_new;
@@ -73,7 +74,7 @@ static int run_action(struct dl_phdr_info *info, size_t size, void *argument) {
     return 1;
 }
 
-void bind_with_objects(void (*action)(void *), void *argument) {
+static void with_loader_lock(void (*action)(void *), void *argument) {
     fork_gate_enter();
     dl_iterate_phdr(run_action, &(struct locked_action){action, argument});
     fork_gate_leave();
@@ -136,6 +137,7 @@ static int mark_present(struct dl_phdr_info *info, size_t size, void *scan) {
     const struct object *known = &record->object;
     struct object now;
     object_read(&now, info);
+    record->object.was_unloaded = false;
     record->present =
         contents_of(&now, info->dlpi_name) == record->contents &&
         (!known->patched_symbol || known->patched_symbol->st_value == known->patched_value);
@@ -238,7 +240,7 @@ static int add_if_new(struct dl_phdr_info *info, size_t size, void *argument) {
     record->is_foreign = !object_contains(object, (uintptr_t)records) &&
                          !object_contains(object, getauxval(AT_SYSINFO_EHDR));
     record_count += record == records + record_count;
-    if (object_contains(object, (uintptr_t)&_r_debug) && !object->is_executable)
+    if (starts_with(object->soname, "ld-linux"))
         find_object = object_function(object, "_dl_find_object");
     redirect_object(scan, record, info->dlpi_name);
     return 0;
@@ -279,13 +281,13 @@ static void check_counts(void *argument) {
 void bind_scan(const struct bind_client *client) {
     struct scan scan = {.client = client, .redirected.lowest = UINTPTR_MAX};
     for (int attempt = 0; !scan.done && attempt < MAX_ATTEMPTS; attempt++) {
-        bind_with_objects(check_counts, &scan);
+        with_loader_lock(check_counts, &scan);
         if (scan.done)
             break;
         // dladdr() waits for any dlopen() in another thread. If nothing is added meanwhile, no
         // object is still being relocated. This works on every version of glibc.
         Dl_info unused;
         dladdr(NULL, &unused);
-        bind_with_objects(scan_locked, &scan);
+        with_loader_lock(scan_locked, &scan);
     }
 }

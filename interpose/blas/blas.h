@@ -16,3 +16,6 @@ const char *blas_library_name(const struct object *object);
 // If the object does BLAS work that cannot be caught, the rest of a sentence that begins with its
 // path and says so. Otherwise NULL.
 const char *blas_hidden_in(const struct object *object, const struct elf_file *file);
+
+// Whether the file names any routine.
+bool blas_is_imported_by(const struct elf_file *file);

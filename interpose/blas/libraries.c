@@ -80,7 +80,7 @@ static bool has_unexported_blas(const struct object *object, const struct elf_fi
     return false;
 }
 
-static bool imports_blas(const struct elf_file *file) {
+bool blas_is_imported_by(const struct elf_file *file) {
     struct spelling spelling;
     for (const Elf64_Sym *symbol = file->symbols; symbol < file->symbols + file->symbol_count;
          symbol++)
@@ -110,7 +110,7 @@ static bool holds_error_names(const struct object *object, const struct elf_file
 
 const char *blas_hidden_in(const struct object *object, const struct elf_file *file) {
     if (object->is_executable)
-        return file->stripped && holds_error_names(object, file) && !imports_blas(file)
+        return file->stripped && holds_error_names(object, file) && !blas_is_imported_by(file)
                    ? "seems to have a BLAS statically linked and stripped, whose calls are out of "
                      "sight. Link it dynamically, or keep the program's symbols."
                    : NULL;

@@ -50,23 +50,23 @@ static const struct watched_name functions[] = {
     {"gsl_fft_", &unseen_fft},
     {"cufftExec", &unseen_fft},
     {"cufftXtExec", &unseen_fft},
-    {"cholmod_factorize", &unseen_sparse},
-    {"cholmod_l_factorize", &unseen_sparse},
+    {"cholmod_factorize", &unseen_unless_blas},
+    {"cholmod_l_factorize", &unseen_unless_blas},
     {"cholmod_sdmult", &unseen_sparse},
     {"cholmod_l_sdmult", &unseen_sparse},
     {"cholmod_ssmult", &unseen_sparse},
-    {"umfpack_di_numeric", &unseen_sparse},
-    {"umfpack_dl_numeric", &unseen_sparse},
-    {"umfpack_zi_numeric", &unseen_sparse},
-    {"umfpack_zl_numeric", &unseen_sparse},
+    {"umfpack_di_numeric", &unseen_unless_blas},
+    {"umfpack_dl_numeric", &unseen_unless_blas},
+    {"umfpack_zi_numeric", &unseen_unless_blas},
+    {"umfpack_zl_numeric", &unseen_unless_blas},
     {"klu_factor", &unseen_sparse},
     {"klu_l_factor", &unseen_sparse},
     {"sgstrf", &unseen_sparse},
     {"dgstrf", &unseen_sparse},
     {"cgstrf", &unseen_sparse},
     {"zgstrf", &unseen_sparse},
-    {"dmumps_fac_driver", &unseen_sparse},
-    {"zmumps_fac_driver", &unseen_sparse},
+    {"dmumps_fac_driver", &unseen_unless_blas},
+    {"zmumps_fac_driver", &unseen_unless_blas},
     {"pardiso", &unseen_sparse},
     {"mkl_sparse_s_m", &unseen_sparse},
     {"mkl_sparse_d_m", &unseen_sparse},
@@ -102,9 +102,11 @@ bool blind_claim(struct object *object, const char *name, struct hook *hook) {
     object->has_tripwire |= spot != NULL;
     // The linker takes from a static library only what the program uses.
     if (spot && object->is_executable) {
-        blind_spot_warn_at_load(spot);
+        blind_spot_warn_for_good(spot);
         return false;
     }
+    if (spot && strstr(name, "Create"))
+        return tripwire_on_set_up(spot, hook);
     return tripwire_hook(spot, hook);
 }
 
@@ -144,7 +146,7 @@ bool blind_inspect(struct object *object, const struct elf_file *file) {
     if (is_generated_product(object, file))
         spot = &generated;
     if (spot)
-        blind_spot_warn_at_load(spot);
+        blind_spot_warn_for_good(spot);
     if (starts_with(name, "_sparsetools.") || starts_with(name, "_superlu."))
         watch_methods(object);
     if (strstr(name, "pocketfft") || strstr(name, "duccfft"))

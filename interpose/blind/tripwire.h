@@ -1,5 +1,5 @@
-// A tripwire warns at a function's first call, and then stands down. It only jumps on, so it needs
-// to know nothing of the function's arguments.
+// A tripwire warns when a function is called. It only jumps on, so it needs to know nothing of the
+// function's arguments. It stays armed, since each block that meets it must be told.
 #pragma once
 
 #include "interpose/bind/binding.h"
@@ -15,13 +15,21 @@ struct blind_spot {
 extern const struct blind_spot unseen_fft;
 extern const struct blind_spot unseen_sparse;
 
+// A sparse factorisation that does either all its work through the BLAS or none. It is warned of
+// only if it made no counted call.
+extern const struct blind_spot unseen_unless_blas;
+
+// It has just been used. Saying so again costs next to nothing.
 void blind_spot_warn(const struct blind_spot *spot);
 
-// The same while an object is being loaded, when the process may still be quiet.
-void blind_spot_warn_at_load(const struct blind_spot *spot);
+// For one whose use cannot be seen, so that from now on any count may lack its work.
+void blind_spot_warn_for_good(const struct blind_spot *spot);
 
 // For a claimer. Returns false if `spot` is NULL.
 bool tripwire_hook(const struct blind_spot *spot, struct hook *hook);
+
+// The same for a function that sets up what later computes unseen. It warns for good.
+bool tripwire_on_set_up(const struct blind_spot *spot, struct hook *hook);
 
 // What to call in the function's place.
 void *tripwire_around(struct object *owner, void *function, const struct blind_spot *spot);

@@ -61,7 +61,7 @@ bool cuda_claim(struct object *object, const char *name, struct hook *hook) {
     // The functions that tell a handle's stream are then not exported.
     if (object->is_executable) {
         if (claimed && hook->is_math)
-            blind_spot_warn_at_load(&linked_statically);
+            blind_spot_warn_for_good(&linked_statically);
         return false;
     }
     add_library(object, library);
@@ -113,7 +113,7 @@ void cuda_warn_if_started(void) {
         "Import flopspy first."};
     NV_cuCtxGetDevice *get_device = driver ? CUDA_FUNCTION(driver, cuCtxGetDevice) : NULL;
     if (get_device && get_device(&(int){0}) != NV_CUDA_ERROR_NOT_INITIALIZED)
-        blind_spot_warn(&earlier);
+        blind_spot_warn_for_good(&earlier);
 }
 
 // Creates no context.

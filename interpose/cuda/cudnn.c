@@ -119,7 +119,7 @@ static void *on_destroy(struct binding *binding, struct call_frame *frame) {
 static void *on_set_attribute(struct binding *binding, struct call_frame *frame) {
     if ((int)frame_word(frame, 1) == NV_CUDNN_ATTR_VARIANT_PACK_OVERRIDE_SHAPES &&
         (int64_t)frame_word(frame, 3) > 0 && !thread.nesting.running) {
-        blind_spot_warn(&reshaped);
+        blind_spot_warn_for_good(&reshaped);
         binding_stand_down(binding);
     }
     return binding->real;

@@ -139,7 +139,7 @@ bool driver_claim(struct object *object, const char *name, struct hook *hook) {
         if (strncmp(name, f->name, length) != 0 || f->name[length])
             continue;
         if (!f->handle)
-            return tripwire_hook(&changed, hook);
+            return tripwire_on_set_up(&changed, hook);
         *hook = (struct hook){.handle = f->handle,
                               .words = REGISTER_WORDS,
                               .state = {[STATE_HAS_EDGES] = starts_with(name + length, "_v2")}};
@@ -148,8 +148,8 @@ bool driver_claim(struct object *object, const char *name, struct hook *hook) {
     return false;
 }
 
-// cuGetProcAddress(name, &function, version, ...). The same function always gets the same stub, that
-// of its export if it has one.
+// cuGetProcAddress(name, &function, version, ...). The same function always gets the same stub,
+// that of its export if it has one.
 static void *on_get_address(struct binding *binding, struct call_frame *frame) {
     void **function = frame_pointer(frame, 1);
     struct hook hook;

@@ -37,7 +37,7 @@ static void add(struct graph *graph, const struct deferred_call *call) {
                                                  sizeof call->what, sizeof *kept, &created)
                                        : NULL;
     if (!kept || (created && !list_push(&graph->arena, &graph->calls, kept))) {
-        blind_spot_warn(&no_memory);
+        blind_spot_warn_for_good(&no_memory);
         return;
     }
     kept->what = call->what;

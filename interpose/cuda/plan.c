@@ -70,7 +70,7 @@ static struct plan read_plan(const struct object *cudnn, void *descriptor) {
         run_warn("upper_bound", "A cuDNN plan has lengths that lie on the GPU, so it is counted at "
                                 "its greatest lengths.");
     if (!is_whole)
-        blind_spot_warn(&unreadable);
+        blind_spot_warn_for_good(&unreadable);
     if (plan.flops && plan.type.precision == PRECISION_FP32)
         plan.type.precision = precision_of_float(cudnn, descriptor);
     return plan;

@@ -101,7 +101,6 @@ static void *on_execute(struct binding *binding, struct call_frame *frame) {
         return binding->real;
     if (!dnnl_prepare(library)) {
         blind_spot_warn(&unknown);
-        binding_stand_down(binding);
         return binding->real;
     }
     if (!frame_pointer(frame, 0) || library->get_description(frame_pointer(frame, 0), &description))

@@ -321,8 +321,8 @@ static bool run_until(struct program *program, struct bytes code, uintptr_t addr
 struct frame_rule frame_rule_at(const struct object *object, uintptr_t address) {
     static const struct frame_rule unknown;
     struct program program = {
-        .rule.anchors = {[VALUE_FRAME_POINTER] = ANCHOR_UNCHANGED,
-                         [VALUE_BASE_POINTER] = ANCHOR_UNCHANGED}};
+        .rule.anchors = {
+            [VALUE_FRAME_POINTER] = ANCHOR_UNCHANGED, [VALUE_BASE_POINTER] = ANCHOR_UNCHANGED}};
     const uint8_t *found = find_function(object->frame_index, address, &program.location);
     if (!found)
         return unknown;

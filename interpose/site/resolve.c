@@ -9,6 +9,12 @@
 
 #define LONGEST_ANSWER ((size_t)1 << 30)
 
+static _Atomic bool is_forbidden;
+
+void resolve_without_command(void) {
+    is_forbidden = true;
+}
+
 static bool ask(const struct command_run *run, struct arena *arena, struct list *modules) {
     struct text text = {.arena = arena};
     question_write(&text, modules);
@@ -23,6 +29,11 @@ static bool ask(const struct command_run *run, struct arena *arena, struct list 
 }
 
 const char *resolve_through_command(struct arena *arena, struct list *modules) {
+    if (is_forbidden) {
+        resolve_from_symbols(arena, modules);
+        return "The program's sandbox forbids looking lines up. For file and line, start it with "
+               "flopspy run.";
+    }
     struct command_run run = {.path = command_path(arena),
                               .subcommand = RESOLVE_SUBCOMMAND,
                               .input = memfd_create("flopspy", MFD_CLOEXEC),

@@ -5,3 +5,6 @@
 #include "report/symbols.h"
 
 resolver resolve_through_command;
+
+// For a process that may no longer start a program.
+void resolve_without_command(void);

@@ -1,6 +1,6 @@
 // Walks the calling thread's stack with no lock, no allocation and no call to the loader. Every
-// unwinder library takes the loader's lock to find a function's tables, and a counted call must not:
-// the program may hold it in another thread, or have lost it in a fork.
+// unwinder library takes the loader's lock to find a function's tables, and a counted call must
+// not: the program may hold it in another thread, or have lost it in a fork.
 #include "interpose/site/unwind.h"
 
 #include "interpose/bind/bind.h"
@@ -44,8 +44,8 @@ void unwind_forget(void) {
 }
 
 static uint64_t check_of(uint64_t key, const union packed_rule *packed) {
-    return key ^ hash_word(hash_word(hash_word(0, packed->words[0]), packed->words[1]),
-                           packed->words[2]);
+    return key ^
+           hash_word(hash_word(hash_word(0, packed->words[0]), packed->words[1]), packed->words[2]);
 }
 
 __attribute__((noinline)) static void learn_rule(struct known_rule *known, uint64_t key,

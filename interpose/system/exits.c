@@ -1,19 +1,32 @@
 // The ways in which a program leaves a call, ends, or learns that a worker has ended.
+#include <setjmp.h>
+
 #include "interpose/call.h"
 #include "interpose/run.h"
 #include "interpose/stop.h"
 #include "interpose/system/system.h"
 
-// R and Octave leave their error handlers, and with them the BLAS call, by a jump.
+// glibc guards the pointers in a jmp_buf with a secret, which a jmp_buf of our own gives away.
+__attribute__((noinline)) static uintptr_t stack_pointer_in(const void *jump) {
+    jmp_buf own;
+    uintptr_t stack;
+    uintptr_t unused[3];
+    _setjmp(own);
+    ARCH_READ_FRAME(unused[0], stack, unused[1], unused[2]);
+    return arch_guarded_stack_pointer(jump) ^ arch_guarded_stack_pointer(own) ^ stack;
+}
+
+// R and Octave leave their error handlers, and with them the BLAS call, by a jump. An interpreter
+// may also jump about inside a callback, and then the call goes on.
 static void *on_longjmp(struct binding *binding, struct call_frame *frame) {
-    (void)frame;
-    call_abandon();
+    if (thread.nesting.running || thread.nesting.enclosing)
+        call_note_jump((uintptr_t)frame, stack_pointer_in(frame_pointer(frame, 0)));
     return binding->real;
 }
 
 static void *on_throw(struct binding *binding, struct call_frame *frame) {
     (void)frame;
-    call_abandon_if_quick();
+    call_note_throw();
     return binding->real;
 }
 

@@ -1,6 +1,7 @@
 // Most objects announce themselves as they are loaded (start.c). The others are found when the
-// program looks a symbol up. That needs a lock which dlsym() itself does not take, and which another
-// thread may hold for as long as it likes, so it is done only if there may be such an object.
+// program looks a symbol up. That needs a lock which dlsym() itself does not take, and which
+// another thread may hold for as long as it likes, so it is done only if there may be such an
+// object.
 #include <dlfcn.h>
 #include <errno.h>
 
@@ -8,38 +9,52 @@
 #include "interpose/run.h"
 #include "interpose/system/system.h"
 
-// Since the last scan, in a way that a handle does not show.
-static _Atomic bool objects_may_have_changed;
+// Since the last scan. Its symbols can be found without its handle.
+static _Atomic bool has_opened_global;
 
 void loader_note_scan(void) {
-    objects_may_have_changed = false;
+    has_opened_global = false;
 }
 
 // It ends in a jump, so the loader searches the true caller's $ORIGIN and RUNPATH.
 static void *on_dlopen(struct binding *binding, struct call_frame *frame) {
     int flags = (int)frame_word(frame, 1);
     if (frame_pointer(frame, 0) && (flags & RTLD_GLOBAL) && !(flags & RTLD_NOLOAD))
-        objects_may_have_changed = true;
+        has_opened_global = true;
     return binding->real;
 }
 
+// In glibc a handle is the object's link map.
+static struct object *object_of(const struct link_map *handle) {
+    int error = errno;
+    struct object *object = handle ? bind_object_at((uintptr_t)handle->l_ld) : NULL;
+    errno = error;
+    return object;
+}
+
+// The same file may come back to the same address, and would be taken for known.
 static void *on_dlclose(struct binding *binding, struct call_frame *frame) {
+    struct object *object = object_of(frame_pointer(frame, 0));
+    uintptr_t start = object ? object->start : 0;
     arch_call(binding->real, frame, binding->hook.words);
-    objects_may_have_changed = true;
+    int error = errno;
+    if (object && !bind_object_at(start))
+        object->was_unloaded = true;
+    errno = error;
     return NULL;
 }
 
-// In glibc a handle is the object's link map.
-static bool is_unknown(const struct link_map *handle) {
-    return handle != RTLD_DEFAULT && handle != RTLD_NEXT && !bind_object_at((uintptr_t)handle->l_ld);
+static bool may_reach_unknown(void *handle) {
+    if (handle == RTLD_DEFAULT || handle == RTLD_NEXT)
+        return has_opened_global;
+    const struct object *object = object_of(handle);
+    return !object || object->was_unloaded || (object->is_executable && has_opened_global);
 }
 
 // It ends in a jump, so RTLD_NEXT sees the true caller.
 static void *on_dlsym(struct binding *binding, struct call_frame *frame) {
-    int error = errno;
-    if (objects_may_have_changed || is_unknown(frame_pointer(frame, 0)))
+    if (may_reach_unknown(frame_pointer(frame, 0)))
         providers_scan();
-    errno = error;
     return binding->real;
 }
 
@@ -79,12 +94,8 @@ static void *on_dladdr(struct binding *binding, struct call_frame *frame) {
 }
 
 const struct system_hook loader_hooks[] = {
-    {"dlopen", on_dlopen, 2, NULL},
-    {"dlclose", on_dlclose, 1, NULL},
-    {"dlsym", on_dlsym, 2, NULL},
-    {"dlvsym", on_dlsym, 3, NULL},
-    {"dlmopen", on_dlmopen, 3, NULL},
-    {"dladdr", on_dladdr, 2, NULL},
-    {"dladdr1", on_dladdr, 4, NULL},
-    {0},
+    {"dlopen", on_dlopen, 2, NULL},   {"dlclose", on_dlclose, 1, NULL},
+    {"dlsym", on_dlsym, 2, NULL},     {"dlvsym", on_dlsym, 3, NULL},
+    {"dlmopen", on_dlmopen, 3, NULL}, {"dladdr", on_dladdr, 2, NULL},
+    {"dladdr1", on_dladdr, 4, NULL},  {0},
 };

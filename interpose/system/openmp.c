@@ -44,6 +44,8 @@ static void run_body(const struct region *region, struct call_frame *arguments, 
     const struct origin *origin = thread.origin;
     struct regions named = thread.regions;
     bool was_team_member = thread.is_team_member;
+    uintptr_t running_frame = thread.running_frame;
+    thread.running_frame = (uintptr_t)__builtin_frame_address(0);
     if (region->has_named) {
         thread.regions = region->named;
         thread.is_team_member = true;
@@ -56,6 +58,7 @@ static void run_body(const struct region *region, struct call_frame *arguments, 
         thread.is_team_member = was_team_member;
     }
     thread.origin = origin;
+    thread.running_frame = running_frame;
     nesting_set(before);
 }
 

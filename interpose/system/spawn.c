@@ -1,14 +1,12 @@
-// Starting another program. The run must stay open for one that is on its way in, and must say so
-// if one will be out of sight. These handlers may run in the child of a vfork().
+// The functions that start another program. The run must stay open for one that is on its way in.
+// These handlers may run in the child of a vfork().
 #include <errno.h>
 #include <unistd.h>
 
-#include "interpose/console.h"
-#include "interpose/environment.h"
-#include "interpose/measure.h"
 #include "interpose/run.h"
+#include "interpose/system/child.h"
 #include "interpose/system/system.h"
-#include "ledger/executable.h"
+#include "interpose/wake.h"
 
 #define NONE (-1)
 #define AFTER_LIST (-2)
@@ -23,64 +21,15 @@ struct spawner {
     enum { REPLACES, RETURNS_ERROR, RETURNS_STREAM, RETURNS_STATUS } outcome;
 };
 
-// Tools that runtimes start, often with an environment of their own, to learn about the machine.
-static const char *const harmless[] = {"ldconfig", "ldd",     "uname",    "lscpu", "nproc",
-                                       "gcc",      "cc",      "ld",       "git",   "file",
-                                       "objdump",  "getconf", "hostname", "which"};
+struct spawning {
+    const struct binding *binding;
+    struct call_frame *frame;
+    size_t words;
+    struct child child;
+};
 
-static bool is_harmless(const char *program) {
-    for (size_t i = 0; i < sizeof harmless / sizeof *harmless; i++)
-        if (strcmp(base_name(program), harmless[i]) == 0)
-            return true;
-    return false;
-}
-
-static bool is_unsupervised_first(void) {
-    int innermost = run.chain.depth - 1;
-    return getpid() == run.pid && run.is_first[innermost] &&
-           !run.chain.ledgers[innermost]->supervisor.pid;
-}
-
-static bool has_changed_user(void) {
-    uid_t user = geteuid();
-    return user != 0 && user != run_chain_innermost(&run.chain)->owner;
-}
-
-// Returns whether the program will join the run by the variable.
-__attribute__((noinline)) static bool inspect(const struct spawner *spawner, const char *program,
-                                              char *const *environment, enum member_role role) {
-    char path[PATH_MAX];
-    if (program && spawner->searches && executable_find(program, path))
-        program = path;
-    if (program && access(program, X_OK) != 0)
-        return false;
-    bool may_compute = role != ROLE_HELPER && !(program && is_harmless(program));
-    if (may_compute && role != ROLE_WORKER)
-        measure_note_stranger(program ?: "A command");
-    // An import preloads only workers. Other programs join if they import the package too.
-    if (run.is_imported)
-        return false;
-    const char *obstacle = environment_drops_preload(environment) ? "is started without LD_PRELOAD"
-                           : program                              ? executable_obstacle(program)
-                                                                  : NULL;
-    if (!obstacle && has_changed_user()) {
-        run_warn("unseen_program",
-                 "%s is started as another user, who cannot join this run. With a budget it is "
-                 "refused, and without one it is a run of its own. Change user first.",
-                 program ?: "A command");
-        return false;
-    }
-    if (!obstacle)
-        return environment_find(environment, RUN_VARIABLE);
-    if (program && is_harmless(program))
-        return false;
-    run_warn("unseen_program",
-             "%s %s, so what it computes is neither counted nor held to a budget.",
-             program ?: "A command", obstacle);
-    if (spawner->outcome == REPLACES && is_unsupervised_first())
-        console_say("the program is being replaced by one that does not load flopspy, so there "
-                    "will be no report. To get one, start it with: flopspy run -- PROGRAM");
-    return false;
+static bool takes_command(const struct spawner *spawner) {
+    return spawner->outcome == RETURNS_STREAM || spawner->outcome == RETURNS_STATUS;
 }
 
 static bool has_failed(const struct spawner *spawner, const struct call_frame *frame) {
@@ -94,56 +43,88 @@ static bool has_failed(const struct spawner *spawner, const struct call_frame *f
     }
 }
 
-static enum member_role role_of_arguments(char *const *arguments) {
-    enum member_role role = ROLE_LEADER;
-    for (; arguments && *arguments && role == ROLE_LEADER; arguments++)
-        role = role_of_command(*arguments, strlen(*arguments));
-    return role;
+static void start_with(char *const *environment, void *data) {
+    const struct spawning *spawning = data;
+    const struct spawner *spawner = spawning->binding->hook.data;
+    const struct child *child = &spawning->child;
+    struct call_frame *frame = spawning->frame;
+    if (spawner->environment >= 0)
+        frame->registers[spawner->environment] = (uintptr_t)environment;
+    if (spawner->environment >= 0 || environment == child->environment)
+        arch_call(spawning->binding->real, frame, spawning->words);
+    else
+        frame->result[0] = (uintptr_t)(spawner->searches ? execvpe : execve)(
+            child->program, child->arguments, environment);
 }
 
-static void give_up_expecting(void) {
-    for (int i = 0; i < run.chain.depth; i++)
-        members_arrived(run.chain.ledgers[i]);
+// Returns whether the shell will join the run as it starts.
+static bool start_command(struct spawning *spawning, struct inheritance inheritance) {
+    struct arena arena = {0};
+    struct text wrapped = {.arena = &arena};
+    const char *command = frame_pointer(spawning->frame, 0);
+    bool is_wrapped = command && environment_wrap_command(&wrapped, command, inheritance);
+    if (is_wrapped)
+        spawning->frame->registers[0] = (uintptr_t)text_string(&wrapped);
+    arch_call(spawning->binding->real, spawning->frame, spawning->words);
+    arena_release(&arena);
+    return !is_wrapped || inheritance.preload == PRELOAD_ADDED;
 }
 
-// Python starts its workers with execv() or execve().
-static bool preloads_worker(const struct spawner *spawner, enum member_role role) {
-    return run.is_imported && role == ROLE_WORKER && spawner->program == 0 && !spawner->searches;
+static void start(struct spawning *spawning) {
+    const struct spawner *spawner = spawning->binding->hook.data;
+    struct inheritance inheritance = {PRELOAD_REMOVED, NULL};
+    int error = errno;
+    bool is_expected = !run.has_withdrawn && child_inspect(&spawning->child, &inheritance);
+    errno = error;
+    if (is_expected)
+        run_expect_process();
+    bool joins = true;
+    if (takes_command(spawner))
+        joins = start_command(spawning, inheritance);
+    else
+        environment_for_child(spawning->child.environment, inheritance, start_with, spawning);
+    if (is_expected && (!joins || has_failed(spawner, spawning->frame)))
+        for (int i = 0; i < run.chain.depth; i++)
+            members_arrived(run.chain.ledgers[i]);
 }
 
 static void *on_spawn(struct binding *binding, struct call_frame *frame) {
     const struct spawner *spawner = binding->hook.data;
-    if (!run.chain.depth)
+    if (!run.chain.depth && !run.has_withdrawn)
         return binding->real;
     size_t words = binding->hook.words;
     while (spawner->takes_list && frame_word(frame, words - 1))
         words++;
-    char *const *environment = environ;
+    char *list[words];
+    for (size_t i = 1; i < words; i++)
+        list[i - 1] = frame_pointer(frame, i);
+    struct child child = {
+        .program = spawner->program == NONE ? NULL : frame_pointer(frame, spawner->program),
+        .arguments = spawner->takes_list          ? list
+                     : spawner->arguments == NONE ? NULL
+                                                  : frame_pointer(frame, spawner->arguments),
+        .environment = environ,
+        .is_searched_for = spawner->searches,
+        .replaces_caller = spawner->outcome == REPLACES};
     if (spawner->environment != NONE)
-        environment = frame_pointer(
+        child.environment = frame_pointer(
             frame, spawner->environment == AFTER_LIST ? words++ : (size_t)spawner->environment);
+    start(&(struct spawning){binding, frame, words, child});
+    return NULL;
+}
 
-    const char *program = spawner->program == NONE ? NULL : frame_pointer(frame, spawner->program);
-    char *const *arguments =
-        spawner->arguments == NONE ? NULL : frame_pointer(frame, spawner->arguments);
-    enum member_role role = role_of_arguments(arguments);
-    if (preloads_worker(spawner, role)) {
-        run_expect_process();
-        frame->result[0] = (uintptr_t)environment_exec_preloaded(
-            program, arguments, environment, run_chain_innermost(&run.chain)->path);
-        give_up_expecting();
-        return NULL;
-    }
+bool starts_programs(const struct binding *binding) {
+    return binding->hook.handle == on_spawn;
+}
 
+// The parent leaves by a way that no hook sees, and the child goes on in its place.
+static void *on_daemon(struct binding *binding, struct call_frame *frame) {
+    bool was_to_report = run.chain.depth && run_is_own_to_report();
+    arch_call(binding->real, frame, binding->hook.words);
     int error = errno;
-    bool joins = inspect(spawner, program, environment, role);
+    if (was_to_report)
+        run_take_over_report();
     errno = error;
-    if (!joins)
-        return binding->real;
-    run_expect_process();
-    arch_call(binding->real, frame, words);
-    if (has_failed(spawner, frame))
-        give_up_expecting();
     return NULL;
 }
 
@@ -152,12 +133,13 @@ static void *on_spawn(struct binding *binding, struct call_frame *frame) {
 static void *on_sem_open(struct binding *binding, struct call_frame *frame) {
     const char *name = frame_pointer(frame, 0);
     if (!run.chain.depth && name && (starts_with(name, "/mp-") || starts_with(name, "/loky-")))
-        run_wake_now();
+        wake_if_possible();
     return binding->real;
 }
 
 const struct system_hook spawn_hooks[] = {
     {"sem_open", on_sem_open, 4, NULL},
+    {"daemon", on_daemon, 2, NULL},
     {"execve", on_spawn, 3, &(const struct spawner){0, 2, 1, false, false, REPLACES}},
     {"execv", on_spawn, 2, &(const struct spawner){0, NONE, 1, false, false, REPLACES}},
     {"execvp", on_spawn, 2, &(const struct spawner){0, NONE, 1, true, false, REPLACES}},

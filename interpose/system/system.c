@@ -35,9 +35,16 @@ bool system_claim(struct object *object, const char *name, struct hook *hook) {
         return claim_from(openmp_hooks, name, hook);
     if (name[0] == '_' && name[1] == '_' && name[2] == 'i' && starts_with(name, INTERCEPTOR))
         return claim_interceptor(name, hook);
+    if (name[0] == 'M' || name[0] == 'P')
+        return claim_from(mpi_hooks, name, hook);
     if (name[0] == '_' && name[1] == 'U')
         return claim_from(unwinder_hooks, name, hook);
-    return object->is_glibc && name[0] &&
-           (claim_from(loader_hooks, name, hook) || claim_from(exit_hooks, name, hook) ||
-            claim_from(spawn_hooks, name, hook));
+    static const struct system_hook *const glibc_tables[] = {
+        loader_hooks, exit_hooks, spawn_hooks, descriptor_hooks, seccomp_hooks, memory_lock_hooks};
+    if (!object->is_glibc || !name[0])
+        return false;
+    for (size_t i = 0; i < sizeof glibc_tables / sizeof(void *); i++)
+        if (claim_from(glibc_tables[i], name, hook))
+            return true;
+    return false;
 }

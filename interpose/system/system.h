@@ -12,13 +12,22 @@ struct system_hook {
 };
 
 extern const struct system_hook loader_hooks[];
+extern const struct system_hook descriptor_hooks[];
 extern const struct system_hook exit_hooks[];
 extern const struct system_hook unwinder_hooks[];
 extern const struct system_hook spawn_hooks[];
+extern const struct system_hook seccomp_hooks[];
+extern const struct system_hook memory_lock_hooks[];
 extern const struct system_hook openmp_hooks[];
+extern const struct system_hook mpi_hooks[];
 
 void system_notice(struct object *object);
 claimer system_claim;
+
+bool starts_programs(const struct binding *binding);
+
+// For each object that is loaded.
+void go_inspect(const struct object *object, const struct elf_file *file);
 
 // Before a scan.
 void loader_note_scan(void);

@@ -155,10 +155,8 @@ static void *on_operator(struct binding *binding, struct call_frame *frame) {
 
 static void *on_changed_operator(struct binding *binding, struct call_frame *frame) {
     (void)frame;
-    if (is_recognised && !thread.nesting.running) {
+    if (is_recognised && !thread.nesting.running)
         blind_spot_warn(&changed_operator);
-        binding_stand_down(binding);
-    }
     return binding->real;
 }
 

@@ -28,7 +28,9 @@ class Timing(float):
     flops_per_sec: float
 
 
-def _time(function: Callable[[], object], runs: int, units_in_second: float) -> Timing:
+def _time(
+    function: Callable[[], object], runs: int, units_in_second: float
+) -> tuple[Timing, Scope]:
     synchronize()
     with Undoing() as undo:
         scope = Scope(undo, workers=False)
@@ -41,11 +43,11 @@ def _time(function: Callable[[], object], runs: int, units_in_second: float) -> 
     timing.seconds = seconds / runs
     timing.flops = scope.flops // runs
     timing.flops_per_sec = scope.flops / seconds
-    return timing
+    return timing, scope
 
 
-def _with_warnings(timing: Timing) -> Timing:
-    warn_of_blind_spots()
+def _with_warnings(timing: Timing, scope: Scope) -> Timing:
+    warn_of_blind_spots(scope.warnings())
     if not timing.flops_per_sec:
         warn(NOTHING_COUNTED)
     return timing
@@ -80,8 +82,8 @@ def benchmark_model(
         raise ValueError(f"flopspy cannot time work on {device_type!r}. Use the CPU or CUDA.")
     for _ in range(_WARM_UP_RUNS):
         model(*inputs, **keywords)
-    timing = _time(lambda: model(*inputs, **keywords), num_runs, 1 if device_type == "cpu" else 1e3)
-    return _with_warnings(timing)
+    units_in_second = 1 if device_type == "cpu" else 1e3
+    return _with_warnings(*_time(lambda: model(*inputs, **keywords), num_runs, units_in_second))
 
 
 def benchmark_torch_function_in_microseconds(
@@ -92,9 +94,9 @@ def benchmark_torch_function_in_microseconds(
         f(*args, **kwargs)
     runs = 1
     while True:
-        timing = _time(lambda: f(*args, **kwargs), runs, 1e6)
+        timing, scope = _time(lambda: f(*args, **kwargs), runs, 1e6)
         if timing.seconds * runs >= _LONG_ENOUGH_SECONDS:
-            return _with_warnings(timing)
+            return _with_warnings(timing, scope)
         runs = max(2 * runs, min(100 * runs, int(1.2 * _LONG_ENOUGH_SECONDS / timing.seconds)))
 
 

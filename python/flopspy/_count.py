@@ -18,9 +18,11 @@ _Count = TypeVar("_Count", bound="Count")
 class Report:
     """What a block did, site by site. Print it, or leave it last in a notebook's cell."""
 
-    def __init__(self, start: bytes, end: bytes, limit: int, warnings: dict[str, str]) -> None:
+    def __init__(
+        self, start: bytes, end: bytes, limit: int, warnings: list[tuple[str, str]]
+    ) -> None:
         self._span = (start, end, Wide.of(limit))
-        self._warnings = [text.encode() for warning in warnings.items() for text in warning]
+        self._warnings = [text.encode() for warning in warnings for text in warning]
 
     def _format(self, name: str) -> bytes:
         text = bytearray()
@@ -76,12 +78,8 @@ class Count(Block[Any]):
         if not self._scope:
             raise RuntimeError("Nothing has been counted yet. Write: with flopspy.count() as c:")
         start, end = bytes(self._scope.start), self._scope.snapshot()
-        return Report(start, end, self._limit, self._warnings())
-
-    def _warnings(self) -> dict[str, str]:
-        program = _visibility.unseen_program(self._scope.read().stranger if self._scope else None)
-        warnings = {"unseen_pool": self._pool, "unseen_program": program}
-        return {code: message for code, message in warnings.items() if message}
+        pool = [("unseen_pool", self._pool)] if self._pool else []
+        return Report(start, end, self._limit, pool + self._scope.warnings())
 
     def _begin(self, undo: Steps) -> Count:
         if self._scope:
@@ -92,12 +90,15 @@ class Count(Block[Any]):
 
     def _end(self) -> bool:
         """False in a fork, where the block is still the parent's, and if it is not open."""
-        return bool(self._scope and self._scope.close())
+        if not self._scope or not self._scope.close():
+            return False
+        self._scope.warnings()
+        return True
 
     def _finish(self, error: BaseException | None) -> None:
-        for message in self._warnings().values():
-            _visibility.warn(message)
-        _visibility.warn_of_blind_spots()
+        if self._pool:
+            _visibility.warn(self._pool)
+        _visibility.warn_of_blind_spots(self._scope.warnings() if self._scope else ())
         if not self.total_calls and not error:
             _visibility.warn(_visibility.NOTHING_COUNTED)
 

@@ -73,6 +73,7 @@ class FlopMeasure(Block["FlopMeasure"]):
         self._is_inside: bool | None = None  # None if it is used without a block
         self._steps_left_at_entry: int | None = None
         self._has_spoken = False
+        self._warnings: dict[tuple[str, str], None] = {}
         if custom_mapping:
             from ._modules import CustomPricer
 
@@ -127,6 +128,7 @@ class FlopMeasure(Block["FlopMeasure"]):
         ended = time.perf_counter()
         if self._meter.scope.close():
             self._seconds += ended - self._started
+            self._warnings.update(dict.fromkeys(self._meter.scope.warnings()))
         if self._pricer:
             self._pricer.stop()
         if self._follower:
@@ -138,7 +140,7 @@ class FlopMeasure(Block["FlopMeasure"]):
         if self._has_spoken:
             return
         self._has_spoken = True
-        warn_of_blind_spots()
+        warn_of_blind_spots(self._warnings)
         if not self._counts:
             warn(NOTHING_COUNTED)
         elif self.display and (_own_rank() if self.rank is None else self.rank) == 0:
@@ -230,7 +232,7 @@ class FlopMeasure(Block["FlopMeasure"]):
 
         rows = [("Module", "FLOP", "% Total")]
         for level, name, operators in shown:
-            rows.append(row(" " * level + name, sum(operators.values())))
+            rows.append(row(" " * level + _library.printable(name), sum(operators.values())))
             rows += [row(f"{' ' * level} - {each}", flops) for each, flops in operators.items()]
         widths = [max(len(cells[i]) + 2 * (cells is rows[0]) for cells in rows) for i in range(3)]
         rows.insert(1, ("-" * widths[0], "-" * widths[1], "-" * widths[2]))

@@ -15,6 +15,18 @@ from _flopspy_command import find_native
 VERSION = "0.2.0"
 NO_LIMIT = 2**128 - 1
 
+# As in report/text.c.
+_CONTROL_RANGES = (
+    (0, 0x1F),
+    (0x7F, 0x9F),
+    (0x61C, 0x61C),
+    (0x200E, 0x200F),
+    (0x2028, 0x202E),
+    (0x2066, 0x206F),
+    (0xFFF9, 0xFFFB),
+)
+_CONTROLS = {code: "?" for first, last in _CONTROL_RANGES for code in range(first, last + 1)}
+
 
 class Wide(ctypes.Structure):
     _fields_ = (("low", c_uint64), ("high", c_uint64))
@@ -32,7 +44,7 @@ class ScopeState(ctypes.Structure):
         ("flops", Wide),
         ("calls", c_uint64),
         ("crossing", c_char_p),
-        ("stranger", c_char_p),
+        ("since", c_uint64),
         ("handle", c_int),
     )
 
@@ -104,7 +116,9 @@ report = _declare(
 )
 _save = _declare("save", c_int, c_char_p, c_char_p, c_size_t, slow=True)
 check_path = _declare("check_path", c_int, c_char_p)
-warning = _declare("warning", c_char_p, POINTER(c_uint32), POINTER(c_char_p))
+warning = _declare(
+    "warning", c_char_p, POINTER(ScopeState), c_bool, POINTER(c_uint32), POINTER(c_char_p)
+)
 routine_totals = _declare(
     "routine_totals", c_size_t, c_char_p, c_bool, POINTER(RoutineTotal), c_size_t
 )
@@ -112,6 +126,11 @@ price_product = _declare("price_product", Wide, _Sizes)
 price_convolution = _declare("price_convolution", Wide, _Sizes, c_int, c_bool)
 price_attention = _declare("price_attention", Wide, _Sizes, c_bool)
 peak = _declare("peak", c_uint64, c_char_p, c_int)
+
+
+def printable(name: str) -> str:
+    """Without the controls and direction marks that would disturb the text around it."""
+    return name.translate(_CONTROLS)
 
 
 def encode_name(name: str, what: str) -> bytes:

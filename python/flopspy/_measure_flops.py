@@ -40,7 +40,7 @@ def measure_flops(
     if pricer.unpriced:
         names = ", ".join(sorted(pricer.unpriced))
         warn(f"This count leaves out {names}, which meta tensors give no price. Use real tensors.")
-    warn_of_blind_spots()
+    warn_of_blind_spots(scope.warnings())
     if not scope.flops + pricer.flops:
         warn(NOTHING_COUNTED)
     return scope.flops + pricer.flops

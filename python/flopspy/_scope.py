@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ class FLOPBudgetExceeded(Exception):
 
     def __init__(self, budget: int, current: int, operation: str = "") -> None:
         self.budget, self.current, self.operation = budget, current, operation
-        at = f" at operation: {operation}" if operation else ""
+        at = f" at operation: {_library.printable(operation)}" if operation else ""
         super().__init__(f"FLOP budget exceeded: {current:,} FLOPs used (budget: {budget:,}){at}")
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -46,6 +47,7 @@ class Scope(Finalized):
         self.limit, self._workers = limit, workers
         self.start, self._end, self._state = bytearray(), bytearray(), ScopeState()
         self.close = functools.partial(_library.scope_end, self._state, self.start, self._end)
+        self._warnings: list[tuple[str, str]] | None = None
         undo.append(self.close)
         _library.scope_begin(self._state, Wide.of(limit), workers, traces)
         if not self.is_open:
@@ -69,6 +71,17 @@ class Scope(Finalized):
         state = self.read()
         operation = (state.crossing or b"").decode(errors="replace")
         return FLOPBudgetExceeded(self.limit, int(state.flops), operation)
+
+    def warnings(self) -> list[tuple[str, str]]:
+        """The code and message of each. Ask as it closes, to leave later ones out."""
+        if self._warnings is not None:
+            return self._warnings
+        found, cursor, code = {}, ctypes.c_uint32(), ctypes.c_char_p()
+        while message := _library.warning(self._state, self._workers, cursor, code):
+            found[message.decode(errors="replace")] = (code.value or b"").decode()
+        warnings = [(code, message) for message, code in reversed(found.items())]
+        self._warnings = None if self.is_open else warnings
+        return warnings
 
     def snapshot(self) -> bytes:
         """Of now, or of the end."""

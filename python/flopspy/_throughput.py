@@ -121,7 +121,7 @@ class Throughput:
                     rate / self.world_size / self.available_flops
                 )
             if self._scope:
-                warn_of_blind_spots()
+                warn_of_blind_spots(self._scope.warnings())
                 if not rate:
                     warn(NOTHING_COUNTED)
         return metrics

@@ -214,11 +214,9 @@ class Tracker(Block["Tracker"]):
     def _warn(self, meter: RoutineMeter) -> None:
         state = meter.scope.read()
         nothing = None if state.calls else _visibility.NOTHING_COUNTED
-        for message in filter(
-            None, (self._pool, _visibility.unseen_program(state.stranger), nothing)
-        ):
+        for message in filter(None, (self._pool, nothing)):
             _visibility.warn(message)
-        _visibility.warn_of_blind_spots()
+        _visibility.warn_of_blind_spots(meter.scope.warnings())
 
     def stop(self, print_summary: bool = False) -> Tracker:
         """Ends the run and its logs. Calling it again does nothing."""

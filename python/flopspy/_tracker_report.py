@@ -8,6 +8,8 @@ import platform
 import sys
 from typing import Any
 
+from ._library import printable
+
 PARTS = ("model_forward", "model_backward", "loss_forward", "loss_backward", "optimizer")
 ESTIMATED_PARTS = PARTS[2:]
 
@@ -100,7 +102,7 @@ class TrackerReport:
             rows.append((part.replace("_", " "), next(counts), next(counts), note))
         width = len(rows[-1][2]) + 4
         lines = [
-            f"flopspy: {self.run_name or 'tracked run'}",
+            f"flopspy: {printable(str(self.run_name or 'tracked run'))}",
             f"  {', '.join(filter(None, users))} on {self.model_device}",
             f"  {system.gpu_name or system.cpu_name}, {system.os}, Python {system.python_version}",
             "",

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import sys
 import warnings
+from collections.abc import Iterable
 
-from . import _library
+from ._library import WAS_PRELOADED, printable
 
 # With these the total is whole.
-_HARMLESS = (b"unknown_python", b"no_gpu_time", b"detail_lost", b"misuse", b"store_lost")
+_HARMLESS = ("unknown_python", "no_gpu_time", "misuse")
 
 NOTHING_COUNTED = (
     "No FLOPs were counted. flopspy sees BLAS, LAPACK, convolutions and attention, but not "
@@ -30,12 +30,10 @@ def warn(message: str) -> None:
     warnings.warn(message, FlopspyWarning, level)
 
 
-def warn_of_blind_spots() -> None:
-    """The engine notes each only once, so a later block cannot tell whether it met them too."""
-    cursor, code = ctypes.c_uint32(), ctypes.c_char_p()
-    while message := _library.warning(cursor, code):
-        if code.value not in _HARMLESS:
-            warn(f"This count may be too low. {message.decode(errors='replace')}")
+def warn_of_blind_spots(found: Iterable[tuple[str, str]]) -> None:
+    for code, message in found:
+        if code not in _HARMLESS:
+            warn(f"This count may be too low. {printable(message)}")
 
 
 def _start_time(pid: int) -> bytes | None:
@@ -56,7 +54,7 @@ def _workers_now() -> dict[int, bytes | None]:
     return {pid: _start_time(pid) for pid in pids if pid}
 
 
-_earlier_workers = {} if _library.WAS_PRELOADED else _workers_now()
+_earlier_workers = {} if WAS_PRELOADED else _workers_now()
 os.register_at_fork(after_in_child=_earlier_workers.clear)
 
 
@@ -70,13 +68,4 @@ def unseen_pool() -> str | None:
     return (
         "A pool of workers was started before flopspy was imported, so what they compute is not "
         "counted. Import flopspy first, or shut the pool down and start another."
-    )
-
-
-def unseen_program(name: bytes | None) -> str | None:
-    if not name:
-        return None
-    return (
-        f"{name.decode(errors='replace')} was started meanwhile. It is no multiprocessing or "
-        "joblib worker, so what it computes is not in this count. Count it with `flopspy run`."
     )

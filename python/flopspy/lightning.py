@@ -92,6 +92,7 @@ class ThroughputMonitor(Callback):
         if not scope or trainer.sanity_checking:
             return
         scope.close()
+        warn_of_blind_spots(scope.warnings())
         name = trainer.state.stage.value
         flops = getattr(module, "flops_per_batch", None)
         if name not in self._stages:
@@ -115,7 +116,6 @@ class ThroughputMonitor(Callback):
             self._log(trainer, name, stage)
 
     def _log(self, trainer: Any, name: str, stage: _Stage) -> None:
-        warn_of_blind_spots()
         prefix = name + stage.throughput.separator
         metrics = {prefix + key: value for key, value in stage.throughput.compute().items()}
         # As Lightning numbers its own logs: by the last step that was taken.

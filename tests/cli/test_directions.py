@@ -5,9 +5,9 @@ import sys
 import unicodedata
 
 import pytest
-from samples import named
 
 from harness import COMMAND, ROOT, wait_until
+from samples import named
 from saved import save, site
 
 EXPLICIT = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}

@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from samples import MACHINE, named, timed
 
 from harness import COMMAND, OPENBLAS, ROOT, TORCH, G
+from samples import MACHINE, named, timed
 from saved import AWKWARD, awkward, save, site
 
 pytestmark = pytest.mark.heavy

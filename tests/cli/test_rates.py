@@ -7,9 +7,9 @@ import os
 import re
 
 import pytest
-from samples import MACHINE, timed
 
 from harness import COMMAND, OPENBLAS, OPENBLAS_OPENMP, REFERENCE, ROOT, wait_until
+from samples import MACHINE, timed
 from saved import save, site
 
 GIGA = 10**9
@@ -122,6 +122,19 @@ def test_a_region_of_declared_work_is_held_to_the_machine(shop, gigaflops, shown
     regions = [{"name": "step", "parent": None, "entries": 1, "wall_seconds": 1}]
     path = save(shop, "p.json", declared, regions=regions, machine=MACHINE)
     assert row_of(report(shop, path), "step")[-3] == shown
+
+
+def test_a_rank_above_the_peak_has_no_rate_and_nor_has_its_job(shop):
+    ranks = [
+        {"rank": i, "host": f"node{i}", "calls": 1, "flops": each * GIGA, "wall_seconds": 1, "seconds_at_peak": each / 100}
+        for i, each in enumerate((50, 900))
+    ]  # fmt: skip
+    job = {"id": "1", "world_size": 2, "ranks": ranks}
+    path = save(shop, "p.json", timed(1, ("n=1", 950, 2)), job=job, machine=MACHINE, wall_seconds=1)
+    text = report(shop, path)
+    assert row_of(text, "node0")[3:5] == ["50.0", "50.0%"]
+    assert row_of(text, "node1")[3:5] == ["*", "1"]
+    assert "FLOP/s over the run" not in text
 
 
 def test_a_hint_quotes_only_a_possible_rate(shop):

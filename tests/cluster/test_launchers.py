@@ -143,7 +143,7 @@ def test_job_that_ends_well(shop, network, mpi, way):
     assert_has_cpu_time_of_ranks(shop, result.profile)
 
 
-@pytest.mark.parametrize(("mpi", "way"), cases(("Open MPI", "preload"), ("MPICH", "inside")))
+@pytest.mark.parametrize(("mpi", "way"), cases(("Open MPI", "preload"), ("MPICH", "preload")))
 def test_mpi_abort(shop, network, mpi, way):
     program = mpi_program(shop, mpi, f"MPI_Abort({MPIS[mpi][2]}, 7)")
     result = launch(shop, network, mpi, way, program)

@@ -3,10 +3,10 @@
 import subprocess
 
 import pytest
-from servers import Authority, flopspy_on, left_of, start_cluster
 
 from harness import COMMAND, G, wait_until
 from network import REDIS, VALKEY
+from servers import Authority, flopspy_on, left_of, start_cluster
 
 pytestmark = pytest.mark.heavy
 

@@ -6,10 +6,10 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from servers import Server, flopspy_on
 
 from harness import COMMAND, LIBRARY, G, wait_until
 from network import DURABLE, REDIS, STORE, VALKEY
+from servers import Server, flopspy_on
 
 FILE = "--store=file:budgets"
 SECRET = "s3cret word"

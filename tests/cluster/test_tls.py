@@ -3,10 +3,10 @@
 import sys
 
 import pytest
-from servers import Authority, Server, flopspy_on, left_of
 
 from harness import COMMAND, DEPS, LIBRARY, ROOT, G
 from network import REDIS, VALKEY
+from servers import Authority, Server, flopspy_on, left_of
 
 pytestmark = pytest.mark.heavy
 each_server = pytest.mark.parametrize("program", [REDIS, VALKEY], ids=["redis", "valkey"])

@@ -68,10 +68,52 @@ def test_scipy(shop, work, expected):
 @HEAVY
 @pytest.mark.parametrize(
     ("work", "expected"),
-    [("1;", []), ("fft(rand(64));", ["An FFT library"]), ("(sprand(50, 50, 0.2) + speye(50)) \\ ones(50, 1);", ["A sparse matrix library"])],
+    [("1;", []), ("fft(rand(64));", ["An FFT library"]), ("chol(gallery('poisson', 5));", ["A sparse matrix library"]), ("(sprand(50, 50, 0.2) + speye(50)) \\ ones(50, 1);", [])],
 )  # fmt: skip
 def test_octave_links_them_all(shop, work, expected):
     assert blind_spots(shop.spy("octave-cli", "--norc", "--eval", work)) == expected
+
+
+# Factorises a Laplacian on a cube of 12 points a side, and prints the solver's own count.
+SOLVERS = """
+    #include <suitesparse/cholmod.h>
+    #include <suitesparse/umfpack.h>
+    int main(int argc, char **argv) {
+        cholmod_common common;
+        cholmod_start(&common);
+        int n = 12 * 12 * 12, is_lu = *argv[1] == 'u';
+        cholmod_triplet *entries = cholmod_allocate_triplet(n, n, 4 * n, 1, CHOLMOD_REAL, &common);
+        for (int i = 0; i < n; i++)
+            for (int step = 0; step < n; step = step * 12 ?: 1)
+                if (!step || i / step % 12 < 11) {
+                    ((int *)entries->i)[entries->nnz] = i;
+                    ((int *)entries->j)[entries->nnz] = i + step;
+                    ((double *)entries->x)[entries->nnz++] = step ? -1 : 7;
+                }
+        cholmod_sparse *a = cholmod_triplet_to_sparse(entries, 0, &common);
+        double info[UMFPACK_INFO];
+        void *pattern, *factors;
+        if (is_lu) {
+            a = cholmod_copy(a, 0, 1, &common);
+            umfpack_di_symbolic(n, n, a->p, a->i, a->x, &pattern, NULL, NULL);
+            umfpack_di_numeric(a->p, a->i, a->x, pattern, &factors, NULL, info);
+        } else {
+            common.supernodal = *argv[1] == 'b' ? CHOLMOD_SUPERNODAL : CHOLMOD_SIMPLICIAL;
+            cholmod_factorize(a, cholmod_analyze(a, &common), &common);
+        }
+        printf("%f", is_lu ? info[UMFPACK_FLOPS] : common.fl);
+    }
+"""
+
+
+@HEAVY
+def test_sparse_factorisation_is_warned_of_only_if_it_bypasses_the_blas(shop):
+    program = shop.compile(SOLVERS, "-lcholmod", "-lumfpack", link=[])
+    assert blind_spots(shop.same(program, "loops")) == ["A sparse matrix library"]
+    for solver in ("blocked cholesky", "umfpack"):
+        result = shop.same(program, solver)
+        assert result.warnings == []
+        assert 0.95 <= result.flops / float(result.stdout) <= 1.6  # supernodes hold some zeros
 
 
 @HEAVY
@@ -177,3 +219,29 @@ def test_cpu_time_agrees_with_the_programs_own_clock(shop, run, threads):
     assert result.profile["cpu_seconds_in_calls"] == pytest.approx(inside, rel=0.2)
     assert result.profile["cpu_seconds"] == pytest.approx(total, rel=0.2)
     assert "of CPU time lay outside counted calls" in result.stderr
+
+
+def test_waiting_for_a_core_is_not_cpu_time_in_calls(shop):
+    source = """
+        #include <sched.h>
+        #include <time.h>
+        static double cpu(void) { return (double)clock() / CLOCKS_PER_SEC; }
+        // Stands for a routine that loses its core now and then.
+        void xerbla_() {}
+        __attribute__((noipa)) void sgemm_(char *a, char *b, int *m, int *n, int *k) {
+            static int calls;
+            for (volatile int i = 0; i < 50000; i++) continue;
+            if (++calls % 8 == 5) usleep(4000);
+        }
+        int main(void) {
+            int n = 200;
+            double start = cpu();
+            while (cpu() < start + 0.1) sgemm_("N", "N", &n, &n, &n);
+            double inside = cpu() - start;
+            while (cpu() < start + 0.4) continue;
+            printf("%f", inside / cpu());
+        }
+    """
+    result = shop.spy(shop.compile(source, link=[]))
+    share = result.profile["cpu_seconds_in_calls"] / result.profile["cpu_seconds"]
+    assert share == pytest.approx(float(result.stdout), abs=0.15)

@@ -144,9 +144,9 @@ def test_openmp_workers_of_one_call_but_not_the_users_own(shop, compiler, schedu
 NO_FORMULA = """
     int main(void) {
         int n = 10, one = 1, info;
-        double a[100] = {0}, b[100] = {0};
+        double a[100] = {0}, b[100] = {0}, c[100] = {0}, scale;
         for (int i = 0; i < n; i++) a[11 * i] = b[11 * i] = 2;
-        dsygst_(&one, "L", &n, a, &n, b, &n, &info, 1L); // here
+        dtrsyl_("N", "N", &one, &n, &n, a, &n, b, &n, c, &n, &scale, &info, 1L, 1L); // here
         G();
     }
 """
@@ -154,19 +154,19 @@ NO_FORMULA = """
 
 def test_lapack_without_a_formula_is_a_lower_bound_at_its_caller(shop):
     result = shop.same(shop.compile(NO_FORMULA, link=LAPACK))
-    # For each trailing size r, dsygs2 calls a scal, two axpys, a syr2 and a trsv.
-    inside = sum(r + 4 * r + 2 * r * (r + 1) + r * r for r in range(1, 10))
-    assert result.by_routine == {"dgemm": G, "dsygst": inside}
+    # Each entry of the solution takes a dot with those below it, and one with those to its left.
+    inside = sum(2 * (below + left) for below in range(10) for left in range(10))
+    assert result.by_routine == {"dgemm": G, "dtrsyl": inside}
     site = result.sites[1]
     assert (site["exact"], site["calls"], site["function"]) == (False, 1, "main")
     assert result.warnings == ["lower_bound"]
 
 
 def test_workers_of_lapack_without_a_formula_are_charged_to_it(shop):
-    source = WORKERS.replace("PRAGMA", "parallel for").replace("sgemm_", "dsygst_")
+    source = WORKERS.replace("PRAGMA", "parallel for").replace("sgemm_", "dtrsyl_")
     provider = shop.library("provider.so", source, "-fopenmp", link=REFERENCE)
     result = shop.same(shop.compile(NO_FORMULA, link=[provider, *REFERENCE]))
-    assert (result.by_routine, result.calls) == ({"dsygst": 6 * G, "dgemm": G}, 2)
+    assert (result.by_routine, result.calls) == ({"dtrsyl": 6 * G, "dgemm": G}, 2)
 
 
 def test_workspace_query_is_free(shop):
@@ -178,3 +178,89 @@ def test_workspace_query_is_free(shop):
     """
     result = shop.same(shop.main(body, link=LAPACK))
     assert (result.flops, result.calls) == (1580, 1)
+
+
+# Stands for a routine with a callback. Its own call of G is inside it, and so is the callback's.
+WITH_CALLBACK = """
+    void xerbla_() {}
+    void (*callback)(void);
+    void sgemm_() { callback(); G(); }
+    void dtrsyl_() { callback(); G(); }
+"""
+CALLERS = {
+    "formula": ('sgemm_("N", "N", &n, &n, &n)', {"sgemm": 2}),
+    "no formula": ('dtrsyl_("N", "N", &n, &n, &n, 0, &n, 0, &n, 0, &n, 0, 0)', {"dtrsyl": 2 * G}),
+}
+
+
+@pytest.mark.parametrize("caller", CALLERS)
+@pytest.mark.parametrize("calls", [1, WARM])
+@pytest.mark.parametrize("jump", ["longjmp", "siglongjmp"])
+def test_jump_within_a_callback_leaves_the_call_running(shop, jump, calls, caller):
+    provider = shop.library("provider.so", WITH_CALLBACK, link=REFERENCE)
+    call, each = CALLERS[caller]
+    source = f"""
+        extern void (*callback)(void);
+        static sigjmp_buf back;
+        __attribute__((noinline)) static void fail(void) {{ {jump}(back, 1); }}
+        static void recover(void) {{ if (!sigsetjmp(back, 1)) fail(); G(); }}
+        int main(void) {{ int n = 1; callback = recover; REPEAT({calls}) {call}; G(); }}
+    """
+    result = shop.same(shop.compile(source, link=[provider, *REFERENCE]))
+    assert result.by_routine == {"dgemm": G, **{name: calls * each[name] for name in each}}
+
+
+@pytest.mark.parametrize("caller", CALLERS)
+@pytest.mark.parametrize("calls", [1, WARM])
+def test_jump_out_of_a_signal_handler_on_its_own_stack(shop, calls, caller):
+    provider = shop.library("provider.so", WITH_CALLBACK, link=REFERENCE)
+    source = f"""
+        extern void (*callback)(void);
+        static sigjmp_buf back;
+        static int left = {calls};
+        static void leave(int number) {{ siglongjmp(back, 1); }}
+        static void interrupt(void) {{ if (!--left) raise(SIGUSR1); }}
+        int main(void) {{
+            static int n = 1;
+            sigaltstack(&(stack_t){{.ss_sp = malloc(1 << 20), .ss_size = 1 << 20}}, NULL);
+            sigaction(SIGUSR1, &(struct sigaction){{.sa_handler = leave, .sa_flags = SA_ONSTACK}}, NULL);
+            callback = interrupt;
+            if (!sigsetjmp(back, 1)) for (;;) {CALLERS[caller][0]};
+            G();
+        }}
+    """
+    assert shop.same(shop.compile(source, link=[provider, *REFERENCE])).by_routine["dgemm"] == G
+
+
+@pytest.mark.parametrize(
+    ("leave", "catch"),
+    [("longjmp(back, 1)", "if (!setjmp(back)) ILLEGAL;"), ("throw 1", "try { ILLEGAL; } catch (int) {}")],
+    ids=["jump", "exception"],
+)  # fmt: skip
+def test_leaving_a_call_inside_one_without_a_formula(shop, leave, catch):
+    provider = shop.library("provider.so", WITH_CALLBACK, "-fexceptions", link=REFERENCE)
+    source = f"""
+        #define ILLEGAL GEMM(dgemm_, 10, 20, 30, 1)
+        static jmp_buf back;
+        extern "C" {{ extern void (*callback)(); void dtrsyl_(...); void xerbla_() {{ {leave}; }} }}
+        static void recover() {{ {catch} G(); }}
+        int main() {{ int n = 1; callback = recover; {CALLERS["no formula"][0].replace(", 0", ", 0L")}; }}
+    """
+    result = shop.same(shop.compile(source, link=[provider, *REFERENCE], suffix=".cpp"))
+    assert result.by_routine == {"dtrsyl": 2 * G}
+
+
+@pytest.mark.parametrize("handler", ["", "longjmp(back, 1);"], ids=["returns", "jumps"])
+def test_rejected_call_without_a_formula_is_not_counted(shop, handler):
+    source = f"""
+        static jmp_buf back;
+        void xerbla_(void) {{ {handler} }}
+        int main(void) {{
+            static int n = 4, one = 1, info;
+            static double a[16];
+            if (!setjmp(back)) dtrsyl_("N", "N", &one, &n, &n, a, &one, a, &n, a, &n, a, &info, 1L, 1L);
+            G();
+        }}
+    """
+    result = shop.same(shop.compile(source, link=LAPACK))
+    assert (result.by_routine, result.calls, result.warnings) == ({"dgemm": G}, 1, [])

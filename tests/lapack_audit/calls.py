@@ -9,6 +9,7 @@ import re
 from typing import NamedTuple
 
 import numpy as np
+
 from lapack_audit.manual import manual
 
 # These hardly change the work, so calls take their letters in turn and not in every combination.

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
+from harness import LAPACK, PROGRAMS, ROOT
 from lapack_audit import executed
 from lapack_audit.calls import parameters, replay_line
-
-from harness import LAPACK, PROGRAMS, ROOT
 
 LONGEST_RUN = 3600
 

@@ -109,8 +109,8 @@ def test_other_programs_stop_at_their_next_call_and_the_shell_goes_on(shop, g):
 def test_budget_reaches_inside_lapack_without_a_formula(shop):
     body = """
         int n = 10, one = 1, info;
-        double a[100] = {1}, b[100] = {1};
-        dsygst_(&one, "L", &n, a, &n, b, &n, &info, 1L);
+        double a[100] = {1}, b[100] = {1}, c[100] = {0}, scale;
+        dtrsyl_("N", "N", &one, &n, &n, a, &n, b, &n, c, &n, &scale, &info, 1L, 1L);
     """
     result = shop.spy(shop.main(body, link=LAPACK), FLOP_BUDGET=500)
     assert result.status == ABORTED

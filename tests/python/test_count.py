@@ -239,7 +239,10 @@ def test_an_earlier_pool_is_warned_of(shop, pool):
     [
         ("a + a", "No FLOPs were counted"),
         ("g(); np.fft.fft(a)", "An FFT library"),
-        ("g(); __import__('subprocess').run(['sleep', '0'])", "sleep was started meanwhile"),
+        (
+            "g(); __import__('subprocess').run([__import__('sys').executable, '-c', 'import numpy; numpy.eye(9) @ numpy.eye(9)'])",
+            "computed meanwhile",
+        ),
     ],
 )
 def test_an_undercount_is_never_silent(script, work, said):

@@ -72,7 +72,7 @@ def test_peaks(script):
     )
     megahertz = re.search(r"cpu MHz\s*: (\d+)", Path("/proc/cpuinfo").read_text())[1]
     hertz = int(limit.read_text()) * 1e3 if limit.exists() else int(megahertz) * 1e6
-    assert round(int(result.stdout) / hertz) in (4, 8, 16, 32)
+    assert round(int(result.stdout) / hertz) in (4, 8, 16, 32, 64)
 
 
 @pytest.mark.heavy

@@ -58,10 +58,12 @@ static inline bool arch_relocation_holds_address(uint32_t type) {
 }
 
 // With the arguments that the loader gives it; see <sys/ifunc.h>.
-static inline void *arch_resolve_ifunc(void *resolver) {
+static inline void *arch_resolve_ifunc(void *chooser) {
     uint64_t more[] = {sizeof more[0] * 3, getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
-    return ((void *(*)(uint64_t, void *))resolver)(more[1] | (uint64_t)1 << 62, more);
+    return ((void *(*)(uint64_t, void *))chooser)(more[1] | (uint64_t)1 << 62, more);
 }
+
+#define ARCH_AUDIT_NUMBER AUDIT_ARCH_AARCH64
 
 // sp, x29 and x19, as unwind tables number them.
 #define DWARF_STACK_POINTER 31

@@ -51,9 +51,11 @@ static inline bool arch_relocation_holds_address(uint32_t type) {
     return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
 }
 
-static inline void *arch_resolve_ifunc(void *resolver) {
-    return ((void *(*)(void))resolver)();
+static inline void *arch_resolve_ifunc(void *chooser) {
+    return ((void *(*)(void))chooser)();
 }
+
+#define ARCH_AUDIT_NUMBER AUDIT_ARCH_X86_64
 
 // rsp, rbp and rbx, as unwind tables number them.
 #define DWARF_STACK_POINTER 7
