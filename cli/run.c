@@ -34,7 +34,7 @@ static const char usage[] =
     "  --action ACTION    when a call does not fit: abort (default), exit[:CODE],\n"
     "                     signal[:NAME] or warn\n"
     "  --grace AMOUNT     with signal or warn, abort after this many more\n"
-    "  --store STORE      share the budget through redis://HOST:PORT or file:PATH\n"
+    "  --store STORE      share the budget through redis[s]://HOST:PORT or file:PATH\n"
     "  --name NAME        the budget's name in the store (default: default)\n"
     "  --store-wait SECS  how long a call waits for a store that is lost (default 60)\n"
     "  --metrics FILE     keep live figures there, for Prometheus's textfile collector\n"

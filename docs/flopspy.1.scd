@@ -83,7 +83,8 @@ The variables also work with the bare preload.
 
 *FLOPSPY\_QUIET*
 	If 1, a process does nothing and says nothing until it loads a math
-	library. For a preload that is exported.
+	library. For a preload that is exported. A bad setting never ends a
+	program that has begun.
 
 # OPTIONS OF REPORT
 
@@ -172,7 +173,9 @@ or changes its limit. *reset* makes what is spent zero.
 
 2 for bad usage or input, 1 for a failed gate, and otherwise 0. *run* exits as
 its program did, or with 128 plus the signal's number if that was killed. It
-never exits with 0 after the budget stopped a part of the run.
+never exits with 0 after the budget stopped a part of the run. If Ctrl-C killed
+the program, *run* reports and then dies of SIGINT too, so that a shell leaves
+its loop.
 
 # EXAMPLES
 

@@ -46,6 +46,17 @@ def test_filter_that_would_kill_for_flopspys_calls(shop, run, default, rules):
     assert (result.flops, result.warnings) == (G, ["sandboxed"])
 
 
+@pytest.mark.heavy
+@pytest.mark.parametrize("budget", [None, G], ids=["plain", "budget"])
+def test_no_system_call_of_flopspys_is_overlooked(shop, budget):
+    rules = "seccomp_rule_add(filter, KILL, atoi(getenv(\"CALL\")), 0);"
+    program = confined(shop, COMPUTES + "if (!fork()) { BIG(); _exit(0); } int s; wait(&s); return s != 0;", rules)  # fmt: skip
+    settings = {"FLOP_BUDGET": budget, "FLOP_BUDGET_ACTION": "warn"}
+    killed = [call for call in range(335) if shop.spy(program, CALL=call, **settings).status]
+    assert 0 < len(killed) < 20
+    assert [call for call in killed if not shop.bare(program, CALL=call).status] == []
+
+
 def test_strict_mode(shop):
     body = 'G(); prctl(PR_SET_SECCOMP, 1); BIG(); write(1, "done", 4); syscall(SYS_exit, 0);'
     result = shop.same(confined(shop, body, ""), FLOP_BUDGET="1T")

@@ -64,7 +64,8 @@ def test_peaks(script):
         for unknown in (("NVIDIA H100", "float16"), ("Tesla T4", "float8_e4m3fn"), ("cpu", "bool")):
             with pytest.warns(flopspy.FlopspyWarning, match="not known"): assert peak(*unknown) is None
         assert peak("cpu", np.float32) == 2 * peak("cpu", np.dtype("float64"))
-        import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        import os; one = [min(os.sched_getaffinity(0))]
+        for thread in os.listdir("/proc/self/task"): os.sched_setaffinity(int(thread), one)
         print(peak("cpu", "float64"))
     """)
     limit = Path(
@@ -72,7 +73,7 @@ def test_peaks(script):
     )
     megahertz = re.search(r"cpu MHz\s*: (\d+)", Path("/proc/cpuinfo").read_text())[1]
     hertz = int(limit.read_text()) * 1e3 if limit.exists() else int(megahertz) * 1e6
-    assert round(int(result.stdout) / hertz) in (4, 8, 16, 32, 64)
+    assert round(int(result.stdout) / hertz) in (4, 8, 16, 32)
 
 
 @pytest.mark.heavy
