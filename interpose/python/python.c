@@ -62,7 +62,8 @@ void python_keep_frames_mapped(void) {
     if (!object || python.keeps_frames)
         return;
     python.keeps_frames = true;
-    if ((python.is_finalizing = finalizing_test_of(object)))
+    python.is_finalizing = finalizing_test_of(object);
+    if (python.is_finalizing != NULL)
         redirect_import(object, "munmap", unmap_unless_frames);
 }
 

@@ -7,6 +7,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -58,16 +59,24 @@ static const struct system_call essential[] = {
     CALL(newfstatat, 0),
     CALL(truncate, 0),
     CALL(fchmod, 0),
+    CALL(dup3, 0),
+    CALL(getdents64, 0),
+    CALL(getppid, 0),
+    CALL(clock_getres, 0),
+    CALL(ioctl, STDERR_FILENO, TCGETS),
+    CALL(ioctl, STDERR_FILENO, TIOCGWINSZ),
 #ifdef SYS_rename
     CALL(access, 0),
     CALL(readlink, 0),
     CALL(rename, 0),
     CALL(unlink, 0),
+    CALL(poll, 0),
 #else
     CALL(faccessat, 0),
     CALL(readlinkat, 0),
     CALL(renameat, 0),
     CALL(unlinkat, 0),
+    CALL(ppoll, 0),
 #endif
     {-1, {0}},
 };
@@ -78,7 +87,6 @@ static const struct system_call for_lines[] = {
     CALL(execve, 0),
     CALL(wait4, 0),
     CALL(memfd_create, 0),
-    CALL(dup3, 0),
     CALL(lseek, 0),
     {-1, {0}},
 };

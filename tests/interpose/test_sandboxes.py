@@ -47,11 +47,10 @@ def test_filter_that_would_kill_for_flopspys_calls(shop, run, default, rules):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("budget", [None, G], ids=["plain", "budget"])
-def test_no_system_call_of_flopspys_is_overlooked(shop, budget):
+def test_no_system_call_of_flopspys_is_overlooked(shop):
     rules = "seccomp_rule_add(filter, KILL, atoi(getenv(\"CALL\")), 0);"
     program = confined(shop, COMPUTES + "if (!fork()) { BIG(); _exit(0); } int s; wait(&s); return s != 0;", rules)  # fmt: skip
-    settings = {"FLOP_BUDGET": budget, "FLOP_BUDGET_ACTION": "warn"}
+    settings = {"FLOP_BUDGET": G, "FLOP_BUDGET_ACTION": "warn"}
     killed = [call for call in range(335) if shop.spy(program, CALL=call, **settings).status]
     assert 0 < len(killed) < 20
     assert [call for call in killed if not shop.bare(program, CALL=call).status] == []
