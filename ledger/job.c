@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "ledger/hash.h"
+#include "ledger/scan.h"
 
 // How long the last rank waits for one that has not started.
 #define PATIENCE_FOR_LATECOMERS SECOND
@@ -23,6 +24,33 @@ static bool has_had_rank(const struct ledger *ledger, uint32_t rank) {
     return false;
 }
 
+static void add_cpus_of_thread(cpu_set_t *cpus, pid_t thread) {
+    cpu_set_t own;
+    if (sched_getaffinity(thread, sizeof own, &own) == 0)
+        CPU_OR(cpus, cpus, &own);
+}
+
+static bool add_cpus_of_task(int folder, const char *name, void *cpus) {
+    (void)folder;
+    pid_t thread = 0;
+    for (; *name >= '0' && *name <= '9'; name++)
+        thread = thread * 10 + (*name - '0');
+    add_cpus_of_thread(cpus, thread);
+    return false;
+}
+
+// An OpenMP runtime may bind each thread, the first one too, to a core of its own.
+void add_own_cpus(cpu_set_t *cpus) {
+    add_cpus_of_thread(cpus, 0);
+    scan_folder("/proc/self/task", add_cpus_of_task, cpus);
+}
+
+void job_add_cpus(const struct ledger *ledger, cpu_set_t *cpus) {
+    FOR_EACH_FOUNDER(founder, ledger) {
+        CPU_OR(cpus, cpus, &founder->cpus);
+    }
+}
+
 static void add_founder(struct ledger *ledger, uint32_t rank) {
     struct process_id self = own_process_id();
     struct ledger_hold hold;
@@ -33,6 +61,7 @@ static void add_founder(struct ledger *ledger, uint32_t rank) {
         founder->process = self;
         founder->parent = getppid();
         founder->rank = rank;
+        add_cpus_of_thread(&founder->cpus, 0);
         ledger_append(ledger, LIST_FOUNDERS, founder);
     }
     ledger->report_is_stale |=
@@ -202,6 +231,7 @@ bool job_leave(struct ledger *ledger, int *exit_status, bool *killed) {
     atomic_compare_exchange_strong(&ledger->first_failure, &(int){0}, *exit_status);
     // Open MPI's ranks give up by themselves when their launcher is killed.
     own->was_killed = *killed || (*exit_status && own->parent != getppid());
+    add_own_cpus(&own->cpus);
     if (!own->has_left)
         members_hand_in_cpu_time(ledger);
     own->has_left = true;

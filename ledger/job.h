@@ -2,6 +2,8 @@
 // by their launch's key, and the last to leave reports.
 #pragma once
 
+#include <sched.h>
+
 #include "ledger/files.h"
 #include "ledger/launches.h"
 
@@ -12,6 +14,7 @@ struct founder {
     uint32_t rank;
     _Atomic bool has_left;
     bool was_killed;
+    cpu_set_t cpus; // that it could use when it came, and when it left
 };
 
 // Like run_chain_extend(), but joins the run of the other ranks if they have opened it.
@@ -36,6 +39,10 @@ void run_await_writer(struct ledger *ledger);
 
 // Whether a founder was killed before it could hand in its CPU time.
 bool job_has_lost_founder(const struct ledger *ledger);
+
+// Add the CPUs that the caller's threads may use, and those that the founders could.
+void add_own_cpus(cpu_set_t *cpus);
+void job_add_cpus(const struct ledger *ledger, cpu_set_t *cpus);
 
 // Whether that process is the run's first, its supervisor or one of its founders.
 bool run_is_held_by(const struct ledger *ledger, pid_t pid);

@@ -105,7 +105,8 @@ static void add_timeline(struct profile *profile, const struct ledger *ledger) {
     profile_add_point(profile, (struct profile_point){spent, profile->nanoseconds});
 }
 
-static void add_machine(struct profile *profile) {
+// `job` is NULL unless the profile covers all the ranks that founded the run.
+static void add_machine(struct profile *profile, const struct ledger *job) {
     struct map ranks = {0};
     uint32_t count = 0;
     LIST_FOR_EACH(struct profile_process, process, profile->processes) {
@@ -115,6 +116,8 @@ static void add_machine(struct profile *profile) {
         count += is_new;
     }
     profile->machine = machine_describe(profile->arena);
+    if (job)
+        profile->machine.cores = machine_cores_of_job(job);
     profile->machine.ranks = count ?: 1;
     machine_add_measurement(profile->arena, &profile->machine);
 }
@@ -165,7 +168,7 @@ void profile_collect(struct profile *profile, struct ledger *ledger, const struc
     if (!span)
         add_timeline(profile, ledger);
     if (profile->sites.count)
-        add_machine(profile);
+        add_machine(profile, !span && ledger->is_job ? ledger : NULL);
     if (!span)
         ranks_collect(profile, ledger);
     add_final_warnings(profile, ledger);

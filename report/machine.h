@@ -23,6 +23,10 @@ struct machine {
 
 struct processor machine_processor(void);
 
+// Those of this process and of the run's founders, which a launcher may have bound to their own.
+struct ledger;
+uint32_t machine_cores_of_job(const struct ledger *ledger);
+
 // Also those that this process may not use.
 uint32_t machine_all_cores(void);
 

@@ -1,12 +1,9 @@
 // What the kernel says of the processor.
-#include <dirent.h>
-#include <fcntl.h>
 #include <sched.h>
-#include <stddef.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "ledger/job.h"
 #include "ledger/system.h"
 #include "report/machine.h"
 
@@ -48,23 +45,6 @@ static uint64_t read_number(int cpu, const char *name, uint64_t otherwise) {
     return read_small_file(path, value, sizeof value) ? leading_number(value) : otherwise;
 }
 
-// An OpenMP runtime may bind each thread, the first one too, to a core of its own.
-static void add_cpus_of_threads(cpu_set_t *allowed) {
-    int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0)
-        return;
-    _Alignas(struct dirent64) char entries[512];
-    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
-        for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen) {
-            cpu_set_t own;
-            pid_t thread = (pid_t)leading_number(entries + at + offsetof(struct dirent64, d_name));
-            if (sched_getaffinity(thread, sizeof own, &own) == 0)
-                CPU_OR(allowed, allowed, &own);
-        }
-    }
-    close(folder);
-}
-
 // The threads of one core share its vector units.
 static uint32_t count_cores(const cpu_set_t *cpus) {
     cpu_set_t cores;
@@ -76,15 +56,20 @@ static uint32_t count_cores(const cpu_set_t *cpus) {
 }
 
 static void describe_cores(struct processor *processor) {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-        return;
-    add_cpus_of_threads(&allowed);
+    cpu_set_t allowed = {0};
+    add_own_cpus(&allowed);
     int first = 0;
     while (first < CPU_SETSIZE - 1 && !CPU_ISSET(first, &allowed))
         first++;
     processor->hertz = read_number(first, "cpufreq/cpuinfo_max_freq", 0) * 1000;
     processor->cores = count_cores(&allowed);
+}
+
+uint32_t machine_cores_of_job(const struct ledger *ledger) {
+    cpu_set_t cpus = {0};
+    add_own_cpus(&cpus);
+    job_add_cpus(ledger, &cpus);
+    return count_cores(&cpus);
 }
 
 uint32_t machine_all_cores(void) {

@@ -71,6 +71,19 @@ def test_rank_that_is_killed_while_the_other_goes_on(shop, way):
         assert "cpu_seconds" not in result.profile
 
 
+@pytest.mark.parametrize("way", ["run", "preload"])
+def test_ranks_that_are_bound_have_the_cores_of_them_all(shop, g, way):
+    cpus = sorted(os.sched_getaffinity(0))
+    cpus, place = (cpus[0], cpus[-1]), slurm()
+    both = shop.spy("taskset", "-c", "{},{}".format(*cpus), g).profile["machine"]["cores"]
+    spy = {"run": (COMMAND, "run"), "preload": ("env", f"LD_PRELOAD={LIBRARY}")}[way]
+    ranks = [shop.start("taskset", "-c", cpu, *spy, g, FLOPSPY_OUTPUT=shop.output, **place(rank)) for rank, cpu in enumerate(cpus)]  # fmt: skip
+    for rank in ranks:
+        rank.communicate()
+    machine = json.loads(shop.output.read_text())["machine"]
+    assert (machine["cores"], machine["ranks"]) == (both, 2)
+
+
 def test_report_outlives_sigkill_for_every_ranks_group(shop):
     program, place = shop.main(BURNER), slurm()
     ranks = [start(shop, "run", place(rank), program, "wait") for rank in range(2)]
