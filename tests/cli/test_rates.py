@@ -112,7 +112,9 @@ def test_calls_that_return_early_keep_their_count_and_get_no_rate(shop, library)
     assert result.sites[0]["flops"] == 2 * 9000**3
     marked = {name: "*" in row_of(result.stderr, name) for name in ("skip", "work", "all", "idle", "busy")}  # fmt: skip
     assert marked == {"skip": True, "work": False, "all": True, "idle": True, "busy": False}
-    assert not any("GFLOP/s" in hint["message"] for hint in result.profile["hints"])
+    # On a busy machine, the real work may be slow enough for a hint of its own.
+    hints = [hint["message"] for hint in result.profile["hints"]]
+    assert [each for each in hints if "GFLOP/s" in each and " work runs at " not in each] == []
 
 
 @pytest.mark.parametrize(("gigaflops", "shown"), [(50, "50.0"), (50_000, "*")])
