@@ -20,10 +20,16 @@ static ledger_ref latest_alike(const struct ledger *ledger, const struct rank_ke
     return 0;
 }
 
+// A rank may keep its launcher's variables from a child, lest that take itself for a rank.
+static ledger_ref rank_of_parent(struct ledger *ledger) {
+    const struct member *parent = ledger->lists[LIST_RANKS] ? members_find_parent(ledger) : NULL;
+    return parent ? parent->rank : 0;
+}
+
 ledger_ref rank_note(struct ledger *ledger, bool may_be_first) {
     struct placement placement;
     if (!launcher_any_placement(&placement))
-        return 0;
+        return rank_of_parent(ledger);
     struct rank_key key = {.variables = launcher_variables_key(&placement),
                            .launcher = (uint32_t)placement.launcher,
                            .world_size = placement.world_size,
@@ -71,8 +77,10 @@ bool rank_is_led_by_caller(const struct ledger *ledger, ledger_ref rank) {
 
 bool rank_takes_run_along(const struct ledger *ledger, ledger_ref rank) {
     const struct rank_key *key = entry_key(ledger, rank);
-    // A single task of Slurm's is often a shell, which outlives what it starts.
+    // A single task of Slurm's is often a shell, which outlives what it starts. A child without the
+    // launcher's variables cannot reach it.
     return key && rank_state_of(ledger, rank)->holds_run &&
+           launcher_any_placement(&(struct placement){0}) &&
            (key->world_size > 1 || key->launcher != SLURM);
 }
 

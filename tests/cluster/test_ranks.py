@@ -137,6 +137,14 @@ def test_work_of_the_batch_script_is_not_rank_zeros(shop, g):
     assert "No imbalance" in result.stderr
 
 
+def test_child_that_is_kept_from_the_launchers_variables_works_for_its_rank(shop, g):
+    place = slurm()
+    scrubbed = f"sh -c 'env -u SLURM_PROCID {g} 2; true'"
+    result = shop.run("sh", "-c", f"{words(place(0))} {g} 2; {words(place(1))} {scrubbed}; true")
+    assert (by_rank(result.profile), result.profile["complete"]) == ({0: 2 * G, 1: 2 * G}, True)
+    assert "No imbalance" in result.stderr
+
+
 def test_ranks_are_those_of_the_inner_launcher(shop, g):
     torchrun = "TORCHELASTIC_RUN_ID=none WORLD_SIZE=4 LOCAL_WORLD_SIZE=2"
     script = f"{g} 9; {torchrun} RANK=0 {g} 2; {torchrun} RANK=1 {g} 2; true"
