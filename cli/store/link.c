@@ -109,6 +109,10 @@ static bool log_in(struct store *store, struct link *link) {
                               : link_ask(store, link, "AUTH %s", password);
     if (!reply)
         return false;
+    // A server that is full, or in protected mode, says so, whatever it is asked.
+    if (reply->type == REDIS_REPLY_ERROR &&
+        (starts_with(reply->str, "ERR max number of clients") || starts_with(reply->str, "DENIED")))
+        return reply_succeeded(store, reply);
     // Some errors quote the command, so the server's own words are not shown.
     return reply_succeeded(store, reply) ||
            store_fail(store, *password

@@ -172,6 +172,18 @@ def test_passwords_are_used_and_never_shown(shop, g, network):
 
 
 @pytest.mark.heavy
+def test_server_that_is_full_is_not_said_to_refuse_the_login(g, network):
+    server = Server(network, REDIS)
+    server.do("acl", "setuser", "open", "on", "nopass", "~*", "+@all")
+    holder = network.shop.start(*network.head.enter, "redis-cli", popen={"stdin": subprocess.PIPE})
+    print("config set maxclients 1", file=holder.stdin, flush=True)
+    assert holder.stdout.readline() == "OK\n"
+    result = flopspy_on(network, "run", "--store", server.address("open@localhost"), "--budget=1M", g)  # fmt: skip
+    holder.communicate()
+    assert (result.status, "max number of clients" in result.stderr) == (2, True), result
+
+
+@pytest.mark.heavy
 @pytest.mark.parametrize("program", [REDIS, VALKEY], ids=["redis", "valkey"])
 def test_the_user_in_the_address_is_the_one_who_logs_in(g, network, program):
     server = Server(network, program)
