@@ -32,7 +32,7 @@ add_project_arguments(
   cc.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wformat=2'),
   language: 'c',
 )
-includes = include_directories('.', 'include', processor_folder)
+includes = include_directories('.', 'include', processor_folder, 'interpose/charge' / processor)
 
 generator_environment = {'PYTHONPATH': meson.project_source_root(), 'PYTHONDONTWRITEBYTECODE': '1'}
 tables = files(
@@ -52,7 +52,7 @@ routines = custom_target(
   install_dir: [false, get_option('datadir') / 'doc/flopspy'],
 )
 blas_wrappers = custom_target(
-  input: 'interpose/blas/generate.py',
+  input: 'interpose/backends/blas/generate.py',
   output: ['blas_signatures.c', 'blas_wrappers.S'],
   command: [python, '@INPUT@', '@OUTPUT@'],
   depend_files: tables,
@@ -60,15 +60,18 @@ blas_wrappers = custom_target(
 )
 
 gpu_signatures = custom_target(
-  input: 'interpose/cuda/generate.py',
+  input: 'interpose/backends/cuda/generate.py',
   output: 'gpu_signatures.c',
   command: [python, '@INPUT@', '@OUTPUT@'],
   depend_files: tables,
   env: generator_environment,
 )
 
+subdir('base')
 subdir('formulas')
+subdir('settings')
 subdir('ledger')
+subdir('session')
 subdir('report')
 subdir('interpose')
 subdir('cli')
@@ -77,15 +80,19 @@ subdir('cli')
 host_arguments = ['-include', meson.project_source_root() / 'interpose/old_glibc.h']
 core = static_library(
   'core',
+  base_sources,
   formulas_sources,
   routines[0],
+  settings_sources,
   ledger_sources,
+  session_sources,
   report_sources,
   c_args: host_arguments,
   include_directories: includes,
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
+offline = static_library('offline', offline_sources, include_directories: includes)
 
 # Before glibc 2.34 these are libraries of their own.
 glibc_parts = ['-Wl,--push-state,--no-as-needed', '-l:libdl.so.2', '-l:libpthread.so.0', '-Wl,--pop-state']
@@ -119,7 +126,7 @@ command = executable(
   c_args: cli_arguments,
   include_directories: includes,
   dependencies: cli_dependencies,
-  link_with: core,
+  link_with: [offline, core],
   link_args: glibc_parts,
   install: true,
   install_dir: command_folder,

@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "cli/files.h"
 #include "cli/store/account.h"
-#include "report/table.h"
+#include "report/render/table.h"
 
 #define MOST_ATTEMPTS 1000
 

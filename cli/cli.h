@@ -3,7 +3,7 @@
 
 #include <getopt.h>
 
-#include "report/symbols.h"
+#include "report/model/symbols.h"
 
 // What reading the options returns, if that is no exit status.
 #define GO_ON (-1)

@@ -9,9 +9,9 @@
 #include "cli/cli.h"
 #include "cli/leases.h"
 #include "cli/metrics.h"
-#include "ledger/job.h"
 #include "ledger/members.h"
 #include "ledger/supply.h"
+#include "session/job.h"
 
 #define TICK (250 * MILLISECOND)
 #define METRICS_INTERVAL SECOND

@@ -4,9 +4,9 @@
 
 #include "cli/cli.h"
 #include "cli/files.h"
-#include "report/compare.h"
-#include "report/formats.h"
-#include "report/table.h"
+#include "report/offline/compare.h"
+#include "report/render/formats.h"
+#include "report/render/table.h"
 
 #define EXIT_GATE_FAILED 1
 

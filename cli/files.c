@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/output.h"
 #include "cli/cli.h"
-#include "report/load.h"
-#include "report/output.h"
+#include "report/offline/load.h"
 
 #define LARGEST_PROFILE ((size_t)1 << 30)
 

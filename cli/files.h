@@ -2,7 +2,7 @@
 // has complained unless that is zero.
 #pragma once
 
-#include "report/profile.h"
+#include "report/model/profile.h"
 
 // Merges the file into the profile. - is standard input.
 int read_profile(struct profile *profile, const char *path, bool is_first);

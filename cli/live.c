@@ -1,7 +1,7 @@
 #include "cli/live.h"
 
 #include "ledger/processes.h"
-#include "report/ceiling.h"
+#include "report/model/ceiling.h"
 
 // The rate looks this far back, and further while that shows no change: one call may take minutes.
 #define RATE_WINDOW (5 * SECOND)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "ledger/ledger.h"
-#include "report/machine.h"
-#include "report/terminal.h"
+#include "report/model/machine.h"
+#include "report/render/terminal.h"
 
 #define LIVE_SAMPLES 64
 

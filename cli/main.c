@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/output.h"
 #include "cli/cli.h"
-#include "ledger/command_line.h"
-#include "ledger/opening.h"
-#include "report/output.h"
+#include "session/opening.h"
+#include "settings/command_line.h"
 
 static const char usage[] =
     "flopspy counts the floating-point operations of an unmodified program.\n"

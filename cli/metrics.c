@@ -1,9 +1,9 @@
 #include "cli/metrics.h"
 
-#include "ledger/job.h"
+#include "base/output.h"
 #include "ledger/processes.h"
-#include "report/output.h"
-#include "report/publish.h"
+#include "report/publish/publish.h"
+#include "session/job.h"
 
 static void add_label(struct text *labels, const char *name, const char *value) {
     struct text clean = {.arena = labels->arena};

@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "cli/files.h"
 #include "cli/probes.h"
-#include "report/table.h"
+#include "report/render/table.h"
 
 static const char usage[] =
     "Usage: flopspy peak [options]\n"

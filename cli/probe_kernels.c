@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "cli/cli.h"
 #include "cli/probes.h"
-#include "ledger/system.h"
 
 #define ROUNDS 8
 

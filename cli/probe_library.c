@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "cli/probes.h"
-#include "ledger/system.h"
 
 #define SMALLEST_ORDER 256
 #define LARGEST_ORDER 8192

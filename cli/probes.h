@@ -1,7 +1,7 @@
 // Measurements of this machine. Each is the best of several rounds, or zero if it cannot be made.
 #pragma once
 
-#include "report/machine.h"
+#include "report/model/machine.h"
 
 // Square products through a library, in FLOPs a second for each precision that it has. It runs in a
 // child, which reads its number of threads afresh and may crash. False if it is no BLAS.

@@ -3,7 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "report/output.h"
+#include "base/output.h"
 
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"

@@ -5,9 +5,9 @@
 
 #include "cli/cli.h"
 #include "cli/files.h"
-#include "report/filter.h"
-#include "report/formats.h"
-#include "report/ranks.h"
+#include "report/collect/ranks.h"
+#include "report/offline/filter.h"
+#include "report/render/formats.h"
 
 static const char usage[] =
     "Usage: flopspy report [options] PROFILE...\n"

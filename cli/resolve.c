@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/output.h"
 #include "cli/cli.h"
-#include "report/output.h"
 
 #define LONGEST_QUESTION ((size_t)1 << 30)
 

@@ -10,11 +10,11 @@
 #include "cli/progress.h"
 #include "cli/understudy.h"
 #include "cli/witness.h"
-#include "ledger/executable.h"
-#include "ledger/job.h"
 #include "ledger/members.h"
-#include "ledger/opening.h"
-#include "report/publish.h"
+#include "report/publish/publish.h"
+#include "session/executable.h"
+#include "session/job.h"
+#include "session/opening.h"
 
 #define EXIT_CANNOT_EXECUTE 126
 #define EXIT_NOT_FOUND 127

@@ -7,8 +7,8 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "ledger/system.h"
-#include "report/output.h"
+#include "base/output.h"
+#include "base/system.h"
 
 #define USUAL_ROWS 24
 

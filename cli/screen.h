@@ -1,7 +1,7 @@
 // The terminal's other screen, with keys read one by one.
 #pragma once
 
-#include "report/text.h"
+#include "base/text.h"
 
 void screen_open(void);
 void screen_close(void);

@@ -8,11 +8,11 @@
 #include "cli/files.h"
 #include "cli/live.h"
 #include "cli/screen.h"
-#include "ledger/job.h"
-#include "report/ceiling.h"
-#include "report/collect.h"
-#include "report/formats.h"
-#include "report/table.h"
+#include "report/collect/collect.h"
+#include "report/model/ceiling.h"
+#include "report/render/formats.h"
+#include "report/render/table.h"
+#include "session/job.h"
 
 #define SHORTEST_INTERVAL (100 * MILLISECOND)
 #define LONGEST_INTERVAL (3600 * SECOND)

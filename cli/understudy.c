@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "ledger/job.h"
-#include "report/publish.h"
+#include "report/publish/publish.h"
+#include "session/job.h"
 
 #define POLL (10 * MILLISECOND)
 

@@ -3,7 +3,7 @@
 // idle child in a session of its own, which writes the report if nobody else is left to.
 #pragma once
 
-#include "ledger/files.h"
+#include "session/files.h"
 
 struct understudy {
     pid_t pid; // negative if there is none

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ledger/system.h"
+#include "base/system.h"
 
 // Slurm and systemd signal a job's processes one after another.
 #define PATIENCE (20 * MILLISECOND)

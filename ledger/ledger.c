@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "ledger/hash.h"
+#include "base/hash.h"
 
 // Every process maps the largest size, but the file is only as long as it needs to be. It is sparse
 // too, but mlockall() would fill all of it with memory.

@@ -9,8 +9,8 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-#include "ledger/settings.h"
-#include "ledger/system.h"
+#include "base/system.h"
+#include "settings/settings.h"
 
 #define LEDGER_MAGIC "flopspy"
 #define LEDGER_VERSION 3
@@ -108,7 +108,7 @@ struct ledger {
     _Atomic uint64_t cpu_noted;
     _Atomic uint64_t next_cpu_note;
 
-    // Of the calls whose CPU time was measured; see interpose/cpu_time.h.
+    // Of the calls whose CPU time was measured; see interpose/charge/cpu_time.h.
     _Atomic uint64_t clocked_calls_cpu;
     _Atomic uint64_t clocked_calls_elapsed;
     _Atomic uint64_t kernel_time; // on GPUs, if that is measured

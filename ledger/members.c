@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "ledger/job.h"
+#include "session/job.h"
 
 // How many processes that are no members may stand between a member and its parent.
 #define MAX_WRAPPERS 3

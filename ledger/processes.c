@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "ledger/launcher.h"
 #include "ledger/threads.h"
+#include "settings/launcher.h"
 
 static ledger_ref seat_of(const struct ledger *ledger, uint32_t serial) {
     LEDGER_FOR_EACH(struct member, member, ledger, LIST_MEMBERS) {

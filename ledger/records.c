@@ -1,6 +1,6 @@
 #include "ledger/records.h"
 
-#include "ledger/hash.h"
+#include "base/hash.h"
 #include "ledger/processes.h"
 #include "ledger/regions.h"
 

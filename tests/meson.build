@@ -1,6 +1,6 @@
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
-  foreach name : ['formulas/price', 'formulas/traffic', 'ledger/amount', 'ledger/records', 'report/json', 'report/text']
+  foreach name : ['base/json', 'base/text', 'formulas/price', 'formulas/traffic', 'ledger/records', 'settings/amount']
     unit = executable(
       name.underscorify(),
       name + '_test.c',

@@ -11,9 +11,9 @@ from harness import BUILD, ROOT
 pytestmark = pytest.mark.heavy
 
 
-INTERPOSER = ["interpose/test_binder.py", "interpose/test_nesting.py"]
-BLAS = [*INTERPOSER, "interpose/test_conventions.py"]
-DETOURS = "interpose/test_detours.py"
+INTERPOSER = ["interpose/bind/test_binder.py", "interpose/charge/test_nesting.py"]
+BLAS = [*INTERPOSER, "interpose/backends/test_conventions.py"]
+DETOURS = "interpose/bind/test_detours.py"
 BUDGET = "ledger/test_budget.py"
 # These fail under a sanitizer by themselves, or start a program that lacks its runtime.
 UNSANITARY = ["origin", "dlmopen", "DEEPBIND", "wholly_static", "fsanitize", "pool", "joblib", "other_programs", "each_program"]  # fmt: skip
@@ -38,19 +38,19 @@ def test_aarch64():
     # The emulator has no seccomp, no room for a shadow memory, and no exec of its own programs.
     left_out = ["forbids_patching", "fsanitize and address", "wholly_static", "silent_zero and run"]
     left_out += ["past_a_signal_handler"]  # Arm's signal frames have no unwind tables
-    assert passed([*BLAS, DETOURS, "interpose/test_unwinding.py"], left_out, "aarch64") > 100
+    assert passed([*BLAS, DETOURS, "interpose/site/test_unwinding.py"], left_out, "aarch64") > 100
 
 
 def test_aarch64_without_sve():
-    registers = "interpose/test_binder.py::test_static_routine_keeps_the_registers_that_its_caller_relies_on"  # fmt: skip
-    files = [DETOURS, registers, "api/test_c.py::test_header_works_with_and_without_the_library"]  # fmt: skip
+    registers = "interpose/bind/test_binder.py::test_static_routine_keeps_the_registers_that_its_caller_relies_on"  # fmt: skip
+    files = [DETOURS, registers, "interpose/process/test_c_api.py::test_header_works_with_and_without_the_library"]  # fmt: skip
     assert passed(files, ["intel"], "aarch64", QEMU_CPU="neoverse-n1") > 12
 
 
 def test_glibc_2_28():
     assert (
         passed(
-            [*INTERPOSER, "interpose/test_locks.py"],
+            [*INTERPOSER, "interpose/charge/test_locks.py"],
             ["wholly_static", "exception", "openmp", "workers_of", "unwinder"],
             "glibc-2.28",
             BUILD,

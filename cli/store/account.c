@@ -5,7 +5,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "ledger/system.h"
+#include "base/system.h"
 
 #define RECORD_VERSION 1
 #define MOST_ATTEMPTS 12

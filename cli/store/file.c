@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/output.h"
+#include "base/system.h"
 #include "cli/store/store.h"
-#include "ledger/destination.h"
-#include "ledger/system.h"
-#include "report/output.h"
+#include "settings/destination.h"
 
 #define FIRST_LINE "flopspy-store 1\n"
 #define LARGEST_STORE ((size_t)64 << 20)

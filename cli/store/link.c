@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "ledger/system.h"
+#include "base/system.h"
 
 #define SET_PASSWORD "Set " PASSWORD_VARIABLE " or " PASSWORD_FILE_VARIABLE
 

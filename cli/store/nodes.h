@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "ledger/store_address.h"
+#include "settings/store_address.h"
 
 // Any node that is up knows the way, so a large cluster need not be known whole.
 #define MOST_NODES 32

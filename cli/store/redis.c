@@ -1,6 +1,6 @@
 // A budget is one hash in Redis or Valkey. Each script touches that key alone, as a cluster needs.
+#include "base/system.h"
 #include "cli/store/route.h"
-#include "ledger/system.h"
 
 #define KEY "flopspy:budget:%s"
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ledger/system.h"
+#include "base/system.h"
 
 // While a slot changes hands, two nodes may point at each other for a moment.
 #define MOST_HOPS 24

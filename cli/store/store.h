@@ -2,8 +2,8 @@
 // A store only reads, and writes if nothing has changed. The rules are in account.c.
 #pragma once
 
-#include "ledger/settings.h"
-#include "report/text.h"
+#include "base/text.h"
+#include "settings/settings.h"
 
 // An empty text is a record that is not there.
 struct contents {

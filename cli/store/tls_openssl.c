@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "cli/store/tls.h"
-#include "ledger/system.h"
 
 struct tls {
     SSL *ssl;

@@ -2,8 +2,8 @@
 
 #include <stdatomic.h>
 
+#include "base/hash.h"
 #include "interpose/bind/brief_lock.h"
-#include "ledger/hash.h"
 
 #define BUCKET_COUNT 4096
 

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "ledger/system.h"
+#include "base/system.h"
 
 // Neither side waits for ever, in case the other is itself waiting for something of the host's.
 #define LONGEST_WAIT SECOND

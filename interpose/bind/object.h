@@ -3,7 +3,7 @@
 
 #include <link.h>
 
-#include "report/elf_file.h"
+#include "base/elf_file.h"
 
 struct object {
     uintptr_t base;

@@ -8,10 +8,10 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "base/arena.h"
+#include "base/hash.h"
 #include "interpose/bind/fork_gate.h"
 #include "interpose/bind/redirect.h"
-#include "ledger/hash.h"
-#include "report/arena.h"
 
 #define MAX_OBJECTS 8192
 #define MAX_ATTEMPTS 100

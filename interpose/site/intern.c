@@ -1,7 +1,7 @@
 #include "interpose/site/intern.h"
 
 #include "interpose/bind/bind.h"
-#include "report/ownership.h"
+#include "report/model/ownership.h"
 
 static ledger_ref intern_module(struct ledger *ledger, const struct object *object) {
     struct module_key key = {object->modified, intern_text(ledger, object->path),

@@ -2,7 +2,7 @@
 // Each returns zero if the ledger is full.
 #pragma once
 
-#include "interpose/call.h"
+#include "interpose/charge/charge.h"
 #include "ledger/threads.h"
 
 ledger_ref intern_library(struct ledger *ledger, const struct object *object);

@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "interpose/environment.h"
-#include "ledger/command.h"
-#include "report/output.h"
+#include "base/output.h"
+#include "interpose/state/environment.h"
+#include "session/command.h"
 
 #define LONGEST_ANSWER ((size_t)1 << 30)
 

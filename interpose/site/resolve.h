@@ -2,7 +2,7 @@
 // command beside it, and falls back on ELF symbols.
 #pragma once
 
-#include "report/symbols.h"
+#include "report/model/symbols.h"
 
 resolver resolve_through_command;
 

@@ -1,8 +1,8 @@
 #include "interpose/site/stack.h"
 
-#include "interpose/call.h"
-#include "interpose/run.h"
+#include "interpose/charge/charge.h"
 #include "interpose/site/unwind.h"
+#include "interpose/state/run.h"
 
 // A worker's own frames, if it has any, lie under those of the thread that it works for.
 static void inherit_python(struct python_stack *stack, const struct python_stack *opener) {

@@ -1,8 +1,8 @@
 // Who made a call: Python frames where there are any, and otherwise native ones.
 #pragma once
 
-#include "interpose/python/python.h"
-#include "ledger/hash.h"
+#include "base/hash.h"
+#include "interpose/site/python/python.h"
 #include "ledger/records.h"
 
 struct stack {

@@ -1,4 +1,4 @@
-"""Attaches libflopspy.so, and declares what interpose/api/python.c exports."""
+"""Attaches libflopspy.so, and declares what interpose/process/api/python.c exports."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from _flopspy_command import find_native
 VERSION = "0.2.0"
 NO_LIMIT = 2**128 - 1
 
-# As in report/text.c.
+# As in base/text.c.
 _CONTROL_RANGES = (
     (0, 0x1F),
     (0x7F, 0x9F),

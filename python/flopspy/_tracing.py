@@ -1,4 +1,4 @@
-"""Hears of what a thread does once interpose/api/trap.c has turned tracing on, on every Python.
+"""Hears of what a thread does once interpose/process/api/trap.c has turned tracing on, on every Python.
 
 From 3.12 that is sys.monitoring, which serves all threads at once. Before, it is a trace function
 of that thread's. Neither takes a debugger's or coverage's events away.

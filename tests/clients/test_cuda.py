@@ -267,7 +267,7 @@ def test_real_libraries_without_a_device(shop):
 def test_real_driver_without_a_device(shop):
     """Each function that is followed or watched is taken from the driver's own resolver."""
     names = re.findall(
-        r'{"(cu(?:Graph|Stream)\w+)"', (ROOT / "interpose/cuda/driver.c").read_text()
+        r'{"(cu(?:Graph|Stream)\w+)"', (ROOT / "interpose/backends/cuda/driver.c").read_text()
     )
     body = """
         int (*get)() = dlsym(RTLD_DEFAULT, "cuGetProcAddress_v2"), (*function)(), found;
@@ -328,7 +328,9 @@ def test_every_cuda_operator_row_is_an_export():
     symbols = subprocess.run(
         ["nm", "-D", library], capture_output=True, text=True, check=True
     ).stdout
-    names = re.findall(r'"(\d+\w*cuda\w*)"', (ROOT / "interpose/torch/operators.c").read_text())
+    names = re.findall(
+        r'"(\d+\w*cuda\w*)"', (ROOT / "interpose/backends/torch/operators.c").read_text()
+    )
     assert len(names) > 10
     assert [name for name in names if f" T _ZN2at6native{name}E" not in symbols] == []
 

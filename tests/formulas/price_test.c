@@ -1,7 +1,7 @@
 #include <string.h>
 
+#include "base/text.h"
 #include "formulas/routine.h"
-#include "report/text.h"
 #include "tests/unit.h"
 
 #define assert_price(expected, name, ...) \

@@ -3,21 +3,21 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "cli/store/account.h"
 #include "cli/store/nodes.h"
+#include "interpose/backends/blas/spelling.h"
+#include "interpose/backends/cuda/plan_graph.h"
 #include "interpose/bind/x86_64/instruction.h"
-#include "interpose/blas/spelling.h"
-#include "interpose/cuda/plan_graph.h"
-#include "interpose/python/code.h"
-#include "ledger/command_line.h"
-#include "ledger/launcher.h"
-#include "report/compare.h"
-#include "report/filter.h"
-#include "report/formats.h"
-#include "report/json.h"
-#include "report/load.h"
-#include "report/ranks.h"
-#include "report/symbols.h"
+#include "interpose/site/python/code.h"
+#include "report/collect/ranks.h"
+#include "report/model/symbols.h"
+#include "report/offline/compare.h"
+#include "report/offline/filter.h"
+#include "report/offline/load.h"
+#include "report/render/formats.h"
+#include "settings/command_line.h"
+#include "settings/launcher.h"
 
 #define REQUIRE(condition) ((condition) ? (void)0 : abort())
 

@@ -1,0 +1,10 @@
+base_sources = files(
+  'arena.c',
+  'elf_file.c',
+  'json.c',
+  'json_writer.c',
+  'output.c',
+  'scan.c',
+  'system.c',
+  'text.c',
+)

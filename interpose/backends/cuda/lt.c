@@ -1,0 +1,61 @@
+// cublasLtMatmul, whose sizes are in descriptors.
+#include "interpose/backend/layers.h"
+#include "interpose/backend/tripwire.h"
+#include "interpose/backends/cuda/libraries.h"
+#include "interpose/backends/cuda/types.h"
+#include "interpose/backends/torch/torch.h"
+#include "interpose/state/run.h"
+
+enum { WORD_OPERATION = 1, WORD_A = 4, WORD_D = 11, WORD_STREAM = 15 };
+
+static const struct blind_spot unreadable = {"A cublasLtMatmul whose sizes are not on the host",
+                                             LOWER_BOUND};
+
+// The getters insist on the exact size.
+#define LAYOUT(layout, what, out) \
+    CUDA_ASK(binding->object, cublasLtMatrixLayoutGetAttribute, layout, what, out, sizeof *(out), \
+             &(size_t){0})
+#define OPERATION(what, out) \
+    CUDA_ASK(binding->object, cublasLtMatmulDescGetAttribute, operation, what, out, sizeof *(out), \
+             &(size_t){0})
+
+void *on_lt_matmul(struct binding *binding, struct call_frame *frame) {
+    void *operation = frame_pointer(frame, WORD_OPERATION);
+    void *a = frame_pointer(frame, WORD_A);
+    void *d = frame_pointer(frame, WORD_D);
+    if (thread.nesting.running || !run.chain.depth || !operation || !a || !d)
+        return binding->real;
+    struct product product = {0};
+    int32_t transposed = 0;
+    int32_t compute_type = NO_COMPUTE_TYPE;
+    int32_t data_type = -1;
+    int32_t batch = 0;
+    bool is_read = OPERATION(NV_CUBLASLT_MATMUL_DESC_TRANSA, &transposed) &&
+                   OPERATION(NV_CUBLASLT_MATMUL_DESC_COMPUTE_TYPE, &compute_type) &&
+                   LAYOUT(a, NV_CUBLASLT_MATRIX_LAYOUT_TYPE, &data_type) &&
+                   LAYOUT(a,
+                          transposed == NV_CUBLAS_OP_N ? NV_CUBLASLT_MATRIX_LAYOUT_COLS
+                                                       : NV_CUBLASLT_MATRIX_LAYOUT_ROWS,
+                          &product.k) &&
+                   LAYOUT(d, NV_CUBLASLT_MATRIX_LAYOUT_ROWS, &product.m) &&
+                   LAYOUT(d, NV_CUBLASLT_MATRIX_LAYOUT_COLS, &product.n) &&
+                   LAYOUT(d, NV_CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batch);
+    int32_t mode = 0;
+    if (batch > 1 || !product.m)
+        (void)LAYOUT(d, NV_CUBLASLT_MATRIX_LAYOUT_BATCH_MODE, &mode);
+    if (!is_read || mode == NV_CUBLASLT_BATCH_MODE_GROUPED)
+        blind_spot_warn(&unreadable);
+    else
+        product.batch = batch;
+
+    struct gpu_type type = cuda_type(data_type);
+    struct call call;
+    call_init(&call, binding, FAILS_BY_STATUS);
+    torch_describe_caller(&call, frame->caller);
+    describe_product(&call, "cublasLtMatmul", product);
+    call.flops = flops_multiply(call.flops, is_complex(type) ? 4 : 1);
+    call.type = type.name;
+    gpu_run(&call, product_precision(type, compute_type, 0), frame_pointer(frame, WORD_STREAM),
+            frame);
+    return NULL;
+}

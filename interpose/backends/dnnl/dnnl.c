@@ -1,0 +1,208 @@
+#include "interpose/backends/dnnl/dnnl.h"
+
+#include "interpose/backend/layers.h"
+#include "interpose/backend/tripwire.h"
+#include "interpose/backends/dnnl/library.h"
+#include "interpose/backends/torch/torch.h"
+#include "interpose/state/run.h"
+
+#define MAX_LIBRARIES 8
+
+enum { ROLE_SOURCE = 1, ROLE_DESTINATION = 17 };
+
+static struct dnnl_library libraries[MAX_LIBRARIES];
+
+static const struct blind_spot unknown = {"A version of oneDNN other than 2 or 3",
+                                          "Upgrade flopspy."};
+static const struct blind_spot unpriced = {
+    "A oneDNN graph, microkernel, recurrent layer, sparse product or fused second convolution",
+    LOWER_BOUND};
+
+struct execution {
+    const struct dnnl_library *library;
+    const struct dnnl_argument *arguments;
+    int argument_count;
+    struct dnnl_tensor source;
+    struct dnnl_tensor weights;
+    struct dnnl_tensor destination;
+};
+
+// A backward primitive has gradients in the place of some operands, and of the same sizes.
+static struct dnnl_tensor operand_or_gradient(const struct dnnl_library *library,
+                                              const void *description, enum operand operand,
+                                              struct call *call) {
+    struct dnnl_tensor tensor = dnnl_operand(library, description, (int)operand);
+    if (tensor.rank)
+        return tensor;
+    call->direction = DIRECTION_BACKWARD;
+    return dnnl_operand(library, description, (int)operand + 1);
+}
+
+static int64_t elements(struct dnnl_tensor tensor, int from, int to) {
+    uint64_t count = 1;
+    for (int i = from; i < to; i++)
+        count *= (uint64_t)tensor.sizes[i];
+    return (int64_t)count;
+}
+
+// Grouped weights have one more dimension, in front.
+static void convolution(const struct execution *e, bool transposed, struct call *call) {
+    struct convolution c = {.dimensions = e->source.rank - 2,
+                            .transposed = transposed,
+                            .batch = e->source.sizes[0],
+                            .in_channels = e->source.sizes[1],
+                            .out_channels = e->destination.sizes[1],
+                            .groups = e->weights.rank > e->source.rank ? e->weights.sizes[0] : 1};
+    if (c.dimensions < 1 || c.dimensions > MAX_SPATIAL_DIMENSIONS)
+        return;
+    for (int i = 0; i < c.dimensions; i++) {
+        c.input[i] = e->source.sizes[2 + i];
+        c.output[i] = e->destination.sizes[2 + i];
+        c.kernel[i] = e->weights.sizes[e->weights.rank - c.dimensions + i];
+    }
+    // The destination is then the second convolution's, which may be smaller.
+    for (int i = 0; i < e->argument_count; i++)
+        if (dnnl_is_fused_convolution(e->library, e->arguments[i].role))
+            blind_spot_warn(&unpriced);
+    describe_convolution(call, &c, 1);
+}
+
+static struct dnnl_tensor as_executed(const struct execution *e, struct dnnl_tensor planned,
+                                      int role) {
+    bool is_open = false;
+    for (int i = 0; i < planned.rank; i++)
+        is_open |= planned.sizes[i] < 0;
+    for (int i = 0; is_open && i < e->argument_count; i++) {
+        if (e->arguments[i].role != role)
+            continue;
+        struct dnnl_tensor given = dnnl_memory(e->library, e->arguments[i].memory);
+        return given.rank == planned.rank ? given : planned;
+    }
+    return planned;
+}
+
+static void matmul(const struct execution *e, struct call *call) {
+    struct dnnl_tensor source = as_executed(e, e->source, ROLE_SOURCE);
+    struct dnnl_tensor result = as_executed(e, e->destination, ROLE_DESTINATION);
+    int rank = result.rank;
+    if (source.is_sparse || e->weights.is_sparse || rank < 2)
+        blind_spot_warn(&unpriced);
+    else
+        describe_product(call, "matmul",
+                         (struct product){elements(result, 0, rank - 2), result.sizes[rank - 2],
+                                          result.sizes[rank - 1], source.sizes[source.rank - 1]});
+}
+
+// dnnl_primitive_execute(primitive, stream, count, arguments)
+static void *on_execute(struct binding *binding, struct call_frame *frame) {
+    struct dnnl_library *library = (struct dnnl_library *)binding->hook.data;
+    const void *description = NULL;
+    if (thread.nesting.running || !run.chain.depth)
+        return binding->real;
+    if (!dnnl_prepare(library)) {
+        blind_spot_warn(&unknown);
+        return binding->real;
+    }
+    if (!frame_pointer(frame, 0) || library->get_description(frame_pointer(frame, 0), &description))
+        return binding->real;
+    enum primitive_kind kind = dnnl_kind(library, description);
+    if (kind == PRIMITIVE_RNN)
+        blind_spot_warn(&unpriced);
+    if (kind == PRIMITIVE_OTHER || kind == PRIMITIVE_RNN)
+        return binding->real;
+
+    struct call call;
+    call_init(&call, binding, FAILS_BY_STATUS);
+    call.direction = torch_direction(frame->caller) ?: DIRECTION_FORWARD;
+    struct execution e = {library,
+                          frame_pointer(frame, 3),
+                          frame_pointer(frame, 3) ? (int)frame_word(frame, 2) : 0,
+                          operand_or_gradient(library, description, OPERAND_SOURCE, &call),
+                          operand_or_gradient(library, description, OPERAND_WEIGHTS, &call),
+                          operand_or_gradient(library, description, OPERAND_DESTINATION, &call)};
+    if (!e.source.rank || !e.weights.rank || !e.destination.rank)
+        return binding->real;
+    if (kind == PRIMITIVE_MATMUL)
+        matmul(&e, &call);
+    else if (kind == PRIMITIVE_INNER_PRODUCT)
+        describe_product(&call, "linear",
+                         (struct product){1, e.source.sizes[0], e.destination.sizes[1],
+                                          elements(e.source, 1, e.source.rank)});
+    else
+        convolution(&e, kind == PRIMITIVE_DECONVOLUTION, &call);
+    call.type = e.source.type;
+    layer_run(&call, frame);
+    return NULL;
+}
+
+static const struct gemm {
+    const char *routine; // after dnnl_ or dnnl_threadpool_interop_
+    const char *type;
+    uint8_t first_size; // m, n and k follow the options
+    uint8_t words;
+} gemms[] = {
+    {"sgemm", "float32", 2, 11},
+    {"gemm_bf16bf16f32", "bfloat16", 2, 11},
+    {"gemm_u8s8s32", "uint8", 3, 15},
+    {"gemm_s8s8s32", "int8", 3, 15},
+};
+
+static void *on_gemm(struct binding *binding, struct call_frame *frame) {
+    const struct gemm *gemm = binding->hook.data;
+    if (thread.nesting.running || !run.chain.depth)
+        return binding->real;
+    struct call call;
+    call_init(&call, binding, FAILS_BY_STATUS);
+    describe_product(&call, gemm->routine,
+                     (struct product){1, (int64_t)frame_word(frame, gemm->first_size),
+                                      (int64_t)frame_word(frame, gemm->first_size + 1),
+                                      (int64_t)frame_word(frame, gemm->first_size + 2)});
+    call.type = gemm->type;
+    call.direction = torch_direction(frame->caller);
+    layer_run(&call, frame);
+    return NULL;
+}
+
+static struct dnnl_library *library_of(const struct object *object) {
+    for (struct dnnl_library *library = libraries; library < libraries + MAX_LIBRARIES; library++)
+        if (library->object == object)
+            return library;
+    return NULL;
+}
+
+static bool claim_execute(struct object *object, struct hook *hook) {
+    struct dnnl_library *library = library_of(object) ?: library_of(NULL);
+    if (!library)
+        return tripwire_hook(&unknown, hook);
+    library->object = object;
+    object->library_name = "oneDNN";
+    *hook = (struct hook){.handle = on_execute, .data = library, .words = 4, .is_math = true};
+    return true;
+}
+
+bool dnnl_claim(struct object *object, const char *name, struct hook *hook) {
+    if (name[0] != 'd' || name[1] != 'n' || !starts_with(name, "dnnl_"))
+        return false;
+    name += strlen("dnnl_");
+    if (strcmp(name, "primitive_execute") == 0)
+        return claim_execute(object, hook);
+    if (strstr(name, "partition_execute") || starts_with(name, "brgemm_execute") ||
+        strstr(name, "interop_primitive_execute"))
+        return tripwire_hook(&unpriced, hook);
+    bool has_pool = starts_with(name, "threadpool_interop_");
+    name += has_pool ? strlen("threadpool_interop_") : 0;
+    for (const struct gemm *gemm = gemms; gemm < gemms + sizeof gemms / sizeof *gemms; gemm++) {
+        if (strcmp(name, gemm->routine) == 0) {
+            *hook = (struct hook){
+                .handle = on_gemm, .data = gemm, .words = gemm->words + has_pool, .is_math = true};
+            return true;
+        }
+    }
+    return false;
+}
+
+void dnnl_note_unloaded(const struct object *object) {
+    struct dnnl_library *library = library_of(object);
+    if (library)
+        memset(library, 0, sizeof *library);
+}

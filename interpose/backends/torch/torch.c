@@ -1,0 +1,247 @@
+#include "interpose/backends/torch/torch.h"
+
+#include "interpose/backend/tripwire.h"
+#include "interpose/backends/cuda/cuda.h"
+#include "interpose/backends/cuda/types.h"
+#include "interpose/backends/torch/autograd.h"
+#include "interpose/backends/torch/operators.h"
+#include "interpose/backends/torch/unseen.h"
+#include "interpose/state/run.h"
+
+#define NATIVE "_ZN2at6native"
+#define GRAPH_TASK "_ZN5torch8autograd25get_current_graph_task_idEv"
+
+// Only an operator's first parameters are known, so more words are passed on than any has. Its
+// caller is deep in PyTorch, and so they lie within the stack.
+#define OPERATOR_WORDS 40
+
+struct object *_Atomic torch_object;
+
+enum { CUDA_KERNELS, CUDA_LINALG, CUDA_CORE, CUDA_PART_COUNT };
+static const struct object *_Atomic cuda_parts[CUDA_PART_COUNT];
+
+static int (*current_graph_task)(void);
+static uint64_t rows_found;
+static _Atomic bool is_recognised;
+
+static const struct blind_spot changed_operator = {
+    "A PyTorch operator whose arguments flopspy does not recognise",
+    "Upgrade flopspy, or use an older PyTorch."};
+static const struct blind_spot other_device = {"PyTorch on an accelerator other than CUDA",
+                                               "To count the same work, run it on the CPU."};
+
+bool torch_in_backward(void) {
+    return (thread.origin && thread.origin->in_backward) ||
+           (current_graph_task && current_graph_task() >= 0);
+}
+
+bool torch_contains(uintptr_t address) {
+    const struct object *parts[] = {torch_object, cuda_parts[CUDA_KERNELS],
+                                    cuda_parts[CUDA_LINALG]};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        if (parts[i] && object_contains(parts[i], address))
+            return true;
+    return false;
+}
+
+// c10::cuda::CUDAStream: a device and a number.
+struct torch_stream {
+    uint64_t words[2];
+};
+
+static struct torch_stream (*get_stream)(int8_t device);
+static void *(*unwrap_stream)(const struct torch_stream *stream);
+
+// On a CUDA device, the operator that is about to run asks the same.
+static void *current_stream(void) {
+    if (!get_stream || !unwrap_stream)
+        return NULL;
+    struct torch_stream stream = get_stream(-1);
+    return unwrap_stream(&stream);
+}
+
+static void fall_back(void) {
+    is_recognised = false;
+    run_warn("unknown_abi",
+             "This PyTorch is not one that flopspy knows, so only its BLAS calls are counted. "
+             "Convolutions, attention and small or 16-bit products are out of sight. Use PyTorch "
+             "2.2 or later, and the newest flopspy.");
+}
+
+static struct integers next_integers(struct argument_cursor *cursor) {
+    const uintptr_t *words = arch_next_argument(cursor, 2);
+    return (struct integers){(const int64_t *)words[0], words[1]};
+}
+
+// Returns false if a tensor is not laid out as expected.
+static bool read_operands(const char *letters, const struct call_frame *frame, struct operands *o) {
+    struct argument_cursor cursor = {.frame = frame};
+    for (; *letters; letters++) {
+        switch (*letters) {
+        case 'a':
+        case 'b':
+        case 'c':
+            if (!tensor_read((void *)*arch_next_argument(&cursor, 1), *letters == 'a'   ? &o->a
+                                                                      : *letters == 'b' ? &o->b
+                                                                                        : &o->c))
+                return false;
+            break;
+        case 's':
+            o->stride = next_integers(&cursor);
+            break;
+        case 'p':
+            o->padding = next_integers(&cursor);
+            break;
+        case 'd':
+            o->dilation = next_integers(&cursor);
+            break;
+        case 'o':
+            o->output_padding = next_integers(&cursor);
+            break;
+        case 't':
+            o->transposed = (uint8_t)*arch_next_argument(&cursor, 1);
+            break;
+        case 'g':
+            o->groups = (int64_t)*arch_next_argument(&cursor, 1);
+            break;
+        case 'm':
+            o->gradients = (uint32_t)*arch_next_argument(&cursor, 1);
+            break;
+        case 'r':
+            arch_skip_result(&cursor);
+            break;
+        default:
+            arch_next_argument(&cursor, *letters == '?' ? 3 : *letters == '-' ? 2 : 1);
+        }
+    }
+    return true;
+}
+
+static void *on_operator(struct binding *binding, struct call_frame *frame) {
+    if (thread.nesting.running || !is_recognised || !run.chain.depth)
+        return binding->real;
+    const struct operator_row *row = binding->hook.data;
+    struct operands operands = {0};
+    if (!read_operands(row->arguments, frame, &operands)) {
+        fall_back();
+        return binding->real;
+    }
+    // Other work on CUDA is left to cuBLAS and cuDNN, which know its precision. Meta tensors have
+    // none.
+    enum device device = operands.a.device;
+    if (device > DEVICE_CUDA && device != DEVICE_META)
+        blind_spot_warn(&other_device);
+    if (!(row->flags & IS_CUDA_KERNEL) && (device != DEVICE_CPU || operands.b.device != DEVICE_CPU))
+        return binding->real;
+
+    struct call call;
+    call_init(&call, binding, FAILS_BY_EXCEPTION);
+    call.routine = row->routine;
+    call.type = operands.a.type;
+    call.is_operator = true;
+    call.direction = (row->flags & IS_BACKWARD) ? DIRECTION_BACKWARD : DIRECTION_FORWARD;
+    row->describe(&operands, &call);
+    // A checkpointed layer runs forward again during the backward pass, at its forward price.
+    if (torch_in_backward())
+        call.direction = DIRECTION_BACKWARD;
+    call.flops = operands.a.is_complex ? flops_multiply(call.flops, 4) : call.flops;
+    if (row->flags & IS_CUDA_KERNEL)
+        gpu_run(&call, gpu_type_named(call.type).precision,
+                device == DEVICE_CUDA ? current_stream() : NULL, frame);
+    else
+        layer_run(&call, frame);
+    return NULL;
+}
+
+static void *on_changed_operator(struct binding *binding, struct call_frame *frame) {
+    (void)frame;
+    if (is_recognised && !thread.nesting.running)
+        blind_spot_warn(&changed_operator);
+    return binding->real;
+}
+
+static bool claim_operator(const char *name, struct hook *hook) {
+    for (const struct operator_row *row = operator_rows; row->name; row++) {
+        if (row->name[0] != name[0] || row->name[1] != name[1] || !starts_with(name, row->name))
+            continue;
+        const char *rest = name + strlen(row->name);
+        if (*rest != 'E')
+            continue;
+        if (!starts_with(rest + 1, row->parameters)) {
+            *hook = (struct hook){.handle = on_changed_operator};
+            return true;
+        }
+        rows_found |= (uint64_t)1 << (row - operator_rows);
+        *hook = (struct hook){
+            .handle = on_operator, .data = row, .words = OPERATOR_WORDS, .is_math = true};
+        return true;
+    }
+    return false;
+}
+
+void torch_notice(struct object *object) {
+    static const char *const names[] = {"libtorch_cuda.", "libtorch_cuda_linalg.", "libc10_cuda."};
+    if (!torch_object && starts_with(object->soname, "libtorch_cpu.")) {
+        torch_object = object;
+        object->library_name = "PyTorch";
+    }
+    for (int i = 0; i < CUDA_PART_COUNT; i++) {
+        if (!cuda_parts[i] && starts_with(object->soname, names[i])) {
+            cuda_parts[i] = object;
+            object->library_name = "PyTorch";
+        }
+    }
+    if (object == cuda_parts[CUDA_CORE]) {
+        get_stream = object_function(object, "_ZN3c104cuda20getCurrentCUDAStreamEa");
+        unwrap_stream = object_function(object, "_ZNK3c104cuda10CUDAStream6streamEv");
+    }
+}
+
+bool torch_claim(struct object *object, const char *name, struct hook *hook) {
+    if (name[0] != '_' || name[1] != 'Z' || name[2] != 'N' || !name[3])
+        return object == torch_object && (name[0] == 't' || name[0] == 'a') &&
+               unseen_claim(name, hook);
+    tensor_notice(object, name);
+    if (object != torch_object && object != cuda_parts[CUDA_KERNELS])
+        return false;
+    if (name[3] == '5' && autograd_claim(name, hook))
+        return true;
+    if (name[3] == '5' && strcmp(name, GRAPH_TASK) == 0)
+        current_graph_task = object_function(object, GRAPH_TASK);
+    return (name[3] == '2' && starts_with(name, NATIVE) &&
+            claim_operator(name + strlen(NATIVE), hook)) ||
+           unseen_claim(name, hook);
+}
+
+static bool found_all(enum operator_flags flag) {
+    for (const struct operator_row *row = operator_rows; row->name; row++)
+        if ((row->flags & flag) && !(rows_found >> (row - operator_rows) & 1))
+            return false;
+    return true;
+}
+
+// The core's signatures also tell the age of std::optional from that of c10::optional, in which the
+// same mangled name took its arguments differently.
+void torch_note_loaded(struct object *object) {
+    if (object != torch_object)
+        return;
+    is_recognised = found_all(IS_CORE) && current_graph_task && !object->is_symbolic;
+    if (is_recognised)
+        unseen_arm(found_all(IS_FUSED));
+    else
+        fall_back();
+}
+
+void torch_note_unloaded(const struct object *object) {
+    tensor_note_unloaded(object);
+    if (object == cuda_parts[CUDA_CORE])
+        get_stream = NULL;
+    for (int i = 0; i < CUDA_PART_COUNT; i++)
+        if (cuda_parts[i] == object)
+            cuda_parts[i] = NULL;
+    if (object == torch_object) {
+        torch_object = NULL;
+        current_graph_task = NULL;
+        rows_found = 0;
+    }
+}

@@ -1,0 +1,163 @@
+#include "interpose/charge/account.h"
+
+#include <sys/mman.h>
+
+#include "base/hash.h"
+#include "interpose/charge/measure.h"
+#include "interpose/site/intern.h"
+#include "interpose/site/python/python.h"
+#include "interpose/state/run.h"
+
+#define KNOWN_WAYS 4
+
+struct quick_entry no_quick_entries[1 << QUICK_BITS];
+
+// An account goes with its seat, so one that a finished thread leaves is taken over with it.
+static struct account *_Atomic accounts[MAX_RUN_DEPTH][MAX_THREAD_SEATS];
+static _Atomic uint32_t seats_used;
+
+// For threads that found no seat, so that they do not look for one at every call.
+static struct account seatless;
+
+static unsigned table_count(const struct account *account) {
+    unsigned used = account->tables_used;
+    return used < QUICK_TABLES ? used : QUICK_TABLES;
+}
+
+// Other threads may be using their tables. Only keys change, so they see a hit or a miss.
+static void clear_table(struct quick_entry *table) {
+    for (size_t i = 0; i < 1 << QUICK_BITS; i++)
+        if (PEEK(table[i].caller))
+            POKE(table[i].caller, 0);
+}
+
+static void clear_tables(struct account *account) {
+    for (unsigned i = 0; i < table_count(account); i++)
+        clear_table(account->quick[i]);
+}
+
+static void forget_sites(struct account *account) {
+    clear_tables(account);
+    for (size_t i = 0; i < KNOWN_SITES; i++)
+        if (PEEK(account->known[i].key))
+            POKE(account->known[i].key, 0);
+}
+
+static struct account *take_seat(int index) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    if (run.members[index] && !run.members[index]->computes) {
+        program_mark_computing(ledger, run.members[index]);
+        measure_tell_ancestors(index);
+    }
+    struct thread_seat *seat = thread_seat_take(ledger, run_lineage(index));
+    if (!seat)
+        return &seatless;
+    struct account *account = accounts[index][seat->number];
+    if (!account) {
+        account =
+            mmap(NULL, sizeof *account, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (account == MAP_FAILED)
+            return &seatless;
+        // Covers the ways to fork that run no handlers.
+        madvise(account, sizeof *account, MADV_WIPEONFORK);
+        accounts[index][seat->number] = account;
+        for (uint32_t used = seats_used; used <= seat->number;)
+            atomic_compare_exchange_weak(&seats_used, &used, seat->number + 1);
+    }
+    // Old kernels wipe nothing at a fork.
+    if (account->pid && account->pid != run.pid)
+        forget_sites(account);
+    else if (python_object) // a native thread's callers would hide this one's lines
+        clear_tables(account);
+    account->pid = run.pid;
+    account->seat = seat;
+    return account;
+}
+
+struct account *account_open(int index) {
+    struct account **account = &thread.accounts[index];
+    if (*account != &seatless)
+        *account = take_seat(index);
+    return *account == &seatless ? NULL : *account;
+}
+
+struct site *account_intern_site(const struct account *account, int index, struct site_key key,
+                                 struct context context) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    key.thread = ledger_ref_of(ledger, account->seat);
+    key.process = run_process(index, false);
+    key.region = context.region;
+    key.paused = (uint16_t)context.paused;
+    return key.routine ? intern_site(ledger, &key) : NULL;
+}
+
+struct site *account_site(struct account *account, int index, const struct call *call,
+                          struct context context) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    bool small = call->bulk < BIG_CALL_FLOPS;
+    // Bindings are aligned, and names are constants, so their addresses can stand for them.
+    uint64_t key = hash_word(call->stack.hash,
+                             (uintptr_t)call->binding + 2 * (uintptr_t)call->direction + small);
+    key = hash_word(key, call->binding ? (uintptr_t)call->routine ^ (uintptr_t)call->type << 32
+                                       : call->name_hash);
+    if (context.region || context.paused)
+        key = hash_word(key, context.region + context.paused);
+    if (call->device)
+        key = hash_word(hash_word(key, (uintptr_t)call->shape),
+                        (uintptr_t)call->device + call->precision);
+    key |= 1;
+    struct known_site *ways =
+        &account->known[(key >> 32) % (KNOWN_SITES / KNOWN_WAYS) * KNOWN_WAYS];
+    for (int i = 0; i < KNOWN_WAYS; i++)
+        if (PEEK(ways[i].key) == key)
+            return ways[i].site;
+    struct site_key named = intern_site_key(ledger, call, small ? SITE_SAMPLED : SITE_TIMED);
+    struct site *site =
+        account_intern_site(account, index, named, context) ?: &account->seat->other;
+    for (int i = KNOWN_WAYS - 1; i >= 0; i--) {
+        ways[i].site = i ? ways[i - 1].site : site;
+        POKE(ways[i].key, i ? PEEK(ways[i - 1].key) : key);
+    }
+    return site;
+}
+
+static struct quick_entry *find_table(struct account *account, struct context context) {
+    for (unsigned i = 0; i < table_count(account); i++)
+        if (memcmp(&account->contexts[i], &context, sizeof context) == 0)
+            return account->quick[i];
+    return NULL;
+}
+
+struct quick_entry *account_table(struct account *account, struct context context) {
+    struct quick_entry *table = find_table(account, context);
+    if (table)
+        return table;
+    unsigned next = account->tables_used++;
+    table = account->quick[next % QUICK_TABLES];
+    account->contexts[next % QUICK_TABLES] = context;
+    if (next >= QUICK_TABLES)
+        clear_table(table);
+    return table;
+}
+
+struct quick_entry *account_hot_path(struct account *account) {
+    // Said first, so that whoever changes what is read next will interrupt this thread.
+    enum hot_path use = context_follows() ? HOT_PATH_FOLLOWING : HOT_PATH_OWN;
+    if (account->seat->hot_path != use)
+        account->seat->hot_path = use;
+    if (has_scopes(run.chain.ledgers[0]) && measure_is_on(0))
+        return no_quick_entries;
+    return find_table(account, context_now(0)) ?: no_quick_entries;
+}
+
+void accounts_forget_sites(void) {
+    for (int index = 0; index < run.chain.depth; index++)
+        for (uint32_t number = 0; number < seats_used; number++)
+            if (accounts[index][number])
+                forget_sites(accounts[index][number]);
+}
+
+void accounts_after_fork_in_child(void) {
+    memset(thread.accounts, 0, sizeof thread.accounts);
+    thread.quick = no_quick_entries;
+}

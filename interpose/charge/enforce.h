@@ -1,0 +1,12 @@
+// The budget's actions. `index` is the run whose budget the call does not fit.
+#pragma once
+
+#include "interpose/charge/charge.h"
+
+// For the first call past a budget that warns or signals.
+void enforce_announce(int index, const struct call *call, uintptr_t caller, flops_t spent);
+
+// Signals the programs that have not had their signal yet.
+void enforce_signals(void);
+
+_Noreturn void enforce_stop(int index, const struct call *call, uintptr_t caller, flops_t spent);

@@ -1,0 +1,69 @@
+// The hot path: a small call that is like an earlier one, from the same place with the same sizes.
+// It takes no lock, reads no clock and evaluates no formula. Its code is each processor's
+// quick_wrapper.inc, and this is what that shares with C.
+#pragma once
+
+#define QUICK_BITS 8
+#define QUICK_KEY_SIZE 3
+#define QUICK_MULTIPLIER 0x61c88647
+
+// One small call in this many leaves the hot path to be timed.
+#define SAMPLE_PERIOD 512
+
+#define ENTRY_CALLER 0
+#define ENTRY_BINDING 8
+#define ENTRY_KEY 16
+#define ENTRY_FLOPS 40
+#define ENTRY_ROW 48
+#define ENTRY_LEASE 56
+#define ENTRY_SIZE_BITS 6
+
+#define THREAD_RUNNING 0
+#define THREAD_QUICK 16
+#define THREAD_RETURN 24
+
+#define LEASE_SPENT 0
+#define LEASE_LIMIT 8
+#define LEASE_UNCONFIRMED 24
+
+#define ROW_CALLS 0
+
+#ifndef __ASSEMBLER__
+
+#include "interpose/charge/charge.h"
+#include "ledger/threads.h"
+
+struct quick_entry {
+    _Alignas(CACHE_LINE) uintptr_t caller;
+    const struct binding *binding;
+    int64_t key[QUICK_KEY_SIZE];
+    uint64_t flops;
+    struct row *row;
+    struct lease *lease;
+};
+
+_Static_assert(offsetof(struct quick_entry, caller) == ENTRY_CALLER &&
+                   offsetof(struct quick_entry, binding) == ENTRY_BINDING &&
+                   offsetof(struct quick_entry, key) == ENTRY_KEY &&
+                   offsetof(struct quick_entry, flops) == ENTRY_FLOPS &&
+                   offsetof(struct quick_entry, row) == ENTRY_ROW &&
+                   offsetof(struct quick_entry, lease) == ENTRY_LEASE &&
+                   sizeof(struct quick_entry) == 1 << ENTRY_SIZE_BITS &&
+                   offsetof(struct thread, nesting.running) == THREAD_RUNNING &&
+                   offsetof(struct thread, quick) == THREAD_QUICK &&
+                   offsetof(struct thread, return_slot) == THREAD_RETURN &&
+                   offsetof(struct lease, spent) == LEASE_SPENT &&
+                   offsetof(struct lease, limit) == LEASE_LIMIT &&
+                   offsetof(struct lease, unconfirmed) == LEASE_UNCONFIRMED &&
+                   offsetof(struct row, calls) == ROW_CALLS,
+               "the wrappers know this layout");
+
+static inline struct quick_entry *quick_entry_for(struct quick_entry *table, uintptr_t caller,
+                                                  const int64_t *key, int count) {
+    uint32_t mixed = (uint32_t)caller;
+    for (int i = 0; i < count; i++)
+        mixed = mixed * 8 + (uint32_t)key[i];
+    return &table[mixed * QUICK_MULTIPLIER >> (32 - QUICK_BITS)];
+}
+
+#endif

@@ -1,0 +1,322 @@
+// What the Python package calls. It is private, and the package checks that the versions match.
+// python/flopspy/_library.py declares the same functions and structures.
+#include "base/output.h"
+#include "formulas/layers.h"
+#include "interpose/join/wake.h"
+#include "interpose/process/api/api.h"
+#include "interpose/process/api/cpython.h"
+#include "interpose/process/api/trap.h"
+#include "interpose/state/run.h"
+#include "ledger/notices.h"
+#include "report/model/machine.h"
+#include "report/model/ownership.h"
+#include "report/render/formats.h"
+#include "settings/destination.h"
+
+#define PRIVATE(type, name, ...) \
+    EXPORTED type flopspy_private_##name(__VA_ARGS__); \
+    type flopspy_private_##name(__VA_ARGS__)
+
+// A flops_t that needs no alignment.
+struct wide {
+    uint64_t low;
+    uint64_t high;
+};
+
+static struct wide to_wide(flops_t value) {
+    return (struct wide){(uint64_t)value, (uint64_t)(value >> 64)};
+}
+
+static flops_t from_wide(struct wide value) {
+    return (flops_t)value.high << 64 | value.low;
+}
+
+static struct ledger *own_ledger(void) {
+    return run_chain_innermost(&run.chain);
+}
+
+// Why nothing can be counted, or NULL. The other functions may be called only then.
+PRIVATE(const char *, problem, void) {
+    if (!cpython_find())
+        return "this Python lacks a part of CPython's C interface. Use CPython 3.10 or later.";
+    return api_is_ready() ? NULL : wake_problem();
+}
+
+PRIVATE(const char *, parse_amount, const char *text, struct wide *amount) {
+    flops_t parsed = 0;
+    const char *problem = amount_parse(text, &parsed);
+    *amount = to_wide(parsed);
+    return problem;
+}
+
+PRIVATE(uint32_t, region_depth, void) {
+    return thread.regions.depth + thread.regions.unrecorded;
+}
+
+PRIVATE(void, region_begin, const char *name) {
+    region_begin(name);
+}
+
+// Ends the innermost region, if it is at that depth.
+PRIVATE(void, region_end, uint32_t depth) {
+    if (flopspy_private_region_depth() == depth)
+        region_end();
+}
+
+PRIVATE(void, regions_forget, void) {
+    regions_forget();
+}
+
+PRIVATE(int, add_flops, const char *name, struct wide flops) {
+    return api_add_flops(name, from_wide(flops), (uintptr_t)__builtin_return_address(0), true);
+}
+
+PRIVATE(int, write_profile, const char *path) {
+    return api_write_profile(path);
+}
+
+PRIVATE(int, budget_exceeded, void) {
+    return api_budget_exceeded();
+}
+
+// Into a bytearray, which is left empty if Python has no memory for it.
+PRIVATE(void, snapshot, bool with_workers, const python_value *start, python_value *into) {
+    static _Atomic size_t likely_size;
+    struct coverage coverage = api_coverage(with_workers);
+    const struct snapshot *earlier = cpython.bytes_size(start) ? cpython.bytes_of(start) : NULL;
+    size_t size = 0, needed = likely_size;
+    do {
+        size = needed + SPARE_ROOM;
+        if (cpython.resize_bytes(into, (ssize_t)size) != 0) {
+            cpython.resize_bytes(into, 0);
+            return;
+        }
+        needed = snapshot_write(own_ledger(), coverage, earlier, cpython.bytes_of(into), size);
+    } while (needed > size);
+    likely_size = needed;
+    cpython.resize_bytes(into, (ssize_t)needed);
+}
+
+// A scope opens and closes in one call each, which no KeyboardInterrupt can split. Python owns
+// this, and no pointer to it is kept.
+struct scope_state {
+    struct wide flops;
+    uint64_t calls;
+    const char *crossing;
+    uint64_t since;     // on the monotonic clock
+    _Atomic int handle; // zero unless it is open
+};
+
+PRIVATE(void, scope_begin, struct scope_state *state, struct wide limit, bool with_workers,
+        bool traces) {
+    struct scope_terms terms = {.limit = from_wide(limit),
+                                .opener = from_wide(limit) < AMOUNT_MAX ? cpython.own_thread() : 0,
+                                .with_workers = with_workers,
+                                .traces = traces};
+    api_coverage(with_workers);
+    state->since = clock_now();
+    state->handle = measure_begin(terms, NULL, NULL);
+}
+
+static void read_scope(struct scope_state *state, const struct scope *scope) {
+    state->flops = to_wide(scope_flops(scope));
+    state->calls = scope->calls;
+    state->crossing = entry_key(own_ledger(), scope->crossing);
+}
+
+PRIVATE(void, scope_read, struct scope_state *state) {
+    const struct scope *scope = measure_find(state->handle);
+    if (scope)
+        read_scope(state, scope);
+}
+
+// If it began with a snapshot, it ends with one. False unless it was open, and this process's.
+PRIVATE(bool, scope_end, struct scope_state *state, const python_value *start, python_value *end) {
+    struct scope *scope = measure_find(atomic_exchange(&state->handle, 0));
+    if (!scope)
+        return false;
+    bool with_workers = scope->terms.with_workers;
+    read_scope(state, scope);
+    measure_end(scope);
+    if (cpython.bytes_size(start))
+        flopspy_private_snapshot(with_workers, start, end);
+    return true;
+}
+
+PRIVATE(bool, trap_prepare, python_value *mark, python_value *trace, python_value *watch_lines,
+        python_value *watch_code, int code_events) {
+    return trap_prepare((struct trap_hooks){mark, trace, watch_lines, watch_code, code_events});
+}
+
+PRIVATE(void, trap_set, void) {
+    trap_set();
+}
+
+PRIVATE(void, trap_stop_tracing, void) {
+    trap_stop_tracing();
+}
+
+PRIVATE(void, trap_forget_call, void) {
+    trap_forget_call();
+}
+
+PRIVATE(void *, own_thread, void) {
+    return cpython.own_thread();
+}
+
+PRIVATE(bool, is_users, const char *file) {
+    return python_file_is_users(file);
+}
+
+// Into a bytearray. `warnings` are more for the report: codes and messages in turn, and then NULL.
+PRIVATE(bool, report, const struct snapshot *start, const struct snapshot *end, struct wide limit,
+        const char *const *warnings, const char *format, python_value *into) {
+    struct arena arena = {0};
+    struct profile profile;
+    struct text text = {.arena = &arena};
+    struct span span = {start, end, strcmp(format, "trace") == 0};
+    python_thread *caller = cpython.release_gil();
+    profile_init(&profile, &arena);
+    for (; *warnings; warnings += 2)
+        profile_warn(&profile, warnings[0], warnings[1]);
+    if (!arena.exhausted)
+        api_collect(&profile, &span);
+    profile.budget = (struct profile_budget){.limit = from_wide(limit),
+                                             .has_limit = from_wide(limit) < AMOUNT_MAX,
+                                             .exceeded = profile.total.flops > from_wide(limit)};
+    if (strcmp(format, "text") == 0)
+        format_text(
+            &text, &profile,
+            &(struct format_options){.style = style_for(-1), .most_rows = DEFAULT_MOST_ROWS});
+    else
+        (span.is_traced ? format_trace : format_json)(&text, &profile, &(struct format_options){0});
+    cpython.take_gil(caller);
+    bool is_whole = !arena.exhausted && cpython.resize_bytes(into, (ssize_t)text.length) == 0;
+    if (is_whole)
+        memcpy(cpython.bytes_of(into), text.bytes, text.length);
+    arena_release(&arena);
+    return is_whole;
+}
+
+// Replaces a file whole or not at all.
+PRIVATE(int, save, const char *path, char *bytes, size_t size) {
+    struct arena arena = {0};
+    int error = text_save(&(struct text){.arena = &arena, .bytes = bytes, .length = size}, path);
+    arena_release(&arena);
+    return error;
+}
+
+PRIVATE(int, check_path, const char *pattern) {
+    return destination_check(pattern);
+}
+
+// Walks the warnings that concern a scope, from the latest back. `cursor` starts at zero.
+PRIVATE(const char *, warning, const struct scope_state *state, bool with_workers,
+        ledger_ref *cursor, const char **code) {
+    const struct ledger *ledger = own_ledger();
+    const struct entry *entry = *cursor ? ledger_previous(ledger, ledger_at(ledger, *cursor))
+                                        : ledger_at(ledger, ledger->lists[LIST_NOTICES]);
+    const struct lineage *own = run_lineage(run.chain.depth - 1);
+    while (entry && !notice_concerns(ledger, entry, own, with_workers, state->since))
+        entry = ledger_previous(ledger, entry);
+    if (!entry)
+        return NULL;
+    const struct notice *notice = (const struct notice *)entry->key;
+    *cursor = ledger_ref_of(ledger, entry);
+    *code = entry_key(ledger, notice->warning.code);
+    return entry_key(ledger, notice->warning.message);
+}
+
+struct routine_total {
+    struct wide flops;
+    const char *name;
+    const char *type;
+    uint64_t direction;
+    uint64_t accuracy;
+};
+
+struct routine_totals {
+    struct routine_total *first;
+    size_t room;
+    size_t count; // more than `room` if they do not fit
+};
+
+static void add_total(struct routine_totals *totals, struct routine_total like, flops_t flops) {
+    if (totals->count > totals->room)
+        return;
+    struct routine_total *total = totals->first;
+    while (total < totals->first + totals->count &&
+           (total->name != like.name || total->type != like.type ||
+            total->direction != like.direction || total->accuracy != like.accuracy))
+        total++;
+    if (total == totals->first + totals->count) {
+        if (++totals->count > totals->room)
+            return;
+        *total = like;
+    }
+    total->flops = to_wide(from_wide(total->flops) + flops);
+}
+
+static void add_reading(struct routine_totals *totals, const struct reading *reading) {
+    const struct ledger *ledger = own_ledger();
+    const struct site_key *key = entry_key(ledger, reading->site);
+    struct routine_total like = {.name = "other", .accuracy = ACCURACY_ESTIMATE};
+    if (key) {
+        const struct routine_key *routine = entry_key(ledger, key->routine);
+        like = (struct routine_total){.name = entry_key(ledger, routine->name),
+                                      .type = entry_key(ledger, routine->type),
+                                      .direction = routine->direction,
+                                      .accuracy = routine->accuracy};
+    }
+    if (!key || !key->paused)
+        add_total(totals, like, reading->flops);
+}
+
+// Of a snapshot, as a span's start or end. Returns their number, which is more than `room` if they
+// do not fit.
+PRIVATE(size_t, routine_totals, const struct snapshot *snapshot, bool is_start,
+        struct routine_total *first, size_t room) {
+    struct routine_totals totals = {first, room, 0};
+    for (size_t i = 0; i < snapshot->count; i++) {
+        const struct reading *reading = &snapshot->readings[i];
+        if (reading->kind == PART_ROW && !(is_start && reading->is_final))
+            add_reading(&totals, reading);
+    }
+    return totals.count;
+}
+
+PRIVATE(struct wide, price_product, const int64_t *sizes) {
+    return to_wide(price_product((struct product){sizes[0], sizes[1], sizes[2], sizes[3]}));
+}
+
+// Batch, input channels, output channels and groups; then input, output and kernel sizes.
+PRIVATE(struct wide, price_convolution, const int64_t *sizes, int dimensions, bool transposed) {
+    struct convolution c = {.dimensions = dimensions,
+                            .transposed = transposed,
+                            .batch = sizes[0],
+                            .in_channels = sizes[1],
+                            .out_channels = sizes[2],
+                            .groups = sizes[3]};
+    if (dimensions > MAX_SPATIAL_DIMENSIONS)
+        return to_wide(0);
+    for (int i = 0; i < dimensions; i++) {
+        c.input[i] = sizes[4 + i];
+        c.output[i] = sizes[4 + dimensions + i];
+        c.kernel[i] = sizes[4 + 2 * dimensions + i];
+    }
+    return to_wide(price_convolution(&c));
+}
+
+PRIVATE(struct wide, price_attention, const int64_t *s, bool backward) {
+    return to_wide(
+        price_attention((struct attention){s[0], s[1], s[2], s[3], s[4], s[5]}, backward));
+}
+
+// In FLOPs a second, or zero. The device is "cpu", or a name in the table of peaks.
+PRIVATE(uint64_t, peak, const char *device, enum precision precision) {
+    if (strcmp(device, "cpu") == 0)
+        return processor_peak(machine_processor(), precision);
+    precision = precision_on(device, precision);
+    return (starts_with(device, "TPU") ? 0 : own_ledger()->settings.gpu_peaks[precision])
+               ?: device_peak(device, precision);
+}

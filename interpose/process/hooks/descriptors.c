@@ -1,0 +1,41 @@
+// The ways in which a program lets go of its standard output and error. console.h says why that
+// matters.
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "interpose/process/hooks/hooks.h"
+#include "interpose/state/console.h"
+
+static void note(int descriptor, int source) {
+    if (descriptor != STDOUT_FILENO && descriptor != STDERR_FILENO)
+        return;
+    int error = errno;
+    console_note_change(descriptor, source);
+    errno = error;
+}
+
+// fclose() is left out: programs call it from their exit handlers, just before the report.
+static void *on_close(struct binding *binding, struct call_frame *frame) {
+    note((int)frame_word(frame, 0), CONSOLE_CLOSED);
+    return binding->real;
+}
+
+static void *on_dup2(struct binding *binding, struct call_frame *frame) {
+    if ((int)frame_word(frame, 0) >= 0)
+        note((int)frame_word(frame, 1), (int)frame_word(frame, 0));
+    return binding->real;
+}
+
+static void *on_freopen(struct binding *binding, struct call_frame *frame) {
+    FILE *stream = frame_pointer(frame, 2);
+    if (frame_pointer(frame, 0) && (stream == stdout || stream == stderr))
+        note(stream == stdout ? STDOUT_FILENO : STDERR_FILENO, CONSOLE_OTHER_FILE);
+    return binding->real;
+}
+
+const struct system_hook descriptor_hooks[] = {
+    {"close", on_close, 1, NULL},       {"dup2", on_dup2, 2, NULL},
+    {"dup3", on_dup2, 3, NULL},         {"freopen", on_freopen, 3, NULL},
+    {"freopen64", on_freopen, 3, NULL}, {0},
+};

@@ -1,0 +1,69 @@
+// The ways in which a program leaves a call, ends, or learns that a worker has ended.
+#include <setjmp.h>
+
+#include "interpose/charge/charge.h"
+#include "interpose/charge/stop.h"
+#include "interpose/process/hooks/hooks.h"
+#include "interpose/state/run.h"
+
+// glibc guards the pointers in a jmp_buf with a secret, which a jmp_buf of our own gives away.
+__attribute__((noinline)) static uintptr_t stack_pointer_in(const void *jump) {
+    jmp_buf own;
+    uintptr_t stack;
+    uintptr_t unused[3];
+    _setjmp(own);
+    ARCH_READ_FRAME(unused[0], stack, unused[1], unused[2]);
+    return arch_guarded_stack_pointer(jump) ^ arch_guarded_stack_pointer(own) ^ stack;
+}
+
+// R and Octave leave their error handlers, and with them the BLAS call, by a jump. An interpreter
+// may also jump about inside a callback, and then the call goes on.
+static void *on_longjmp(struct binding *binding, struct call_frame *frame) {
+    if (thread.nesting.running || thread.nesting.enclosing)
+        call_note_jump((uintptr_t)frame, stack_pointer_in(frame_pointer(frame, 0)));
+    return binding->real;
+}
+
+static void *on_throw(struct binding *binding, struct call_frame *frame) {
+    (void)frame;
+    call_note_throw();
+    return binding->real;
+}
+
+// These run no exit handlers, and may be called from a signal handler.
+static void *on_exit_now(struct binding *binding, struct call_frame *frame) {
+    run_finish((int)frame_word(frame, 0));
+    return binding->real;
+}
+
+// A worker cannot give its program's first process an exit status. That process takes it here,
+// when it notices that a worker is gone.
+static void *on_wait(struct binding *binding, struct call_frame *frame) {
+    if (!run_has_budget())
+        return binding->real;
+    stop_if_program_stopped();
+    arch_call(binding->real, frame, binding->hook.words);
+    stop_if_program_stopped();
+    return NULL;
+}
+
+const struct system_hook exit_hooks[] = {
+    {"longjmp", on_longjmp, 2, NULL},
+    {"_longjmp", on_longjmp, 2, NULL},
+    {"siglongjmp", on_longjmp, 2, NULL},
+    {"__longjmp_chk", on_longjmp, 2, NULL},
+    {"_exit", on_exit_now, 1, NULL},
+    {"_Exit", on_exit_now, 1, NULL},
+    {"quick_exit", on_exit_now, 1, NULL},
+    {"wait", on_wait, 1, NULL},
+    {"waitpid", on_wait, 3, NULL},
+    {"wait3", on_wait, 3, NULL},
+    {"wait4", on_wait, 4, NULL},
+    {"waitid", on_wait, 4, NULL},
+    {0},
+};
+
+const struct system_hook unwinder_hooks[] = {
+    {"_Unwind_RaiseException", on_throw, 1, NULL},
+    {0},
+};

@@ -1,0 +1,101 @@
+// Most objects announce themselves as they are loaded (start.c). The others are found when the
+// program looks a symbol up. That needs a lock which dlsym() itself does not take, and which
+// another thread may hold for as long as it likes, so it is done only if there may be such an
+// object.
+#include <dlfcn.h>
+#include <errno.h>
+
+#include "interpose/process/hooks/hooks.h"
+#include "interpose/process/providers.h"
+#include "interpose/state/run.h"
+
+// Since the last scan. Its symbols can be found without its handle.
+static _Atomic bool has_opened_global;
+
+void loader_note_scan(void) {
+    has_opened_global = false;
+}
+
+// It ends in a jump, so the loader searches the true caller's $ORIGIN and RUNPATH.
+static void *on_dlopen(struct binding *binding, struct call_frame *frame) {
+    int flags = (int)frame_word(frame, 1);
+    if (frame_pointer(frame, 0) && (flags & RTLD_GLOBAL) && !(flags & RTLD_NOLOAD))
+        has_opened_global = true;
+    return binding->real;
+}
+
+// In glibc a handle is the object's link map.
+static struct object *object_of(const struct link_map *handle) {
+    int error = errno;
+    struct object *object = handle ? bind_object_at((uintptr_t)handle->l_ld) : NULL;
+    errno = error;
+    return object;
+}
+
+// The same file may come back to the same address, and would be taken for known.
+static void *on_dlclose(struct binding *binding, struct call_frame *frame) {
+    struct object *object = object_of(frame_pointer(frame, 0));
+    uintptr_t start = object ? object->start : 0;
+    arch_call(binding->real, frame, binding->hook.words);
+    int error = errno;
+    if (object && !bind_object_at(start))
+        object->was_unloaded = true;
+    errno = error;
+    return NULL;
+}
+
+static bool may_reach_unknown(void *handle) {
+    if (handle == RTLD_DEFAULT || handle == RTLD_NEXT)
+        return has_opened_global;
+    const struct object *object = object_of(handle);
+    return !object || object->was_unloaded || (object->is_executable && has_opened_global);
+}
+
+// It ends in a jump, so RTLD_NEXT sees the true caller.
+static void *on_dlsym(struct binding *binding, struct call_frame *frame) {
+    if (may_reach_unknown(frame_pointer(frame, 0)))
+        providers_scan();
+    return binding->real;
+}
+
+static void *on_dlmopen(struct binding *binding, struct call_frame *frame) {
+    const char *file = frame_pointer(frame, 1);
+    if ((Lmid_t)frame_word(frame, 0) != LM_ID_BASE && file)
+        run_warn("dlmopen",
+                 "%s is opened with dlmopen, and calls in another namespace are out of sight. Open "
+                 "it with dlopen to have them counted.",
+                 file);
+    return binding->real;
+}
+
+// Programs ask which library a routine is from, and what an address is called. The loader would
+// place a stub in flopspy, and no longer knows the name of a function whose symbol was changed.
+static void *on_dladdr(struct binding *binding, struct call_frame *frame) {
+    void *asked = frame_pointer(frame, 0);
+    const struct binding *stub = binding_of_stub(asked);
+    if (stub)
+        frame->registers[0] = (uintptr_t)stub->real;
+    arch_call(binding->real, frame, binding->hook.words);
+
+    Dl_info *info = frame_pointer(frame, 1);
+    if (!(int)frame->result[0] || (!stub && info->dli_sname))
+        return NULL;
+    int error = errno;
+    const struct object *object = bind_object_at(frame_word(frame, 0));
+    const struct binding *found = object ? binding_around(object, frame_pointer(frame, 0)) : NULL;
+    if (found) {
+        info->dli_sname = object_symbol_name(object, found->symbol);
+        info->dli_saddr = stub ? asked : found->real;
+        if (binding->hook.words == 4 && (int)frame_word(frame, 3) == RTLD_DL_SYMENT)
+            *(const Elf64_Sym **)frame_pointer(frame, 2) = found->symbol;
+    }
+    errno = error;
+    return NULL;
+}
+
+const struct system_hook loader_hooks[] = {
+    {"dlopen", on_dlopen, 2, NULL},   {"dlclose", on_dlclose, 1, NULL},
+    {"dlsym", on_dlsym, 2, NULL},     {"dlvsym", on_dlsym, 3, NULL},
+    {"dlmopen", on_dlmopen, 3, NULL}, {"dladdr", on_dladdr, 2, NULL},
+    {"dladdr1", on_dladdr, 4, NULL},  {0},
+};

@@ -1,0 +1,136 @@
+// The library's start in a process, and the two hooks that it exports.
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "interpose/backends/cuda/cuda.h"
+#include "interpose/bind/brief_lock.h"
+#include "interpose/bind/fork_gate.h"
+#include "interpose/charge/account.h"
+#include "interpose/charge/cpu_time.h"
+#include "interpose/join/wake.h"
+#include "interpose/process/api/api.h"
+#include "interpose/process/copies.h"
+#include "interpose/process/hooks/hooks.h"
+#include "interpose/process/providers.h"
+#include "interpose/state/console.h"
+#include "interpose/state/environment.h"
+#include "interpose/state/run.h"
+
+// What pthread_atfork() calls. That itself would make the symbol one that must be found.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),
+                      void *library);
+__attribute__((weak, visibility("default"))) const char *gnu_get_libc_version(void);
+
+static void before_fork(void) {
+    if (!run.has_withdrawn)
+        run_expect_process();
+    fork_gate_close();
+}
+
+static void after_fork_in_child(void) {
+    int error = errno;
+    fork_gate_open_in_child();
+    brief_lock_after_fork_in_child();
+    accounts_after_fork_in_child();
+    cpu_time_after_fork_in_child();
+    if (!run.has_withdrawn) {
+        wake_after_fork_in_child();
+        run_after_fork_in_child();
+        context_after_fork_in_child();
+    }
+    errno = error;
+}
+
+// Registered before any other, so it runs after them all, and after the libraries' destructors.
+static void at_exit(int status, void *unused) {
+    (void)unused;
+    if (!run.chain.depth || run.has_withdrawn)
+        return;
+    // If flushing raises SIGPIPE, that must end the process as it would have, but after the report.
+    sigset_t pipe;
+    sigset_t before;
+    sigemptyset(&pipe);
+    sigaddset(&pipe, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &pipe, &before);
+    console_flush_program();
+    run_finish(status);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+// The hooks and the ledger's locks are made for glibc. Inside a run, the parent has warned of it.
+static void stand_aside_from_musl(void) {
+    static const char uncounted[] = "flopspy: this program uses musl, so it is not counted. Build "
+                                    "it with glibc.\n";
+    static const char refused[] = "flopspy: the budget cannot be enforced, so it is not started.\n";
+    static struct settings settings;
+    struct typed_settings typed;
+    struct problem problem;
+    settings_from_environment(&typed);
+    settings_parse(&typed, &settings, &problem);
+    if (settings.quiet || environment_find(environ, RUN_VARIABLE))
+        return;
+    (void)!write(STDERR_FILENO, uncounted, sizeof uncounted - 1);
+    if (settings.has_budget) {
+        (void)!write(STDERR_FILENO, refused, sizeof refused - 1);
+        _exit(EXIT_BAD_USAGE);
+    }
+}
+
+// Returns whether this library has anything to do in the process.
+static bool start(void) {
+    if (!gnu_get_libc_version) {
+        stand_aside_from_musl();
+        return false;
+    }
+    if (is_later_copy())
+        return false;
+    console_init();
+    environment_init();
+    __register_atfork(before_fork, fork_gate_open_in_parent, after_fork_in_child, NULL);
+    on_exit(at_exit, NULL);
+    wake_or_sleep();
+    return true;
+}
+
+static bool start_and_scan(void) {
+    static _Atomic bool has_started;
+    static _Atomic bool is_active;
+    if (!atomic_exchange(&has_started, true)) {
+        int error = errno;
+        is_active = start();
+        errno = error;
+    }
+    if (is_active)
+        providers_scan();
+    return is_active;
+}
+
+__attribute__((constructor)) static void construct(void) {
+    if (!start_and_scan())
+        return;
+    bypass_thread_sanitizer();
+    if (run.is_catching_up)
+        cuda_warn_if_started();
+    run.starting_up = run.is_catching_up = false;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+// The _init of nearly every object calls this profiling hook if something defines it: after the
+// object is relocated, and before its constructors. That may be before this library's own.
+EXPORTED void __gmon_start__(void);
+void __gmon_start__(void) {
+    // An object that needs nothing may be initialised even before libc.
+    if (environ || !run.starting_up)
+        start_and_scan();
+}
+
+// Programs built with GCC's AddressSanitizer refuse to start if another library is loaded first.
+EXPORTED const char *__asan_default_options(void);
+const char *__asan_default_options(void) {
+    return "verify_asan_link_order=0";
+}
+
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -1,8 +1,0 @@
-// Reading saved profiles.
-#pragma once
-
-#include "report/profile.h"
-
-// Adds a saved profile to `profile`, which `is_first` says is still empty. Returns NULL, or what is
-// wrong with it, to follow the file's name.
-const char *profile_load(struct profile *profile, const struct text *saved, bool is_first);

@@ -1,0 +1,207 @@
+#include "report/model/hints.h"
+
+#include "base/system.h"
+#include "report/model/describe.h"
+#include "report/model/groups.h"
+#include "report/model/peak.h"
+#include "settings/settings.h"
+
+#define MOST_HINTS 4
+
+// A hint is about at least a tenth of the run, and enough time to notice.
+#define LEAST_SHARE 10
+#define LEAST_TIME (20 * MILLISECOND)
+
+#define MANY_CALLS 1000
+#define TINY_FLOPS 10000
+#define TINY_BYTES 8192
+#define TINY_FLOPS_ON_GPU 10000000
+// What a call is taken to cost outside the routine.
+#define PYTHON_CALL_NANOSECONDS 500
+#define GPU_LAUNCH_NANOSECONDS 5000
+
+#define FAR_UNDER 10
+// Without a measured bandwidth, only a shape of this many FLOPs a byte is judged.
+#define SURELY_COMPUTE_BOUND 8
+
+struct hinter {
+    const struct profile *profile;
+    struct list hints;
+    bool has_fast_blas;
+};
+
+static bool matters(const struct profile *profile, uint64_t nanoseconds) {
+    return profile->nanoseconds && nanoseconds >= LEAST_TIME &&
+           nanoseconds >= profile->nanoseconds / LEAST_SHARE;
+}
+
+static void add_hint(struct hinter *hinter, struct hint hint) {
+    struct hint *kept = arena_allocate(hinter->profile->arena, sizeof *kept);
+    if (kept && list_push(hinter->profile->arena, &hinter->hints, kept))
+        *kept = hint;
+}
+
+static void add_time(struct text *text, const struct profile *profile, uint64_t nanoseconds) {
+    text_format(text, "%s in a run of %s", as_duration(nanoseconds).text,
+                as_duration(profile->nanoseconds).text);
+}
+
+static bool is_named(const struct profile_library *library, const char *const *names) {
+    for (; library && library->name && *names; names++)
+        if (strcmp(library->name, *names) == 0)
+            return true;
+    return false;
+}
+
+// The reference LAPACK is as fast as the BLAS under it.
+static bool is_unoptimised(const struct hinter *hinter, const struct profile_library *library) {
+    static const char *const blas[] = {"reference BLAS", "R's BLAS", "GSL CBLAS", NULL};
+    static const char *const above[] = {"reference CBLAS", "reference LAPACK", "R's LAPACK",
+                                        "LAPACKE", NULL};
+    return is_named(library, blas) || (!hinter->has_fast_blas && is_named(library, above));
+}
+
+static bool is_tiny(struct tally tally) {
+    return tally.flops / TINY_FLOPS < tally.calls;
+}
+
+// Of the site's calls that a better library would speed up.
+static struct tally unoptimised_part(const struct hinter *hinter, const struct profile_site *site,
+                                     const struct profile_library **library) {
+    struct tally sum = {0};
+    LIST_FOR_EACH(struct profile_part, part, site->parts) {
+        if (!is_tiny(part->tally) && is_unoptimised(hinter, part->library)) {
+            tally_add(&sum, part->tally);
+            *library = *library ?: part->library;
+        }
+    }
+    return sum;
+}
+
+static void hint_reference_blas(struct hinter *hinter) {
+    const struct profile *profile = hinter->profile;
+    const struct profile_library *library = NULL;
+    struct group sum = {0};
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        struct tally part = unoptimised_part(hinter, site, &library);
+        if (!part.calls)
+            continue;
+        struct group whole = group_of_site(profile, site);
+        struct group some = group_of_some(profile, &whole, part);
+        group_add(&sum, &some);
+    }
+    uint64_t nanoseconds = sum.tally.nanoseconds;
+    if (!library || !matters(profile, nanoseconds))
+        return;
+    struct text text = {.arena = profile->arena};
+    text_add(&text, "The reference BLAS is in use, through ");
+    text_add_printable(&text, library->path ?: library->name);
+    text_add(&text, ". Its calls took ");
+    add_time(&text, profile, nanoseconds);
+    if (rate_state_of(&sum) == RATE_KNOWN)
+        text_format(&text, ", at %s GFLOP/s", as_gigaflop_rate(sum.timed_flops, nanoseconds).text);
+    text_add(&text, ". Link OpenBLAS, BLIS or MKL, whose matrix products are many times as fast.");
+    add_hint(hinter, (struct hint){"reference_blas", text_string(&text), NULL, nanoseconds});
+}
+
+static void describe_call(struct text *text, const struct profile_site *site,
+                          const struct profile_shape *shape) {
+    text_add_printable(text, site->routine);
+    text_add(text, *shape->text ? " " : "");
+    text_add_printable(text, shape->text);
+    text_add(text, " at ");
+    place_describe(text, &site->place);
+}
+
+static void hint_tiny_calls(struct hinter *hinter, const struct profile_site *site,
+                            const struct profile_shape *shape) {
+    struct tally tally = shape->tally;
+    if (tally.calls < MANY_CALLS || tally.calls > UINT64_MAX / GPU_LAUNCH_NANOSECONDS ||
+        (site->device ? tally.flops / TINY_FLOPS_ON_GPU >= tally.calls : !is_tiny(tally)))
+        return;
+    bool is_python = site->place.file && !site->place.module;
+    uint64_t each = site->device ? GPU_LAUNCH_NANOSECONDS : is_python ? PYTHON_CALL_NANOSECONDS : 0;
+    uint64_t nanoseconds = tally.nanoseconds + each * (uint64_t)tally.calls;
+    if (!matters(hinter->profile, nanoseconds) ||
+        (!site->device && shape_bytes(site, shape) / TINY_BYTES >= tally.calls))
+        return;
+    struct text text = {.arena = hinter->profile->arena};
+    describe_call(&text, site, shape);
+    text_format(&text, " is called %s times, for %s FLOPs each. That took about ",
+                as_grouped(tally.calls).text, as_grouped(tally.flops / tally.calls).text);
+    add_time(&text, hinter->profile, nanoseconds);
+    if (each)
+        text_format(&text, ", taking %s a call for %s", as_duration(each).text,
+                    site->device ? "its launch" : "Python");
+    text_add(&text, ". Stack the operands into one larger or batched call.");
+    add_hint(hinter, (struct hint){"tiny_calls", text_string(&text), site, nanoseconds});
+}
+
+// Factorisations are far from the roof by nature.
+static bool can_reach_roof(const struct profile_site *site) {
+    const struct routine *routine = routine_find(site->routine, strlen(site->routine));
+    return site->accuracy == ACCURACY_EXACT && !(routine && routine_formula(routine)->lapack);
+}
+
+// One core is the measure, so that a program is not blamed for using one. Zero if it is not known.
+static flops_t roof_of(const struct profile *profile, const struct profile_site *site,
+                       const struct profile_shape *shape, struct peak peak) {
+    flops_t bytes = shape_bytes(site, shape);
+    uint64_t bandwidth = site->device ? 0 : memory_peak(&profile->machine).one_core;
+    flops_t least_intensity = site->device ? 32 * SURELY_COMPUTE_BOUND : SURELY_COMPUTE_BOUND;
+    if (!bytes || !bandwidth)
+        return bytes && shape->tally.flops / least_intensity >= bytes ? peak.one_core : 0;
+    flops_t by_memory = flops_multiply(shape->tally.flops, bandwidth) / bytes;
+    return by_memory < peak.one_core ? by_memory : peak.one_core;
+}
+
+static void hint_under_roof(struct hinter *hinter, const struct profile_site *site,
+                            const struct profile_shape *shape) {
+    const struct profile *profile = hinter->profile;
+    // A GPU's time is known only for the whole site.
+    struct tally tally = site->device && site->shapes.count == 1 ? site->on_device : shape->tally;
+    const struct profile_library *library = NULL;
+    if (!matters(profile, tally.nanoseconds) || tally.flops / BIG_CALL_FLOPS < tally.calls ||
+        !can_reach_roof(site) || unoptimised_part(hinter, site, &library).calls)
+        return;
+    struct peak peak = site_peak(profile, site);
+    flops_t roof = roof_of(profile, site, shape, peak);
+    if (flops_multiply(tally.flops, SECOND) / tally.nanoseconds >= roof / FAR_UNDER)
+        return;
+    struct text text = {.arena = profile->arena};
+    describe_call(&text, site, shape);
+    text_format(&text, " runs at %s GFLOP/s, where its shape allows %s on %s (%s). It took ",
+                as_gigaflop_rate(tally.flops, tally.nanoseconds).text,
+                as_gigaflop_rate(roof, SECOND).text, site->device ? "this GPU" : "one core",
+                peak_source_name(peak.source));
+    add_time(&text, profile, tally.nanoseconds);
+    text_add(&text, site->device ? ". Look for sizes that are no multiple of 8, or a shared GPU."
+                                 : ". Look for more threads than cores, a type that this processor "
+                                   "lacks, denormal numbers or wide strides.");
+    add_hint(hinter, (struct hint){"under_roof", text_string(&text), site, tally.nanoseconds});
+}
+
+static bool is_weightier(const void *a, const void *b) {
+    return ((const struct hint *)a)->nanoseconds > ((const struct hint *)b)->nanoseconds;
+}
+
+struct list hints_for(const struct profile *profile) {
+    static const char *const fast[] = {"OpenBLAS", "MKL", "BLIS", "ATLAS", "FlexiBLAS", NULL};
+    struct hinter hinter = {.profile = profile};
+    LIST_FOR_EACH(struct profile_library, library, profile->libraries) {
+        hinter.has_fast_blas |= is_named(library, fast);
+    }
+    hint_reference_blas(&hinter);
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        LIST_FOR_EACH(struct profile_shape, shape, site->shapes) {
+            // Declared work has no type, and no time.
+            if (!shape->text || !site->type)
+                continue;
+            hint_tiny_calls(&hinter, site, shape);
+            hint_under_roof(&hinter, site, shape);
+        }
+    }
+    list_sort(profile->arena, &hinter.hints, is_weightier);
+    hinter.hints.count = hinter.hints.count < MOST_HINTS ? hinter.hints.count : MOST_HINTS;
+    return hinter.hints;
+}

@@ -1,0 +1,106 @@
+#include "report/model/peak.h"
+
+#include <string.h>
+
+#include "formulas/traffic.h"
+
+const char *peak_source_name(enum peak_source source) {
+    static const char *const names[] = {NULL, "estimated", "listed", "given", "measured"};
+    return names[source];
+}
+
+enum precision precision_of_type(const char *type) {
+    static const struct {
+        const char *type;
+        enum precision precision;
+    } known[] = {{"float64", PRECISION_FP64},   {"complex128", PRECISION_FP64},
+                 {"float32", PRECISION_FP32},   {"complex64", PRECISION_FP32},
+                 {"float16", PRECISION_16_BIT}, {"bfloat16", PRECISION_16_BIT},
+                 {"int8", PRECISION_INT8},      {"uint8", PRECISION_INT8}};
+    for (size_t i = 0; type && i < sizeof known / sizeof *known; i++)
+        if (strcmp(type, known[i].type) == 0)
+            return known[i].precision;
+    return PRECISION_OTHER;
+}
+
+static struct peak device_peak_of(const struct profile_site *site) {
+    struct peak peak = {site->peak, site->peak, site->peak ? PEAK_GIVEN : PEAK_UNKNOWN,
+                        site->precision};
+    for (enum precision each = 0; site->peak && each < PRECISION_COUNT; each++)
+        if (device_peak(site->device, each) == site->peak)
+            peak.source = PEAK_LISTED;
+    return peak;
+}
+
+static uint64_t times(uint64_t rate, uint32_t numerator, uint32_t denominator) {
+    flops_t product = (flops_t)rate * numerator / (denominator ?: 1);
+    return product < UINT64_MAX ? (uint64_t)product : UINT64_MAX;
+}
+
+// The run may have had other cores than the measurement.
+struct peak processor_limit(const struct machine *machine, int limit) {
+    struct peak peak = {.one_core = machine->one_core[limit], .source = PEAK_MEASURED};
+    uint64_t all = machine->all_cores[limit];
+    if (!peak.one_core || !all) {
+        peak = (struct peak){.one_core = machine->estimate[limit], .source = PEAK_ESTIMATED};
+        all = times(peak.one_core, machine->cores, 1);
+    } else if (machine->cores > machine->measured_cores) {
+        peak.source = PEAK_ESTIMATED;
+        all = times(all, machine->cores, machine->measured_cores);
+    } else if (machine->cores < machine->measured_cores &&
+               times(peak.one_core, machine->cores, 1) < all) {
+        all = times(peak.one_core, machine->cores, 1);
+    }
+    peak.rate = times(all, 1, machine->ranks);
+    peak.one_core = peak.one_core < peak.rate ? peak.one_core : peak.rate;
+    return peak.rate ? peak : (struct peak){0};
+}
+
+struct peak site_peak(const struct profile *profile, const struct profile_site *site) {
+    if (site->device)
+        return device_peak_of(site);
+    enum precision precision = precision_of_type(site->type);
+    if (precision == PRECISION_OTHER)
+        return (struct peak){0};
+    struct peak peak = processor_limit(&profile->machine, precision);
+    peak.precision = precision_name(precision);
+    return peak;
+}
+
+struct peak memory_peak(const struct machine *machine) {
+    return processor_limit(machine, LIMIT_BANDWIDTH);
+}
+
+struct list sites_with_distinct_peaks(const struct profile *profile) {
+    struct list sites = {0};
+    struct map seen = {0};
+    struct text key = {.arena = profile->arena};
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        struct peak peak = site_peak(profile, site);
+        if (!peak.rate || !timed_part(site).nanoseconds)
+            continue;
+        bool is_new;
+        key.length = 0;
+        text_add(&key, site->device ?: "");
+        text_add(&key, peak.precision ?: "");
+        map_get(profile->arena, &seen, text_string(&key), key.length, 1, &is_new);
+        if (is_new)
+            list_push(profile->arena, &sites, site);
+    }
+    return sites;
+}
+
+flops_t shape_bytes(const struct profile_site *site, const struct profile_shape *shape) {
+    flops_t calls = shape->tally.calls;
+    if (!calls || site->accuracy == ACCURACY_LOWER_BOUND)
+        return 0;
+    return flops_multiply(
+        call_bytes(site->routine, site->type, shape->text, shape->tally.flops / calls), calls);
+}
+
+uint64_t stack_nanoseconds(const struct profile_site *site, const struct profile_stack *stack) {
+    if (!site->device || !site->tally.flops)
+        return stack->tally.nanoseconds;
+    return (uint64_t)(flops_multiply(stack->tally.flops, site->on_device.nanoseconds) /
+                      site->tally.flops);
+}

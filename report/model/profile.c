@@ -1,0 +1,310 @@
+#include "report/model/profile.h"
+
+#include "base/system.h"
+
+#define MOST_POINTS 2048
+
+void profile_init(struct profile *profile, struct arena *arena) {
+    *profile = (struct profile){.arena = arena, .key.arena = arena, .exit_status = -1};
+}
+
+void tally_add(struct tally *sum, struct tally more) {
+    sum->flops = flops_add(sum->flops, more.flops);
+    sum->calls = flops_add(sum->calls, more.calls);
+    sum->nanoseconds += more.nanoseconds;
+}
+
+const char *accuracy_name(enum accuracy accuracy) {
+    static const char *const names[] = {"exact", "estimate", "lower_bound"};
+    return names[accuracy];
+}
+
+const char *direction_name(enum direction direction) {
+    static const char *const names[] = {NULL, "forward", "backward"};
+    return names[direction];
+}
+
+// A key begins with the list that it is for.
+static void key_begin(struct profile *profile, const struct list *list) {
+    profile->key.length = 0;
+    text_add_bytes(&profile->key, &list, sizeof(void *));
+}
+
+static void key_add_text(struct profile *profile, const char *text) {
+    text_add_bytes(&profile->key, text ?: "", text ? strlen(text) + 1 : 1);
+}
+
+// All the calls of one line are one place. Without a line, the offset has to do.
+static void key_add_place(struct profile *profile, const struct place *place) {
+    key_add_text(profile, place->module);
+    key_add_text(profile, place->function);
+    key_add_text(profile, place->file);
+    uint64_t position = place->line ?: place->offset;
+    text_add_bytes(&profile->key, &position, sizeof position);
+}
+
+static void *find_in(struct profile *profile, struct map *index, struct list *list, size_t size) {
+    bool created;
+    void *item = map_get(profile->arena, index, text_string(&profile->key), profile->key.length,
+                         size, &created);
+    return item && (!created || list_push(profile->arena, list, item)) ? item : NULL;
+}
+
+static void *find_or_add(struct profile *profile, struct list *list, size_t size) {
+    return find_in(profile, &profile->index, list, size);
+}
+
+struct profile_site *profile_site(struct profile *profile, const struct profile_site *like) {
+    key_begin(profile, &profile->sites);
+    const char *texts[] = {like->routine, like->type, direction_name(like->direction), like->device,
+                           like->precision};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        key_add_text(profile, texts[i]);
+    key_add_place(profile, &like->place);
+    struct profile_site *site = find_or_add(profile, &profile->sites, sizeof *site);
+    if (site && !site->routine)
+        *site = *like;
+    if (site && like->place.offset < site->place.offset)
+        site->place = like->place;
+    return site;
+}
+
+struct profile_kernel *profile_kernel(struct profile *profile, const char *name) {
+    key_begin(profile, &profile->kernels);
+    key_add_text(profile, name);
+    struct profile_kernel *kernel = find_or_add(profile, &profile->kernels, sizeof *kernel);
+    if (kernel)
+        kernel->name = name;
+    return kernel;
+}
+
+struct profile_shape *profile_shape(struct profile *profile, struct profile_site *site,
+                                    const char *text) {
+    key_begin(profile, &site->shapes);
+    if (text)
+        key_add_text(profile, text);
+    struct profile_shape *shape = find_in(profile, &site->details, &site->shapes, sizeof *shape);
+    if (shape)
+        shape->text = text;
+    return shape;
+}
+
+struct profile_frame *profile_frame(struct profile *profile, const struct place *place) {
+    key_begin(profile, &profile->frames);
+    key_add_place(profile, place);
+    size_t count = profile->frames.count;
+    struct profile_frame *frame = find_or_add(profile, &profile->frames, sizeof *frame);
+    if (frame && profile->frames.count > count)
+        *frame = (struct profile_frame){*place, count};
+    return frame;
+}
+
+struct profile_stack *profile_stack(struct profile *profile, struct profile_site *site,
+                                    struct list frames) {
+    key_begin(profile, &site->stacks);
+    if (frames.count)
+        text_add_bytes(&profile->key, frames.items, frames.count * sizeof *frames.items);
+    struct profile_stack *stack = find_in(profile, &site->details, &site->stacks, sizeof *stack);
+    if (stack)
+        stack->frames = frames;
+    return stack;
+}
+
+struct profile_library *profile_library(struct profile *profile, const char *name,
+                                        const char *path) {
+    key_begin(profile, &profile->libraries);
+    key_add_text(profile, path);
+    struct profile_library *library = find_or_add(profile, &profile->libraries, sizeof *library);
+    if (library) {
+        library->name = name;
+        library->path = path;
+    }
+    return library;
+}
+
+struct profile_region *profile_region(struct profile *profile, struct profile_region *parent,
+                                      const char *name) {
+    key_begin(profile, &profile->regions);
+    text_add_bytes(&profile->key, &parent, sizeof(void *));
+    key_add_text(profile, name);
+    struct profile_region *region = find_or_add(profile, &profile->regions, sizeof *region);
+    if (region && !region->name) {
+        *region = (struct profile_region){.name = name,
+                                          .parent = parent,
+                                          .index = profile->regions.count - 1,
+                                          .depth = parent ? parent->depth + 1 : 0};
+        list_push(profile->arena, parent ? &parent->children : &profile->outermost_regions, region);
+    }
+    return region;
+}
+
+struct profile_process *profile_process(struct profile *profile,
+                                        const struct profile_process *like) {
+    key_begin(profile, &profile->processes);
+    key_add_text(profile, like->host);
+    key_add_text(profile, like->rank);
+    key_add_text(profile, like->command);
+    text_add_bytes(&profile->key, &like->pid, sizeof like->pid);
+    struct profile_process *process = find_or_add(profile, &profile->processes, sizeof *process);
+    if (process)
+        *process = *like;
+    return process;
+}
+
+void profile_add_part(struct profile *profile, struct profile_site *site,
+                      struct profile_part more) {
+    const void *key[] = {more.region, more.process, more.library};
+    key_begin(profile, &site->parts);
+    text_add_bytes(&profile->key, key, sizeof key);
+    struct profile_part *part = find_in(profile, &site->details, &site->parts, sizeof *part);
+    if (part) {
+        tally_add(&more.tally, part->tally);
+        *part = more;
+    }
+}
+
+void profile_add_event(struct profile *profile, struct profile_event more) {
+    struct profile_event *event = arena_allocate(profile->arena, sizeof *event);
+    if (event && list_push(profile->arena, &profile->events, event))
+        *event = more;
+}
+
+void profile_add_point(struct profile *profile, struct profile_point more) {
+    const struct profile_point *last =
+        profile->timeline.count ? profile->timeline.items[profile->timeline.count - 1] : NULL;
+    if (last && more.nanoseconds <= last->nanoseconds)
+        return;
+    // A refund, or another thread's call, can make it seem to fall.
+    more.flops = last && last->flops > more.flops ? last->flops : more.flops;
+    struct profile_point *point = arena_allocate(profile->arena, sizeof *point);
+    if (point && list_push(profile->arena, &profile->timeline, point))
+        *point = more;
+}
+
+void profile_warn(struct profile *profile, const char *code, const char *message) {
+    if (!code || !message)
+        return;
+    key_begin(profile, &profile->warnings);
+    key_add_text(profile, code);
+    key_add_text(profile, message);
+    struct profile_warning *warning = find_or_add(profile, &profile->warnings, sizeof *warning);
+    if (warning)
+        *warning = (struct profile_warning){code, message};
+}
+
+static bool is_larger(const void *first, const void *second) {
+    const struct tally *a = first;
+    const struct tally *b = second;
+    return a->flops != b->flops ? a->flops > b->flops : a->calls > b->calls;
+}
+
+// Ties are broken by name, so that two runs of one program list their sites alike.
+static bool site_precedes(const void *first, const void *second) {
+    const struct profile_site *a = first;
+    const struct profile_site *b = second;
+    if (is_larger(a, b) || is_larger(b, a))
+        return is_larger(a, b);
+    int order = strcmp(a->place.file ?: "", b->place.file ?: "")
+                    ?: (a->place.line > b->place.line) - (a->place.line < b->place.line)
+                    ?: strcmp(a->routine, b->routine)
+ ?: (int)a->direction - (int)b->direction
+ ?: strcmp(a->type ?: "", b->type ?: "")
+                    ?: strcmp(a->place.module ?: "", b->place.module ?: "");
+    return order ? order < 0 : a->place.offset < b->place.offset;
+}
+
+static bool took_longer(const void *a, const void *b) {
+    return ((const struct profile_kernel *)a)->nanoseconds >
+           ((const struct profile_kernel *)b)->nanoseconds;
+}
+
+static void add_up_parts(struct profile *profile) {
+    LIST_FOR_EACH(struct profile_region, region, profile->regions) {
+        region->tally = (struct tally){0};
+    }
+    LIST_FOR_EACH(struct profile_process, process, profile->processes) {
+        process->tally = (struct tally){0};
+    }
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        LIST_FOR_EACH(struct profile_part, part, site->parts) {
+            for (struct profile_region *region = part->region; region; region = region->parent) {
+                tally_add(&region->tally, part->tally);
+                region->is_inexact |= site->accuracy != ACCURACY_EXACT;
+            }
+            if (part->process)
+                tally_add(&part->process->tally, part->tally);
+        }
+    }
+}
+
+// Merging makes it longer than anyone can see.
+static void thin_out(struct list *timeline) {
+    size_t count = timeline->count;
+    for (size_t i = 0; count > MOST_POINTS && i < MOST_POINTS; i++)
+        timeline->items[i] = timeline->items[i * (count - 1) / (MOST_POINTS - 1)];
+    timeline->count = count < MOST_POINTS ? count : MOST_POINTS;
+}
+
+#define NUMBER(type, list) \
+    for (size_t i = 0; i < (list).count; i++) \
+    ((type *)(list).items[i])->index = i
+
+static bool is_lower_rank(const void *a, const void *b) {
+    return ((const struct profile_rank *)a)->number < ((const struct profile_rank *)b)->number;
+}
+
+void profile_sort_ranks(struct profile *profile) {
+    list_sort(profile->arena, &profile->job.ranks, is_lower_rank);
+}
+
+// What a list of shapes or stacks lacks, after a merge with a profile that had none.
+static struct tally rest_of(struct tally whole, struct list details) {
+    struct tally sum = {0};
+    LIST_FOR_EACH(struct tally, tally, details) {
+        tally_add(&sum, *tally);
+    }
+    if (!details.count || sum.flops >= whole.flops)
+        return (struct tally){0};
+    whole.flops -= sum.flops;
+    whole.calls -= sum.calls < whole.calls ? sum.calls : whole.calls;
+    whole.nanoseconds -= sum.nanoseconds < whole.nanoseconds ? sum.nanoseconds : whole.nanoseconds;
+    return whole;
+}
+
+static void complete_details(struct profile *profile, struct profile_site *site) {
+    struct tally rest = rest_of(site->tally, site->shapes);
+    struct profile_shape *shape = rest.flops ? profile_shape(profile, site, NULL) : NULL;
+    if (shape)
+        tally_add(&shape->tally, rest);
+    rest = rest_of(site->tally, site->stacks);
+    struct profile_stack *stack =
+        rest.flops ? profile_stack(profile, site, (struct list){0}) : NULL;
+    if (stack)
+        tally_add(&stack->tally, rest);
+}
+
+void profile_finish(struct profile *profile) {
+    struct arena *arena = profile->arena;
+    profile->total = (struct tally){0};
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        tally_add(&profile->total, site->tally);
+        complete_details(profile, site);
+        list_sort(arena, &site->shapes, is_larger);
+        list_sort(arena, &site->stacks, is_larger);
+        list_sort(arena, &site->parts, is_larger);
+    }
+    add_up_parts(profile);
+    thin_out(&profile->timeline);
+    LIST_FOR_EACH(struct profile_region, region, profile->regions) {
+        list_sort(arena, &region->children, is_larger);
+    }
+    list_sort(arena, &profile->outermost_regions, is_larger);
+    list_sort(arena, &profile->sites, site_precedes);
+    list_sort(arena, &profile->libraries, is_larger);
+    list_sort(arena, &profile->processes, is_larger);
+    profile_sort_ranks(profile);
+    list_sort(arena, &profile->kernels, took_longer);
+    NUMBER(struct profile_site, profile->sites);
+    NUMBER(struct profile_library, profile->libraries);
+    NUMBER(struct profile_process, profile->processes);
+}

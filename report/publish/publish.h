@@ -1,0 +1,17 @@
+// A run's last words: its text report and its profile, sent where its settings say.
+#pragma once
+
+#include "report/model/symbols.h"
+
+struct ending {
+    int exit_status;
+    bool killed;
+    bool keep_profile_if_empty; // a run with no counted call leaves an existing profile alone
+    int console;                // the run's standard error, or -1
+};
+
+// Does nothing if the run has reported already. Returns false if something could not be written.
+bool publish(struct ledger *ledger, struct ending ending, resolver *resolve);
+
+// Where one of the run's files goes. NULL if that is too long.
+const char *run_path(struct arena *arena, const struct ledger *ledger, const char *pattern);
