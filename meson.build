@@ -51,21 +51,6 @@ routines = custom_target(
   install: true,
   install_dir: [false, get_option('datadir') / 'doc/flopspy'],
 )
-blas_wrappers = custom_target(
-  input: 'interpose/backends/blas/generate.py',
-  output: ['blas_signatures.c', 'blas_wrappers.S'],
-  command: [python, '@INPUT@', '@OUTPUT@'],
-  depend_files: tables,
-  env: generator_environment,
-)
-
-gpu_signatures = custom_target(
-  input: 'interpose/backends/cuda/generate.py',
-  output: 'gpu_signatures.c',
-  command: [python, '@INPUT@', '@OUTPUT@'],
-  depend_files: tables,
-  env: generator_environment,
-)
 
 subdir('base')
 subdir('formulas')
@@ -77,7 +62,7 @@ subdir('interpose')
 subdir('cli')
 
 # What runs inside the host binds to the symbol versions of glibc 2.28.
-host_arguments = ['-include', meson.project_source_root() / 'interpose/old_glibc.h']
+host_arguments = ['-include', meson.project_source_root() / 'base/old_glibc.h']
 core = static_library(
   'core',
   base_sources,
@@ -100,8 +85,6 @@ glibc_parts = ['-Wl,--push-state,--no-as-needed', '-l:libdl.so.2', '-l:libpthrea
 library = shared_library(
   'flopspy',
   interpose_sources,
-  blas_wrappers,
-  gpu_signatures,
   c_args: host_arguments + [
     '-ftls-model=initial-exec',
     '-fasynchronous-unwind-tables',

@@ -6,7 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "ledger/records.h"
+#include "base/system.h"
+
+#define BUILD_ID_SIZE 41
 
 struct elf_file {
     const char *bytes;

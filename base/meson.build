@@ -1,5 +1,6 @@
 base_sources = files(
   'arena.c',
+  'draft.c',
   'elf_file.c',
   'json.c',
   'json_writer.c',

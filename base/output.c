@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/system.h"
-#include "settings/destination.h"
 
 // How long a named pipe may take to get a reader, and a full one to be read.
 #define PIPE_PATIENCE (5 * SECOND)
@@ -101,11 +101,11 @@ int text_save(const struct text *text, const char *path) {
     char *draft = arena_allocate(text->arena, PATH_MAX);
     if (text->arena->exhausted)
         return ENOMEM;
-    if (destination_is_stream(path))
+    if (path_is_stream(path))
         return save_in_place(text, path);
     if (snprintf(target, PATH_MAX, "%s", path) >= PATH_MAX)
         return ENAMETOOLONG;
-    int file = destination_open_draft(target, draft);
+    int file = draft_open(target, draft);
     if (file < 0)
         return errno;
     int error = write_and_close(text, file);

@@ -165,3 +165,11 @@ bool process_is_alive(struct process_id process) {
     pid_t parent;
     return process_describe(process.pid, &start_time, &parent) && start_time == process.start_time;
 }
+
+const char *environment_find(char *const *environment, const char *name) {
+    size_t length = strlen(name);
+    for (; environment && *environment; environment++)
+        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
+            return *environment + length + 1;
+    return NULL;
+}

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#define CACHE_LINE 64
 #define MILLISECOND 1000000ULL
 // For a word that another thread may read or write at any time, where no order is needed.
 #define PEEK(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
@@ -54,6 +55,9 @@ static inline const char *base_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+// Like getenv(), which programs such as bash replace with one that is not ready at start-up.
+const char *environment_find(char *const *environment, const char *name);
 
 void sleep_for(uint64_t nanoseconds);
 void host_name(char *name, size_t size);

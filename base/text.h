@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/arena.h"
-#include "formulas/operations.h"
+#include "base/flops.h"
 
 struct text {
     struct arena *arena;

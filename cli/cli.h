@@ -2,8 +2,11 @@
 #pragma once
 
 #include <getopt.h>
+#include <signal.h>
 
+#include "base/system.h"
 #include "report/model/symbols.h"
+#include "settings/settings.h"
 
 // What reading the options returns, if that is no exit status.
 #define GO_ON (-1)

@@ -12,6 +12,7 @@
 #include "cli/witness.h"
 #include "ledger/members.h"
 #include "report/publish/publish.h"
+#include "session/cpu_time.h"
 #include "session/executable.h"
 #include "session/job.h"
 #include "session/opening.h"

@@ -58,7 +58,7 @@ static flops_t ceiling_of(const struct ledger *ledger) {
     if (!settings->has_grace ||
         __builtin_add_overflow(settings->store_name[0] ? ledger->supply.crossed_at : budget,
                                settings->grace, &ceiling))
-        return AMOUNT_MAX;
+        return FLOPS_MAX;
     return ceiling;
 }
 
@@ -117,7 +117,7 @@ static enum verdict judge(struct ledger *ledger, flops_t flops) {
 }
 
 static void grant(struct ledger *ledger, struct lease *lease) {
-    flops_t ceiling = ledger->settings.has_budget ? ceiling_of(ledger) : AMOUNT_MAX;
+    flops_t ceiling = ledger->settings.has_budget ? ceiling_of(ledger) : FLOPS_MAX;
     flops_t share = (ceiling - ledger->taken) / LEASE_DIVISOR;
     uint64_t size = share < LEASE_BOUND ? (uint64_t)share : LEASE_BOUND - 1;
     ledger->taken += size;
@@ -145,7 +145,7 @@ enum verdict budget_reserve(struct ledger *ledger, struct lease *lease, flops_t 
         *spent = ledger->taken + ledger->supply.elsewhere;
         if (verdict != VERDICT_REFUSED) {
             if (__builtin_add_overflow(ledger->taken, flops, &ledger->taken))
-                ledger->taken = AMOUNT_MAX;
+                ledger->taken = FLOPS_MAX;
             grant(ledger, lease);
         }
     }

@@ -15,7 +15,6 @@
 #define LEDGER_MAGIC "flopspy"
 #define LEDGER_VERSION 3
 #define LEDGER_PATH_SIZE 256
-#define CACHE_LINE 64
 #define EVENT_PAGES 200
 
 // An offset into the ledger. Zero is none.

@@ -2,13 +2,17 @@
 
 #include <unistd.h>
 
-#include "session/job.h"
-
 // How many processes that are no members may stand between a member and its parent.
 #define MAX_WRAPPERS 3
-#define MAX_ANCESTORS 64
 
-#define FOR_EACH_MEMBER(each, ledger) LEDGER_FOR_EACH(struct member, each, ledger, LIST_MEMBERS)
+bool covers(struct coverage coverage, const struct lineage *lineage) {
+    if (lineage->serial == coverage.serial)
+        return true;
+    for (int i = 0; coverage.with_workers && i < KNOWN_ANCESTORS && lineage->ancestors[i]; i++)
+        if (lineage->ancestors[i] == coverage.serial)
+            return true;
+    return false;
+}
 
 static bool lives_without_holder(const struct member *member) {
     return member->start_time && process_is_alive((struct process_id){
@@ -19,8 +23,7 @@ bool member_is_alive(const struct member *member) {
     return member->pid && (robust_is_held(&member->holder) || lives_without_holder(member));
 }
 
-// Whether the member's number means that process here.
-static bool is_reachable(const struct member *member, uint64_t pid_namespace) {
+bool member_is_reachable(const struct member *member, uint64_t pid_namespace) {
     return member_is_alive(member) && member->pid_namespace == pid_namespace;
 }
 
@@ -89,47 +92,6 @@ struct member *member_join(struct ledger *ledger, enum member_role role,
     return member;
 }
 
-static void note_cpu_time(struct ledger *ledger, struct member *member) {
-    uint64_t noted = member->cpu_noted;
-    pid_t pid = member->pid;
-    clockid_t clock;
-    uint64_t now = pid && clock_getcpuclockid(pid, &clock) == 0 ? clock_read(clock) : 0;
-    if (now > noted && atomic_compare_exchange_strong(&member->cpu_noted, &noted, now))
-        ledger->cpu_noted += now - noted;
-}
-
-// Whether its time will reach the run through one of its ancestors.
-static bool is_awaited(struct ledger *ledger) {
-    // From another namespace, the ancestors cannot be seen.
-    if (own_pid_namespace() != ledger->first.pid_namespace)
-        return true;
-    uint64_t start_time;
-    pid_t ancestor = getppid();
-    for (int i = 0; i < MAX_ANCESTORS && ancestor; i++) {
-        if (members_find(ledger, ancestor) || run_is_held_by(ledger, ancestor))
-            return true;
-        if (!process_describe(ancestor, &start_time, &ancestor))
-            break;
-    }
-    return false;
-}
-
-// A process that only helps is spared the system calls, which its sandbox might forbid.
-void member_leave(struct ledger *ledger, struct member *member) {
-    if (member->pid != getpid())
-        return;
-    bool leads_rank = rank_is_led_by_caller(ledger, member->rank);
-    if (leads_rank)
-        rank_state_of(ledger, member->rank)->has_left = true;
-    if (member->computes)
-        note_cpu_time(ledger, member);
-    bool hands_in = (leads_rank || member->computes) && !run_is_held_by(ledger, getpid()) &&
-                    !is_awaited(ledger);
-    // Any thread may be the one to exit, so the mutex is left for the kernel to release.
-    if (atomic_exchange(&member->pid, 0) && hands_in)
-        members_hand_in_cpu_time(ledger);
-}
-
 void member_outlive_thread(struct member *member) {
     member->start_time = own_process_id().start_time;
 }
@@ -137,7 +99,7 @@ void member_outlive_thread(struct member *member) {
 const struct member *members_find(struct ledger *ledger, pid_t pid) {
     uint64_t pid_namespace = own_pid_namespace();
     FOR_EACH_MEMBER(member, ledger) {
-        if (member->pid == pid && is_reachable(member, pid_namespace))
+        if (member->pid == pid && member_is_reachable(member, pid_namespace))
             return member;
     }
     return NULL;
@@ -201,31 +163,6 @@ int members_at_work(struct ledger *ledger) {
     return count;
 }
 
-void members_hand_in_cpu_time(struct ledger *ledger) {
-    ledger->cpu_of_departed += own_cpu_time();
-}
-
-void members_note_cpu_time(struct ledger *ledger) {
-    uint64_t pid_namespace = own_pid_namespace();
-    FOR_EACH_MEMBER(member, ledger) {
-        if (member->computes && is_reachable(member, pid_namespace))
-            note_cpu_time(ledger, member);
-    }
-}
-
-uint64_t members_cpu_time(struct ledger *ledger) {
-    uint64_t pid_namespace = own_pid_namespace();
-    uint64_t total = ledger->cpu_of_departed;
-    FOR_EACH_MEMBER(member, ledger) {
-        if (is_reachable(member, pid_namespace))
-            total += member->pid == getpid() ? own_cpu_time() : process_cpu_time(member->pid);
-    }
-    uint64_t before = ledger->cpu_before;
-    total = total > before ? total - before : 0;
-    members_note_cpu_time(ledger);
-    return total > ledger->cpu_noted ? total : ledger->cpu_noted;
-}
-
 void program_mark_computing(struct ledger *ledger, const struct member *member) {
     struct ledger_hold hold;
     ledger_lock(ledger, &hold);
@@ -239,7 +176,7 @@ pid_t program_leader(struct ledger *ledger, const struct member *member) {
     uint64_t pid_namespace = own_pid_namespace();
     FOR_EACH_MEMBER(fellow, ledger) {
         if (fellow->program == member->program && fellow->role == ROLE_LEADER &&
-            is_reachable(fellow, pid_namespace))
+            member_is_reachable(fellow, pid_namespace))
             return fellow->pid;
     }
     return 0;
@@ -252,7 +189,7 @@ void programs_signal(struct ledger *ledger) {
     // Our own process is signalled last, since that may end it.
     bool self = false;
     FOR_EACH_MEMBER(member, ledger) {
-        if (!member->computes || member->signalled || !is_reachable(member, pid_namespace))
+        if (!member->computes || member->signalled || !member_is_reachable(member, pid_namespace))
             continue;
         FOR_EACH_MEMBER(fellow, ledger) {
             fellow->signalled |= fellow->program == member->program;
@@ -294,7 +231,7 @@ void program_finish_stop(struct ledger *ledger, const struct member *member) {
             continue;
         fellow->state = PROGRAM_STOPPED;
         if (fellow != member && fellow->role != ROLE_LEADER &&
-            is_reachable(fellow, member->pid_namespace)) {
+            member_is_reachable(fellow, member->pid_namespace)) {
             kill(fellow->pid, SIGKILL);
             fellow->pid = 0;
         }

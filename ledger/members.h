@@ -22,6 +22,14 @@ struct lineage {
     ledger_ref parent;                   // its seat, while that has the first ancestor's number
 };
 
+// Which processes a measurement covers.
+struct coverage {
+    uint32_t serial;
+    bool with_workers;
+};
+
+bool covers(struct coverage coverage, const struct lineage *lineage);
+
 struct member {
     ledger_ref previous;
     enum member_role role;
@@ -56,16 +64,18 @@ struct heritage heritage_of(const struct ledger *ledger, const struct member *pa
 struct member *member_join(struct ledger *ledger, enum member_role role,
                            const struct heritage *heritage);
 
-// For the member's own process, at its end. It may be called twice.
-void member_leave(struct ledger *ledger, struct member *member);
-
 // For the thread that joined, if it ends while its process goes on.
 void member_outlive_thread(struct member *member);
 
 // For a fork that has joined already, and that nobody is to wait for.
 void members_mark_as_helper(struct ledger *ledger);
 
+#define FOR_EACH_MEMBER(each, ledger) LEDGER_FOR_EACH(struct member, each, ledger, LIST_MEMBERS)
+
 bool member_is_alive(const struct member *member);
+
+// Whether it is alive, and its number means that process here.
+bool member_is_reachable(const struct member *member, uint64_t pid_namespace);
 
 // The seat of a live process, or NULL.
 const struct member *members_find(struct ledger *ledger, pid_t pid);
@@ -84,19 +94,6 @@ bool members_any_other(struct ledger *ledger);
 // How many other processes are at work. Idle workers and helpers are left out.
 int members_at_work(struct ledger *ledger);
 
-// Of the whole run so far. The kernel adds a process's time to its parent's only if that waits for
-// it, and a process that is killed cannot tell its own. So there are two sums, each of which may
-// fall short, and the larger is taken:
-// - the live members with the children that they waited for, and the departed whom none waited for;
-// - the own clocks of the members that compute, as last noted.
-uint64_t members_cpu_time(struct ledger *ledger);
-
-// For a process at its end, if no other of the run will wait for it.
-void members_hand_in_cpu_time(struct ledger *ledger);
-
-// Notes the members' clocks, in case they are killed.
-void members_note_cpu_time(struct ledger *ledger);
-
 void program_mark_computing(struct ledger *ledger, const struct member *member);
 
 // Sends the budget's signal to each program that computes and has not had it.
@@ -110,3 +107,8 @@ bool program_begin_stop(struct ledger *ledger, const struct member *member, int 
 
 // Kills the program's other processes. The first one only gets the signal of the stop, if any.
 void program_finish_stop(struct ledger *ledger, const struct member *member);
+
+// For a process at its end, if no other of the run will wait for it.
+static inline void members_hand_in_cpu_time(struct ledger *ledger) {
+    ledger->cpu_of_departed += own_cpu_time();
+}

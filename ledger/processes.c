@@ -56,15 +56,6 @@ const struct entry *process_skip_ended(const struct ledger *ledger, const struct
     return older;
 }
 
-bool covers(struct coverage coverage, const struct lineage *lineage) {
-    if (lineage->serial == coverage.serial)
-        return true;
-    for (int i = 0; coverage.with_workers && i < KNOWN_ANCESTORS && lineage->ancestors[i]; i++)
-        if (lineage->ancestors[i] == coverage.serial)
-            return true;
-    return false;
-}
-
 bool covers_process(const struct ledger *ledger, struct coverage coverage, ledger_ref process) {
     const struct process_key *key = entry_key(ledger, process);
     return key && covers(coverage, &key->lineage);

@@ -14,21 +14,6 @@ struct process_key {
     ledger_ref rank;
 };
 
-struct step_mark {
-    flops_t flops;
-    uint64_t time;
-};
-
-struct process_counts {
-    _Atomic ledger_ref last_site; // see FOR_EACH_OF_PROCESS
-    _Atomic ledger_ref last_visits;
-    _Atomic ledger_ref member;   // the seat that it had, if the record is its alone
-    _Atomic ledger_ref shortcut; // an older record; the processes between the two have ended
-    uint64_t steps;
-    struct step_mark first_step;
-    struct step_mark last_step;
-};
-
 // The calling process's record, or zero. It has a name if there is room, or if `insists`.
 ledger_ref process_record(struct ledger *ledger, const struct lineage *lineage, const char *command,
                           bool insists);
@@ -39,13 +24,6 @@ bool process_has_ended(const struct ledger *ledger, const struct entry *process)
 // An older record, or NULL. It passes over only those that have ended, and remembers the way.
 const struct entry *process_skip_ended(const struct ledger *ledger, const struct entry *process);
 
-// Which processes a measurement covers.
-struct coverage {
-    uint32_t serial;
-    bool with_workers;
-};
-
-bool covers(struct coverage coverage, const struct lineage *lineage);
 bool covers_process(const struct ledger *ledger, struct coverage coverage, ledger_ref process);
 
 // Calls `visit` for the covered calls that found no room for a site. Only their seat's latest

@@ -1,8 +1,6 @@
 #include "ledger/records.h"
 
 #include "base/hash.h"
-#include "ledger/processes.h"
-#include "ledger/regions.h"
 
 // A site's first shapes all get rows. Later ones must earn theirs.
 #define FREE_SHAPES 16
@@ -107,7 +105,7 @@ bool ledger_warn(struct ledger *ledger, const char *code, const char *message) {
 }
 
 static flops_t saturating_add(flops_t a, flops_t b) {
-    return a + b < a ? AMOUNT_MAX : a + b;
+    return a + b < a ? FLOPS_MAX : a + b;
 }
 
 void row_add_flops(struct row *row, flops_t flops) {
@@ -117,7 +115,7 @@ void row_add_flops(struct row *row, flops_t flops) {
 flops_t row_flops(const struct row *row) {
     flops_t flops;
     if (__builtin_mul_overflow(row->unit, row->calls, &flops))
-        return AMOUNT_MAX;
+        return FLOPS_MAX;
     return saturating_add(flops, row->extra);
 }
 

@@ -5,7 +5,6 @@
 
 #define MAX_SHAPE_SIZES 13
 #define MAX_STACK_DEPTH 64
-#define BUILD_ID_SIZE 41
 #define SHAPE_FILTER_BITS 512
 
 // Whatever is interned begins with this, and is stored once however often it is asked for.
@@ -99,6 +98,26 @@ struct site {
     uint32_t shape_count;
     // A clear bit spares a search for a shape with no row.
     uint64_t shape_filter[SHAPE_FILTER_BITS / 64];
+};
+
+struct step_mark {
+    flops_t flops;
+    uint64_t time;
+};
+
+struct process_counts {
+    _Atomic ledger_ref last_site; // see FOR_EACH_OF_PROCESS
+    _Atomic ledger_ref last_visits;
+    _Atomic ledger_ref member;   // the seat that it had, if the record is its alone
+    _Atomic ledger_ref shortcut; // an older record; the processes between the two have ended
+    uint64_t steps;
+    struct step_mark first_step;
+    struct step_mark last_step;
+};
+
+struct visits_key {
+    ledger_ref region;
+    ledger_ref process;
 };
 
 struct spending {

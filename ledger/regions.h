@@ -13,11 +13,6 @@ struct region_key {
     char name[REGION_NAME_SIZE]; // only as far as its zero
 };
 
-struct visits_key {
-    ledger_ref region;
-    ledger_ref process;
-};
-
 struct visits {
     _Atomic uint64_t count;
     _Atomic uint64_t clock; // regions.c has its layout

@@ -5,7 +5,7 @@
 #include "ledger/processes.h"
 
 struct scope_terms {
-    flops_t limit; // AMOUNT_MAX for none
+    flops_t limit; // FLOPS_MAX for none
     void *opener;  // the Python thread that is to be told at each call past the limit, or NULL
     bool has_callback;
     bool with_workers;

@@ -10,7 +10,7 @@ static struct thread_seat *add_seat(struct ledger *ledger) {
     struct thread_seat *seat = ledger_allocate(ledger, sizeof *seat, NEED_ESSENTIAL);
     if (seat) {
         seat->number = ledger->thread_count++;
-        seat->other.admit_at = AMOUNT_MAX;
+        seat->other.admit_at = FLOPS_MAX;
         robust_init(&seat->holder);
         ledger_append(ledger, LIST_THREADS, seat);
     }

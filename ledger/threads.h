@@ -2,7 +2,8 @@
 // its sites, so the ledger grows with the threads alive at once and not with all there were.
 #pragma once
 
-#include "ledger/processes.h"
+#include "ledger/members.h"
+#include "ledger/records.h"
 
 #define MAX_THREAD_SEATS 4096
 

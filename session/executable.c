@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/system.h"
-#include "settings/settings.h"
 
 bool executable_find(const char *name, char path[PATH_MAX]) {
     if (strchr(name, '/'))

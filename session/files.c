@@ -10,6 +10,7 @@
 
 #include "base/hash.h"
 #include "base/scan.h"
+#include "base/system.h"
 #include "ledger/members.h"
 #include "ledger/threads.h"
 #include "settings/command_line.h"

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/scan.h"
+#include "ledger/members.h"
 
 // How long the last rank waits for one that has not started.
 #define PATIENCE_FOR_LATECOMERS SECOND

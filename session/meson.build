@@ -1,5 +1,6 @@
 session_sources = files(
   'command.c',
+  'cpu_time.c',
   'executable.c',
   'files.c',
   'job.c',

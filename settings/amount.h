@@ -1,9 +1,7 @@
 // Numbers of FLOPs, read exactly and as people type them.
 #pragma once
 
-typedef unsigned __int128 flops_t;
-
-#define AMOUNT_MAX (~(flops_t)0)
+#include "base/flops.h"
 
 // Returns NULL on success, or why the text is no amount and a form that works.
 const char *amount_parse(const char *text, flops_t *amount);

@@ -17,12 +17,5 @@ struct path_fields {
 // Fills in %p, %h, %j, %r and %%. False if the result is too long.
 bool destination_expand(const char *pattern, struct path_fields fields, char path[PATH_MAX]);
 
-// Whether the path is a device, a pipe or an open descriptor, and so cannot be replaced.
-bool destination_is_stream(const char *path);
-
-// Follows links in `path` and creates a file beside their target, to be renamed onto `path`.
-// Returns its descriptor, or -1 with errno set.
-int destination_open_draft(char path[PATH_MAX], char draft[PATH_MAX]);
-
 // Returns 0 if the pattern's file could be written now, or else an errno value.
 int destination_check(const char *pattern);

@@ -5,7 +5,6 @@
 #include "base/hash.h"
 #include "base/scan.h"
 #include "base/system.h"
-#include "settings/settings.h"
 
 #define MAX_WRAPPERS 32
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/hash.h"
 #include "base/system.h"
 #include "settings/destination.h"
@@ -117,7 +118,7 @@ static const char *parse_report(const char *text, struct settings *settings) {
 
 static const char *parse_stacks(const char *text, struct settings *settings) {
     if (is_word(text, "all") || is_word(text, "none")) {
-        settings->stacks_from = is_word(text, "all") ? 0 : AMOUNT_MAX;
+        settings->stacks_from = is_word(text, "all") ? 0 : FLOPS_MAX;
         return NULL;
     }
     if (amount_parse(text, &settings->stacks_from))
@@ -235,14 +236,6 @@ const char *setting_variable(enum setting setting) {
     return table[setting].variable;
 }
 
-const char *environment_find(char *const *environment, const char *name) {
-    size_t length = strlen(name);
-    for (; environment && *environment; environment++)
-        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
-            return *environment + length + 1;
-    return NULL;
-}
-
 void settings_from_environment(struct typed_settings *typed) {
     *typed = (struct typed_settings){0};
     for (int i = 0; i < SETTING_COUNT; i++)
@@ -353,7 +346,7 @@ bool settings_check_paths(const struct settings *settings, const struct typed_se
     if (settings->report != REPORT_FILE)
         return true;
     if (strcmp(settings->report_pattern, settings->output_pattern) == 0 &&
-        !destination_is_stream(settings->report_pattern))
+        !path_is_stream(settings->report_pattern))
         return complain(typed, SETTING_REPORT, "is also the profile's path. Give each its own file",
                         problem);
     return check_path(settings->report_pattern, typed, SETTING_REPORT, problem);

@@ -80,9 +80,6 @@ const char *action_name(enum action action);
 // Such as "USR1", or NULL.
 const char *signal_name(int number);
 
-// Like getenv(), which programs such as bash replace with one that is not ready at start-up.
-const char *environment_find(char *const *environment, const char *name);
-
 void settings_from_environment(struct typed_settings *typed);
 bool settings_parse(const struct typed_settings *typed, struct settings *settings,
                     struct problem *problem);

@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/output.h"
 #include "base/system.h"
 #include "cli/store/store.h"
-#include "settings/destination.h"
 
 #define FIRST_LINE "flopspy-store 1\n"
 #define LARGEST_STORE ((size_t)64 << 20)
@@ -126,7 +126,7 @@ static enum store_result swap(struct store *store, const struct store_change *ch
     char path[PATH_MAX];
     char draft[PATH_MAX];
     snprintf(path, sizeof path, "%s", store->settings->store.place);
-    int file = destination_open_draft(path, draft);
+    int file = draft_open(path, draft);
     if (file < 0) {
         store_fail(store, "%s", error_text(errno));
         return STORE_FAILED;

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/hash.h"
+#include "interpose/charge/charge.h"
 #include "interpose/charge/measure.h"
 #include "interpose/join/wake.h"
 #include "interpose/state/run.h"

@@ -1,26 +1,21 @@
-interpose_sources += files(
-  'blas/blas.c',
-  'blas/convention.c',
-  'blas/impostor.c',
-  'blas/libraries.c',
-  'blas/spelling.c',
-  'blind/blind.c',
-  'blind/compiled.c',
-  'cuda/cublas.c',
-  'cuda/cuda.c',
-  'cuda/cudnn.c',
-  'cuda/cupti.c',
-  'cuda/driver.c',
-  'cuda/graph.c',
-  'cuda/lt.c',
-  'cuda/plan.c',
-  'cuda/plan_graph.c',
-  'cuda/types.c',
-  'dnnl/dnnl.c',
-  'dnnl/library.c',
-  'torch/autograd.c',
-  'torch/operators.c',
-  'torch/tensor.c',
-  'torch/torch.c',
-  'torch/unseen.c',
+# Each is a folder that defines NAME_backend. A function is offered to them in this order.
+backends = [
+  'cuda',
+  'blas',
+  'dnnl',
+  'blind',
+  'torch',
+]
+
+declarations = ''
+addresses = ''
+foreach name : backends
+  subdir(name)
+  declarations += 'extern const struct backend @0@_backend;\n'.format(name)
+  addresses += '&@0@_backend, '.format(name)
+endforeach
+interpose_sources += configure_file(
+  input: 'list.c.in',
+  output: 'list.c',
+  configuration: {'DECLARATIONS': declarations, 'ADDRESSES': addresses},
 )

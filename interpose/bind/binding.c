@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/hash.h"
+#include "base/system.h"
 #include "interpose/bind/brief_lock.h"
 
 #define BUCKET_COUNT 4096
@@ -97,4 +98,26 @@ const void *binding_stub(const struct binding *binding) {
 struct binding *binding_of_stub(const void *address) {
     uintptr_t index = ((uintptr_t)address - (uintptr_t)arch_stubs) / STUB_SIZE;
     return index < STUB_COUNT && bindings[index].object ? &bindings[index] : NULL;
+}
+
+static void *find_export(const struct object *object, const char *name, int type) {
+    for (size_t i = 0; i < object->symbol_count; i++) {
+        const Elf64_Sym *symbol = &object->symbols[i];
+        const char *candidate = object_symbol_name(object, symbol);
+        if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != type ||
+            *candidate != *name || strcmp(candidate, name) != 0)
+            continue;
+        void *address = (void *)(object->base + symbol->st_value);
+        const struct binding *binding = binding_of_stub(address);
+        return binding ? binding->real : address;
+    }
+    return NULL;
+}
+
+void *object_function(const struct object *object, const char *name) {
+    return find_export(object, name, STT_FUNC);
+}
+
+void *object_variable(const struct object *object, const char *name) {
+    return find_export(object, name, STT_OBJECT);
 }

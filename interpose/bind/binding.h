@@ -55,3 +55,7 @@ const struct binding *binding_around(const struct object *object, const void *ad
 
 const void *binding_stub(const struct binding *binding);
 struct binding *binding_of_stub(const void *address);
+
+// The exported function of that name as the object defines it, without any stub; or NULL.
+void *object_function(const struct object *object, const char *name);
+void *object_variable(const struct object *object, const char *name);

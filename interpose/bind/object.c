@@ -1,9 +1,8 @@
 #include "interpose/bind/object.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include "interpose/bind/binding.h"
 
 // The GNU table does not say how many symbols there are: the last chain of the last bucket ends
 // with the last.
@@ -112,28 +111,6 @@ void object_read(struct object *object, const struct dl_phdr_info *info) {
         object->frame_index = NULL;
     if (dynamic)
         read_dynamic(object, dynamic);
-}
-
-static void *find_export(const struct object *object, const char *name, int type) {
-    for (size_t i = 0; i < object->symbol_count; i++) {
-        const Elf64_Sym *symbol = &object->symbols[i];
-        const char *candidate = object_symbol_name(object, symbol);
-        if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != type ||
-            *candidate != *name || strcmp(candidate, name) != 0)
-            continue;
-        void *address = (void *)(object->base + symbol->st_value);
-        const struct binding *binding = binding_of_stub(address);
-        return binding ? binding->real : address;
-    }
-    return NULL;
-}
-
-void *object_function(const struct object *object, const char *name) {
-    return find_export(object, name, STT_FUNC);
-}
-
-void *object_variable(const struct object *object, const char *name) {
-    return find_export(object, name, STT_OBJECT);
 }
 
 bool object_has_code_at(const struct object *object, const void *address) {

@@ -57,10 +57,6 @@ static inline const char *object_symbol_name(const struct object *object, const 
     return object->names + symbol->st_name;
 }
 
-// The exported function of that name as the object defines it, without any stub; or NULL.
-void *object_function(const struct object *object, const char *name);
-void *object_variable(const struct object *object, const char *name);
-
 bool object_has_code_at(const struct object *object, const void *address);
 
 // Makes read-only memory writable for a while. It stays executable, since a page may hold both

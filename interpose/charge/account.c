@@ -7,14 +7,19 @@
 #include "interpose/site/intern.h"
 #include "interpose/site/python/python.h"
 #include "interpose/state/run.h"
+#include "session/launches.h"
+#include "settings/command_line.h"
 
 #define KNOWN_WAYS 4
+#define LONGEST_COMMAND_KEPT 200
 
 struct quick_entry no_quick_entries[1 << QUICK_BITS];
 
 // An account goes with its seat, so one that a finished thread leaves is taken over with it.
 static struct account *_Atomic accounts[MAX_RUN_DEPTH][MAX_THREAD_SEATS];
 static _Atomic uint32_t seats_used;
+
+static _Atomic ledger_ref records[MAX_RUN_DEPTH];
 
 // For threads that found no seat, so that they do not look for one at every call.
 static struct account seatless;
@@ -81,6 +86,44 @@ struct account *account_open(int index) {
     return *account == &seatless ? NULL : *account;
 }
 
+ledger_ref run_process(int index, bool insists) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    const struct process_key *known = entry_key(ledger, records[index]);
+    if (known && (known->pid || !insists))
+        return records[index];
+    char line[LONGEST_COMMAND_KEPT];
+    command_join(line, sizeof line, run.command, run.command_size);
+    records[index] = process_record(ledger, run_lineage(index), line, insists);
+    if (run.members[index])
+        rank_note_work(ledger, run.members[index]->rank, records[index]);
+    if (known)
+        accounts_forget_sites();
+    return records[index];
+}
+
+struct site_key intern_site_key(struct ledger *ledger, const struct call *call,
+                                enum site_timing timing) {
+    struct routine_key routine = {
+        .name = intern_text(ledger, call->operation.routine),
+        .type = call->operation.type ? intern_text(ledger, call->operation.type) : 0,
+        .shape = intern_text(ledger, call->operation.shape),
+        .device = call->operation.device ? intern_text(ledger, call->operation.device) : 0,
+        .accuracy = call->operation.accuracy,
+        .direction = call->operation.direction,
+        .precision = call->operation.device ? call->operation.precision : 0,
+    };
+    if (!routine.name || (call->operation.type && !routine.type) || !routine.shape ||
+        (call->operation.device && !routine.device))
+        return (struct site_key){0};
+    return (struct site_key){
+        .routine = intern(ledger, LIST_ROUTINES, &routine, sizeof routine),
+        .library = call->binding ? intern_library(ledger, call->binding->object) : 0,
+        .stack = intern_stack(ledger, &call->stack),
+        .timing = timing,
+        .size_count = (uint8_t)call->operation.size_count,
+    };
+}
+
 struct site *account_intern_site(const struct account *account, int index, struct site_key key,
                                  struct context context) {
     struct ledger *ledger = run.chain.ledgers[index];
@@ -94,17 +137,18 @@ struct site *account_intern_site(const struct account *account, int index, struc
 struct site *account_site(struct account *account, int index, const struct call *call,
                           struct context context) {
     struct ledger *ledger = run.chain.ledgers[index];
-    bool small = call->bulk < BIG_CALL_FLOPS;
+    bool small = call->operation.bulk < BIG_CALL_FLOPS;
     // Bindings are aligned, and names are constants, so their addresses can stand for them.
-    uint64_t key = hash_word(call->stack.hash,
-                             (uintptr_t)call->binding + 2 * (uintptr_t)call->direction + small);
-    key = hash_word(key, call->binding ? (uintptr_t)call->routine ^ (uintptr_t)call->type << 32
-                                       : call->name_hash);
+    uint64_t key =
+        hash_word(call->stack.hash,
+                  (uintptr_t)call->binding + 2 * (uintptr_t)call->operation.direction + small);
+    key = hash_word(key, (call->operation.name_hash ?: (uintptr_t)call->operation.routine) ^
+                             (uintptr_t)call->operation.type << 32);
     if (context.region || context.paused)
         key = hash_word(key, context.region + context.paused);
-    if (call->device)
-        key = hash_word(hash_word(key, (uintptr_t)call->shape),
-                        (uintptr_t)call->device + call->precision);
+    if (call->operation.device)
+        key = hash_word(hash_word(key, (uintptr_t)call->operation.shape),
+                        (uintptr_t)call->operation.device + call->operation.precision);
     key |= 1;
     struct known_site *ways =
         &account->known[(key >> 32) % (KNOWN_SITES / KNOWN_WAYS) * KNOWN_WAYS];
@@ -160,4 +204,6 @@ void accounts_forget_sites(void) {
 void accounts_after_fork_in_child(void) {
     memset(thread.accounts, 0, sizeof thread.accounts);
     thread.quick = no_quick_entries;
+    for (int i = 0; i < run.chain.depth; i++)
+        records[i] = 0;
 }

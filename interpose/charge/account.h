@@ -37,6 +37,13 @@ static inline struct account *account_of_thread(int index) {
 struct site *account_site(struct account *account, int index, const struct call *call,
                           struct context context);
 
+// This process's record in one of its runs; see process_record().
+ledger_ref run_process(int index, bool insists);
+
+// A site's key, all but its thread, process and context.
+struct site_key intern_site_key(struct ledger *ledger, const struct call *call,
+                                enum site_timing timing);
+
 // Completes a key with who makes the call, and where. NULL if the ledger is full.
 struct site *account_intern_site(const struct account *account, int index, struct site_key key,
                                  struct context context);

@@ -8,6 +8,7 @@
 #include "interpose/charge/enforce.h"
 #include "interpose/charge/trace.h"
 #include "interpose/site/unwind.h"
+#include "interpose/state/run.h"
 #include "ledger/timeline.h"
 
 // A row's first calls are all timed, so that its estimate does not rest on a cold start.
@@ -64,10 +65,10 @@ static bool reserve(struct call *call, uintptr_t caller) {
     bool past = false;
     for (int i = run.chain.depth - 1; i >= 0; i--) {
         flops_t spent = 0;
-        enum verdict verdict = reserve_in(i, call->flops, &spent);
+        enum verdict verdict = reserve_in(i, call->operation.flops, &spent);
         if (verdict == VERDICT_REFUSED) {
             for (int inner = i + 1; inner < run.chain.depth; inner++)
-                budget_refund(run.chain.ledgers[inner], call->flops);
+                budget_refund(run.chain.ledgers[inner], call->operation.flops);
             set_activity(THREAD_REFUSED);
             enforce_stop(i, call, caller, spent);
         }
@@ -100,22 +101,22 @@ static void record_in(int index, struct call *call, struct call *enclosing) {
     struct row *row = enclosing ? enclosing->rows[index] : NULL;
     if (!enclosing || enclosing->thread != &thread) {
         struct site *site = find_site(index, outermost, context);
-        row =
-            site ? site_row(ledger, site, outermost->sizes, outermost->size_count, outermost->flops)
-                 : NULL;
+        row = site ? site_row(ledger, site, outermost->operation.sizes,
+                              outermost->operation.size_count, outermost->operation.flops)
+                   : NULL;
         call->sites[index] = site && site != &thread.accounts[index]->seat->other ? site : NULL;
     }
     call->rows[index] = row;
     if (index == 0)
         call->context = context;
     if (has_scopes(ledger) && !context.paused)
-        measure_charge(index, outermost->routine, call->flops, !enclosing);
+        measure_charge(index, outermost->operation.routine, call->operation.flops, !enclosing);
     if (!row) {
-        record_without_site(index, call->flops, !enclosing);
+        record_without_site(index, call->operation.flops, !enclosing);
         return;
     }
-    if (row->unit != call->flops)
-        row_add_flops(row, call->flops);
+    if (row->unit != call->operation.flops)
+        row_add_flops(row, call->operation.flops);
     row->calls += !enclosing;
 }
 
@@ -130,7 +131,7 @@ static void record(struct call *call, struct call *enclosing) {
     call->is_refunded = false;
     atomic_init(&call->flops_inside, 0);
     if (enclosing)
-        enclosing->flops_inside += (uint64_t)call->flops;
+        enclosing->flops_inside += (uint64_t)call->operation.flops;
 }
 
 // A wrapper knows only the direct caller, which under Python is the same for every line. So those
@@ -141,27 +142,28 @@ static uintptr_t python_caller(uint64_t stack_hash, uintptr_t caller) {
 
 static void remember_for_wrapper(const struct call *call, uintptr_t caller) {
     struct account *account = account_of_thread(0);
-    struct quick_entry *entry = quick_entry_for(account_table(account, call->context), caller,
-                                                call->quick_key, call->size_count);
+    struct quick_entry *entry =
+        quick_entry_for(account_table(account, call->context), caller, call->operation.quick_key,
+                        call->operation.size_count);
     *entry = (struct quick_entry){.caller = caller,
                                   .binding = call->binding,
-                                  .flops = (uint64_t)call->flops,
+                                  .flops = (uint64_t)call->operation.flops,
                                   .row = call->rows[0],
                                   .lease = &account->seat->lease};
-    for (int i = 0; i < call->size_count; i++)
-        entry->key[i] = call->quick_key[i];
+    for (int i = 0; i < call->operation.size_count; i++)
+        entry->key[i] = call->operation.quick_key[i];
 }
 
 // Decides whether to time the call, and whether the next one like it may take the hot path.
 static bool plan_timing(const struct call *call, uintptr_t caller) {
     const struct row *row = call->rows[0];
-    if (!row || call->device || !call->binding)
+    if (!row || call->operation.device || !call->binding)
         return false;
-    if (call->bulk >= BIG_CALL_FLOPS || call->bulk >= run.stacks_from || !call->flops ||
-        row->calls <= CALLS_ALWAYS_TIMED || call->traced_at)
+    if (call->operation.bulk >= BIG_CALL_FLOPS || call->operation.bulk >= run.stacks_from ||
+        !call->operation.flops || row->calls <= CALLS_ALWAYS_TIMED || call->traced_at)
         return true;
-    if (call->quick_key && !call->direction && run.chain.depth == 1 && row->unit == call->flops &&
-        !thread.origin)
+    if (call->operation.has_quick_key && !call->operation.direction && run.chain.depth == 1 &&
+        row->unit == call->operation.flops && !thread.origin)
         remember_for_wrapper(
             call, call->stack.has_python ? python_caller(call->stack.python.hash, caller) : caller);
     return row->calls % SAMPLE_PERIOD == 1;
@@ -177,8 +179,8 @@ static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
     call->frame = thread.running_frame;
     thread.slow_calls++;
     if (!enclosing)
-        stack_capture(&call->stack, caller, call->bulk, call->is_operator);
-    bool past_budget = call->flops && reserve(call, caller);
+        stack_capture(&call->stack, caller, call->operation.bulk, call->operation.is_operator);
+    bool past_budget = call->operation.flops && reserve(call, caller);
     record(call, enclosing);
     if (past_budget) {
         // The program's handler may compute, or never return.
@@ -187,19 +189,20 @@ static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
         nesting_guard((void *)call->frame);
     }
     bool timed = !enclosing && plan_timing(call, caller);
-    if (call->bulk >= BIG_CALL_FLOPS)
+    if (call->operation.bulk >= BIG_CALL_FLOPS)
         set_activity(THREAD_IN_BIG_CALL);
-    nesting_set(call->flops ? (struct nesting){call, enclosing} : (struct nesting){NULL, call});
-    call->started = timed ? cpu_time_enter(call->bulk >= LONG_CALL_FLOPS) : 0;
-    if (timed || call->device || !call->binding)
-        note_time(call->started ?: clock_now(), timed ? call->flops : 0);
+    nesting_set(call->operation.flops ? (struct nesting){call, enclosing}
+                                      : (struct nesting){NULL, call});
+    call->started = timed ? cpu_time_enter(call->operation.bulk >= LONG_CALL_FLOPS) : 0;
+    if (timed || call->operation.device || !call->binding)
+        note_time(call->started ?: clock_now(), timed ? call->operation.flops : 0);
     if (call->traced_at)
         call->traced_at = call->started ?: clock_now();
 }
 
 static void trace(const struct call *call, uint64_t elapsed) {
-    struct traced_call traced = {.sizes = call->sizes,
-                                 .flops = call->flops + call->flops_inside,
+    struct traced_call traced = {.sizes = call->operation.sizes,
+                                 .flops = call->operation.flops + call->flops_inside,
                                  .start = call->traced_at,
                                  .nanoseconds = elapsed ?: clock_since(call->traced_at)};
     for (int i = 0; i < run.chain.depth; i++) {
@@ -218,7 +221,7 @@ static void end(struct call *call, struct call *enclosing) {
         note_time(call->started + elapsed, 0);
     if (!enclosing)
         cpu_time_leave(call->started, elapsed);
-    if (call->bulk >= BIG_CALL_FLOPS)
+    if (call->operation.bulk >= BIG_CALL_FLOPS)
         set_activity(THREAD_IDLE);
     if (call->traced_at && !call->is_refunded)
         trace(call, elapsed);
@@ -241,11 +244,11 @@ void call_run(struct call *call, struct call_frame *frame) {
     int callers_error = *error;
     begin(call, frame->caller, enclosing);
     *error = callers_error;
-    if (call->flops)
+    if (call->operation.flops)
         arch_call(call->binding->real, frame, call->binding->hook.words);
     else
         run_enclosing(call->binding, frame);
-    if (call->failure == FAILS_BY_STATUS && (int)frame->result[0])
+    if (call->operation.failure == FAILS_BY_STATUS && (int)frame->result[0])
         call_refund();
     end(call, enclosing);
     if (!enclosing && (run.chain.depth > 1 || has_scopes(run.chain.ledgers[0])))
@@ -304,7 +307,7 @@ void call_reserve(struct call *call, uintptr_t caller) {
 
 void call_release(const struct call *call) {
     for (int i = 0; i < run.chain.depth; i++)
-        budget_refund(run.chain.ledgers[i], call->flops);
+        budget_refund(run.chain.ledgers[i], call->operation.flops);
 }
 
 // The hot path leaves no trace but in the lease.
@@ -349,9 +352,9 @@ static void refund(struct call *call, bool is_outermost) {
     call->is_refunded = true;
     for (int i = 0; i < run.chain.depth; i++) {
         if (call->rows[i])
-            take_back(i, call->rows[i], call->flops, is_outermost);
+            take_back(i, call->rows[i], call->operation.flops, is_outermost);
         if (call->rows[i] && !call->context.paused)
-            measure_refund(i, call->flops, is_outermost);
+            measure_refund(i, call->operation.flops, is_outermost);
     }
 }
 
@@ -409,7 +412,7 @@ __attribute__((used)) int call_personality(int version, int actions) {
     (void)version;
     if (!(actions & UNWIND_CLEANUP_PHASE))
         return UNWIND_CONTINUE;
-    if (call_running() && call_running()->failure == FAILS_BY_EXCEPTION)
+    if (call_running() && call_running()->operation.failure == FAILS_BY_EXCEPTION)
         call_refund();
     abandon(thread.nesting.enclosing);
     return UNWIND_CONTINUE;

@@ -1,15 +1,16 @@
 #include "interpose/charge/deferred.h"
 
 #include "interpose/charge/account.h"
+#include "interpose/charge/charge.h"
 #include "interpose/charge/trace.h"
-#include "interpose/site/intern.h"
 
 void defer_call(struct deferred_call *deferred, struct call *call, uintptr_t caller) {
     memset(deferred, 0, sizeof *deferred);
     deferred->count = 1;
-    deferred->what.flops = call->flops;
-    memcpy(deferred->what.sizes, call->sizes, (size_t)call->size_count * sizeof *call->sizes);
-    stack_capture(&call->stack, caller, FLOPS_MAX, call->is_operator);
+    deferred->what.flops = call->operation.flops;
+    memcpy(deferred->what.sizes, call->operation.sizes,
+           (size_t)call->operation.size_count * sizeof *call->operation.sizes);
+    stack_capture(&call->stack, caller, FLOPS_MAX, call->operation.is_operator);
     for (int i = 0; i < run.chain.depth; i++)
         deferred->what.sites[i] = intern_site_key(run.chain.ledgers[i], call, SITE_REPLAYED);
 }

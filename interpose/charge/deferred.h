@@ -2,7 +2,7 @@
 // graph.
 #pragma once
 
-#include "interpose/charge/charge.h"
+#include "interpose/charge/call.h"
 
 struct deferred_call {
     // Compared as bytes. By the time it is charged, its frames are gone, so they are in the

@@ -11,7 +11,7 @@
 static void describe_place(struct text *text, struct ledger *ledger, const struct call *call,
                            uintptr_t caller) {
     struct stack stack;
-    stack_capture(&stack, caller, FLOPS_MAX, call->is_operator);
+    stack_capture(&stack, caller, FLOPS_MAX, call->operation.is_operator);
     ledger_ref interned = intern_stack(ledger, &stack);
     struct stack_resolver stacks = {.arena = text->arena, .ledger = ledger};
     stacks_want(&stacks, interned);
@@ -41,14 +41,16 @@ static void announce(int index, const struct call *call, uintptr_t caller, flops
     struct arena arena = {0};
     struct text text = {.arena = &arena};
     text_format(&text, "budget %s: %s%s ",
-                ledger->supply.state == SUPPLY_FAILED ? "unavailable" : "exceeded", call->routine,
-                call->direction == DIRECTION_BACKWARD ? " backward" : "");
-    shape_describe(&text, call->shape, call->sizes, call->size_count);
-    text_add(&text, *call->shape ? " at " : "at ");
+                ledger->supply.state == SUPPLY_FAILED ? "unavailable" : "exceeded",
+                call->operation.routine,
+                call->operation.direction == DIRECTION_BACKWARD ? " backward" : "");
+    shape_describe(&text, call->operation.shape, call->operation.sizes, call->operation.size_count);
+    text_add(&text, *call->operation.shape ? " at " : "at ");
     describe_place(&text, ledger, call, caller);
     text_format(&text, " asks for %s%s FLOPs, with %s spent of %s allowed",
-                call->accuracy == ACCURACY_EXACT ? "" : "about ", as_grouped(call->flops).text,
-                as_grouped(spent).text, as_grouped(settings->budget).text);
+                call->operation.accuracy == ACCURACY_EXACT ? "" : "about ",
+                as_grouped(call->operation.flops).text, as_grouped(spent).text,
+                as_grouped(settings->budget).text);
     if (settings->has_grace &&
         (settings->action == ACTION_SIGNAL || settings->action == ACTION_WARN))
         text_format(&text, " and a grace of %s", as_grouped(settings->grace).text);

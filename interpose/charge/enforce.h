@@ -1,7 +1,7 @@
 // The budget's actions. `index` is the run whose budget the call does not fit.
 #pragma once
 
-#include "interpose/charge/charge.h"
+#include "interpose/charge/call.h"
 
 // For the first call past a budget that warns or signals.
 void enforce_announce(int index, const struct call *call, uintptr_t caller, flops_t spent);

@@ -1,7 +1,7 @@
 // The scopes that this process opens, and what each call owes to those that cover it.
 #pragma once
 
-#include "interpose/charge/charge.h"
+#include "interpose/charge/call.h"
 #include "ledger/scopes.h"
 
 typedef void budget_callback(void *data);

@@ -30,7 +30,7 @@
 
 #ifndef __ASSEMBLER__
 
-#include "interpose/charge/charge.h"
+#include "interpose/charge/call.h"
 #include "ledger/threads.h"
 
 struct quick_entry {

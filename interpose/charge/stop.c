@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "interpose/charge/ending.h"
 #include "interpose/state/console.h"
 #include "interpose/state/run.h"
 #include "ledger/threads.h"

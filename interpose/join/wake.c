@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/system.h"
+#include "interpose/join/join.h"
 #include "interpose/state/console.h"
 #include "interpose/state/environment.h"
 #include "interpose/state/run.h"

@@ -1,14 +1,8 @@
 #include "interpose/process/providers.h"
 
 #include <errno.h>
-#include <stdio.h>
 
-#include "interpose/backends/blas/blas.h"
-#include "interpose/backends/blind/blind.h"
-#include "interpose/backends/cuda/cuda.h"
-#include "interpose/backends/dnnl/dnnl.h"
-#include "interpose/backends/torch/torch.h"
-#include "interpose/bind/bind.h"
+#include "interpose/backend/backend.h"
 #include "interpose/charge/account.h"
 #include "interpose/join/wake.h"
 #include "interpose/process/copies.h"
@@ -20,30 +14,18 @@
 
 static void found(struct object *object) {
     disarm_if_copy(object);
-    blas_notice(object);
     system_notice(object);
-    torch_notice(object);
+    FOR_EACH_BACKEND(backend) {
+        if (backend->found)
+            backend->found(object);
+    }
 }
 
 static bool claim(struct object *object, const char *name, struct hook *hook) {
     if (name[0] == '_' && name[1] == 'Z')
-        return torch_claim(object, name, hook);
+        return backends_claim(object, name, hook);
     python_notice(object, name);
-    return cuda_claim(object, name, hook) || blas_claim(object, name, hook) ||
-           system_claim(object, name, hook) || dnnl_claim(object, name, hook) ||
-           blind_claim(object, name, hook) ||
-           (object == torch_object && torch_claim(object, name, hook));
-}
-
-static void refuse_if_budgeted(const struct object *object, const char *cause) {
-    if (!run.starting_up || !run_has_budget())
-        return;
-    static char message[PATH_MAX + 300];
-    snprintf(message, sizeof message,
-             "calls to %s cannot be caught: %s. The budget cannot be enforced, so the program is "
-             "not started. Link its BLAS dynamically, or run it without a budget.",
-             object->path, cause);
-    run_refuse_to_start(message);
+    return backends_claim(object, name, hook) || system_claim(object, name, hook);
 }
 
 static void report_trouble(const struct object *object) {
@@ -61,14 +43,14 @@ static void report_trouble(const struct object *object) {
 
 static void loaded(struct object *object, const struct elf_file *file) {
     unwind_forget();
-    // The other back ends have named their libraries by now.
-    const char *hidden = object->library_name ? NULL : blas_hidden_in(object, file);
-    if (blind_inspect(object, file) || object->has_math || hidden || object == torch_object)
+    if (object->has_math)
         wake_now();
-    torch_note_loaded(object);
+    FOR_EACH_BACKEND(backend) {
+        if (backend->loaded)
+            backend->loaded(object, file);
+    }
     if (object->has_math) {
         run.has_math = true;
-        object->library_name = object->library_name ?: blas_library_name(object);
         for (int i = 0; i < run.chain.depth; i++)
             intern_library(run.chain.ledgers[i], object);
     }
@@ -77,19 +59,15 @@ static void loaded(struct object *object, const struct elf_file *file) {
         python_keep_frames_mapped();
     if (object->trouble)
         report_trouble(object);
-    if (hidden && object->is_executable)
-        refuse_if_budgeted(object, "it has a BLAS statically linked and stripped");
-    if (hidden)
-        run_warn("hidden_blas", "%s %s", object->path, hidden);
 }
 
 static void unloaded(const struct object *object) {
     unwind_forget();
-    blas_note_unloaded(object);
-    cuda_note_unloaded(object);
     python_note_unloaded(object);
-    torch_note_unloaded(object);
-    dnnl_note_unloaded(object);
+    FOR_EACH_BACKEND(backend) {
+        if (backend->unloaded)
+            backend->unloaded(object);
+    }
     if (object->seen_in_stack || object->has_math)
         accounts_forget_sites();
 }

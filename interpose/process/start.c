@@ -3,11 +3,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "interpose/backends/cuda/cuda.h"
+#include "base/system.h"
+#include "interpose/backend/backend.h"
 #include "interpose/bind/brief_lock.h"
 #include "interpose/bind/fork_gate.h"
 #include "interpose/charge/account.h"
 #include "interpose/charge/cpu_time.h"
+#include "interpose/charge/regions.h"
+#include "interpose/join/join.h"
 #include "interpose/join/wake.h"
 #include "interpose/process/api/api.h"
 #include "interpose/process/copies.h"
@@ -38,7 +41,7 @@ static void after_fork_in_child(void) {
     if (!run.has_withdrawn) {
         wake_after_fork_in_child();
         run_after_fork_in_child();
-        context_after_fork_in_child();
+        regions_after_fork_in_child();
     }
     errno = error;
 }
@@ -111,8 +114,10 @@ __attribute__((constructor)) static void construct(void) {
     if (!start_and_scan())
         return;
     bypass_thread_sanitizer();
-    if (run.is_catching_up)
-        cuda_warn_if_started();
+    FOR_EACH_BACKEND(backend) {
+        if (run.is_catching_up && backend->started_late)
+            backend->started_late();
+    }
     run.starting_up = run.is_catching_up = false;
 }
 

@@ -57,26 +57,3 @@ ledger_ref intern_stack(struct ledger *ledger, const struct stack *stack) {
     return intern(ledger, LIST_STACKS, frames, count * sizeof *frames)
                ?: intern(ledger, LIST_STACKS, frames, sizeof *frames);
 }
-
-struct site_key intern_site_key(struct ledger *ledger, const struct call *call,
-                                enum site_timing timing) {
-    struct routine_key routine = {
-        .name = intern_text(ledger, call->routine),
-        .type = call->type ? intern_text(ledger, call->type) : 0,
-        .shape = intern_text(ledger, call->shape),
-        .device = call->device ? intern_text(ledger, call->device) : 0,
-        .accuracy = call->accuracy,
-        .direction = call->direction,
-        .precision = call->device ? call->precision : 0,
-    };
-    if (!routine.name || (call->type && !routine.type) || !routine.shape ||
-        (call->device && !routine.device))
-        return (struct site_key){0};
-    return (struct site_key){
-        .routine = intern(ledger, LIST_ROUTINES, &routine, sizeof routine),
-        .library = call->binding ? intern_library(ledger, call->binding->object) : 0,
-        .stack = intern_stack(ledger, &call->stack),
-        .timing = timing,
-        .size_count = (uint8_t)call->size_count,
-    };
-}

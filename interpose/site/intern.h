@@ -2,12 +2,7 @@
 // Each returns zero if the ledger is full.
 #pragma once
 
-#include "interpose/charge/charge.h"
-#include "ledger/threads.h"
+#include "interpose/site/stack.h"
 
 ledger_ref intern_library(struct ledger *ledger, const struct object *object);
 ledger_ref intern_stack(struct ledger *ledger, const struct stack *stack);
-
-// All but its thread, process and context.
-struct site_key intern_site_key(struct ledger *ledger, const struct call *call,
-                                enum site_timing timing);

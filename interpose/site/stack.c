@@ -1,8 +1,8 @@
 #include "interpose/site/stack.h"
 
-#include "interpose/charge/charge.h"
 #include "interpose/site/unwind.h"
 #include "interpose/state/run.h"
+#include "interpose/state/thread.h"
 
 // A worker's own frames, if it has any, lie under those of the thread that it works for.
 static void inherit_python(struct python_stack *stack, const struct python_stack *opener) {
@@ -23,7 +23,7 @@ static bool capture_python(struct python_stack *stack, bool whole) {
 }
 
 void stack_capture(struct stack *stack, uintptr_t caller, flops_t bulk, bool is_operator) {
-    bool whole = bulk >= run.stacks_from && run.stacks_from != AMOUNT_MAX;
+    bool whole = bulk >= run.stacks_from && run.stacks_from != FLOPS_MAX;
     stack->has_python = python_object && capture_python(&stack->python, whole);
     if (stack->has_python) {
         stack->depth = !is_operator;
@@ -31,9 +31,10 @@ void stack_capture(struct stack *stack, uintptr_t caller, flops_t bulk, bool is_
         stack->hash = hash_word(stack->python.hash, is_operator ? 0 : caller);
         return;
     }
-    if ((whole || (is_operator && run.stacks_from != AMOUNT_MAX)) && stack_unwind(stack, caller))
-        return;
-    stack->hash = hash_word(0, caller);
-    stack->depth = 1;
+    bool unwinds = whole || (is_operator && run.stacks_from != FLOPS_MAX);
     stack->frames[0] = caller;
+    stack->depth = (unwinds ? unwind_stack(caller, stack->frames) : 0) ?: 1;
+    stack->hash = 0;
+    for (int i = 0; i < stack->depth; i++)
+        stack->hash = hash_word(stack->hash, stack->frames[i]);
 }

@@ -3,6 +3,7 @@
 // not: the program may hold it in another thread, or have lost it in a fork.
 #include "interpose/site/unwind.h"
 
+#include "base/hash.h"
 #include "interpose/bind/bind.h"
 #include "interpose/site/frame_rule.h"
 
@@ -123,22 +124,18 @@ __attribute__((always_inline)) static inline bool step(struct cursor *cursor) {
     ARCH_READ_FRAME((cursor).address, (cursor).anchors[ANCHOR_STACK_POINTER], \
                     (cursor).anchors[ANCHOR_FRAME_POINTER], (cursor).anchors[ANCHOR_BASE_POINTER])
 
-bool stack_unwind(struct stack *stack, uintptr_t caller) {
+int unwind_stack(uintptr_t caller, uintptr_t frames[MAX_STACK_DEPTH]) {
     struct cursor cursor = {0};
     CURSOR_HERE(cursor);
     int depth = 0;
-    uint64_t hash = 0;
     for (int own = 0; own < OWN_FRAMES && depth < MAX_STACK_DEPTH && step(&cursor);) {
         uintptr_t return_address = cursor.address + 1;
         if (!depth && return_address != caller) {
             own++;
             continue;
         }
-        stack->frames[depth++] = return_address;
-        hash = hash_word(hash, return_address);
+        frames[depth++] = return_address;
     }
-    stack->depth = depth;
-    stack->hash = hash;
     return depth;
 }
 

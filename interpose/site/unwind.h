@@ -1,10 +1,10 @@
 // The native stack of a call.
 #pragma once
 
-#include "interpose/site/stack.h"
+#include "ledger/records.h"
 
-// Returns false if it could not.
-bool stack_unwind(struct stack *stack, uintptr_t caller);
+// The return addresses from `caller` outwards. Returns their number, which is zero if it fails.
+int unwind_stack(uintptr_t caller, uintptr_t frames[MAX_STACK_DEPTH]);
 
 // For a hook: where on the stack the thread had last entered this library before it. Zero if the
 // frames in between cannot be read.

@@ -1,152 +1,32 @@
 #include "interpose/state/context.h"
 
-#include "interpose/charge/charge.h"
 #include "interpose/state/run.h"
-#include "ledger/regions.h"
-#include "ledger/threads.h"
 
-static _Atomic uint32_t pauses;
-static _Atomic bool has_regions;
-static __thread enum { NOT_ASKED, MAIN_THREAD, OTHER_THREAD } thread_kind;
-
-static bool is_main_thread(void) {
-    if (!thread_kind)
-        thread_kind = own_thread_id() == run.pid ? MAIN_THREAD : OTHER_THREAD;
-    return thread_kind == MAIN_THREAD;
+bool context_is_main_thread(void) {
+    if (!thread.kind)
+        thread.kind = own_thread_id() == run.pid ? MAIN_THREAD : OTHER_THREAD;
+    return thread.kind == MAIN_THREAD;
 }
 
-static ledger_ref parents_region(int index) {
+ledger_ref context_parents_region(int index) {
     return run.members[index]
                ? member_inherited_region(run.chain.ledgers[index], run.members[index])
                : 0;
 }
 
 struct context context_now(int index) {
-    struct context context = {.paused = pauses > 0};
+    struct context context = {.paused = run.pauses > 0};
     if (!run.chain.ledgers[index]->lists[LIST_REGIONS])
         return context;
     if (thread.regions.depth)
         context.region = thread.regions.innermost[index];
     else
         context.region =
-            (run.members[index] ? run.members[index]->region : 0) ?: parents_region(index);
+            (run.members[index] ? run.members[index]->region : 0) ?: context_parents_region(index);
     return context;
 }
 
 bool context_follows(void) {
     return !thread.regions.depth &&
-           (!is_main_thread() || (run.members[0] && run.members[0]->lineage.parent));
-}
-
-bool context_has_regions(void) {
-    return has_regions;
-}
-
-struct regions regions_for_team(void) {
-    struct regions regions = thread.regions;
-    regions.inherited = regions.depth;
-    return regions;
-}
-
-static void interrupt(bool with_workers, enum hot_path least) {
-    if (run.members[0])
-        threads_interrupt(run.chain.ledgers[0],
-                          (struct coverage){run.members[0]->lineage.serial, with_workers}, least);
-}
-
-static void announce_region(void) {
-    // In a team, the main thread is a member like the others.
-    if (is_main_thread() && !thread.is_team_member) {
-        for (int i = 0; i < run.chain.depth; i++)
-            if (run.members[i])
-                run.members[i]->region = thread.regions.depth ? thread.regions.innermost[i] : 0;
-        interrupt(true, HOT_PATH_FOLLOWING);
-    }
-    if (!thread.nesting.running)
-        nesting_set(thread.nesting);
-}
-
-static bool enter(const char *name) {
-    struct regions *regions = &thread.regions;
-    ledger_ref entered[MAX_RUN_DEPTH];
-    struct visits *visits[MAX_RUN_DEPTH];
-    int depth = run.chain.depth;
-    for (int i = 0; i < depth; i++) {
-        struct ledger *ledger = run.chain.ledgers[i];
-        if (regions->depth == regions->inherited)
-            regions->process[i] = run_process(i, false);
-        entered[i] =
-            intern_region(ledger, regions->depth ? regions->innermost[i] : parents_region(i), name);
-        visits[i] = entered[i] ? intern_visits(ledger, entered[i], regions->process[i]) : NULL;
-        if (!visits[i])
-            return false;
-    }
-    uint64_t now = clock_now();
-    for (int i = 0; i < depth; i++) {
-        regions->innermost[i] = entered[i];
-        visits_enter(visits[i], now);
-    }
-    regions->depth++;
-    return true;
-}
-
-void region_begin(const char *name) {
-    has_regions = true;
-    if (thread.regions.unrecorded || thread.regions.depth == MAX_REGION_DEPTH || !enter(name))
-        thread.regions.unrecorded++;
-    else
-        announce_region();
-}
-
-bool region_end(void) {
-    struct regions *regions = &thread.regions;
-    if (regions->unrecorded) {
-        regions->unrecorded--;
-        return true;
-    }
-    if (!regions->depth)
-        return false;
-    uint64_t now = clock_now();
-    for (int i = 0; i < run.chain.depth; i++) {
-        struct ledger *ledger = run.chain.ledgers[i];
-        struct visits *visits =
-            regions->depth > regions->inherited
-                ? intern_visits(ledger, regions->innermost[i], regions->process[i])
-                : NULL;
-        if (visits)
-            visits_leave(visits, now);
-        const struct region_key *key = entry_key(ledger, regions->innermost[i]);
-        regions->innermost[i] = key ? key->parent : 0;
-    }
-    if (--regions->depth < regions->inherited)
-        regions->inherited = regions->depth;
-    announce_region();
-    return true;
-}
-
-void regions_forget(void) {
-    thread.regions = (struct regions){0};
-    announce_region();
-}
-
-void counting_pause(void) {
-    if (pauses++ == 0)
-        interrupt(false, HOT_PATH_OWN);
-}
-
-bool counting_resume(void) {
-    uint32_t before = pauses;
-    while (before && !atomic_compare_exchange_weak(&pauses, &before, before - 1))
-        continue;
-    if (before == 1)
-        interrupt(false, HOT_PATH_OWN);
-    return before;
-}
-
-void context_after_fork_in_child(void) {
-    thread_kind = MAIN_THREAD;
-    thread.is_team_member = false;
-    thread.regions.inherited = thread.regions.depth;
-    if (thread.regions.depth)
-        announce_region();
+           (!context_is_main_thread() || (run.members[0] && run.members[0]->lineage.parent));
 }

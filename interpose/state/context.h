@@ -3,15 +3,7 @@
 // worker follows its parent.
 #pragma once
 
-#include "session/files.h"
-
-struct regions {
-    ledger_ref innermost[MAX_RUN_DEPTH];
-    ledger_ref process[MAX_RUN_DEPTH]; // whose visits they are
-    uint16_t depth;
-    uint16_t inherited;  // this many of them are another thread's to close
-    uint32_t unrecorded; // begun beyond those, where there was no room
-};
+#include "interpose/state/thread.h"
 
 struct context {
     ledger_ref region;
@@ -24,20 +16,7 @@ struct context context_now(int index);
 // Whether another thread can change that.
 bool context_follows(void);
 
-bool context_has_regions(void);
+bool context_is_main_thread(void);
 
-// What the members of an OpenMP team take over from the calling thread, which opens it.
-struct regions regions_for_team(void);
-
-void region_begin(const char *name);
-
-// These return false if there is nothing to end.
-bool region_end(void);
-bool counting_resume(void);
-
-void counting_pause(void);
-
-// For a pool's worker, which outlives the regions that it was forked in.
-void regions_forget(void);
-
-void context_after_fork_in_child(void);
+// That which a fork or a worker takes over, or zero.
+ledger_ref context_parents_region(int index);

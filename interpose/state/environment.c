@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/system.h"
 #include "session/files.h"
 
 #define PRELOAD "LD_PRELOAD="

@@ -11,10 +11,12 @@ struct run {
     pid_t pid; // tells a child of vfork() from its parent
     flops_t stacks_from;
     _Atomic bool has_math; // a library with counted routines has been loaded
-    bool starting_up;      // main() has not begun
-    bool is_imported;      // by the Python package, into a process that was not preloaded
-    bool is_catching_up;   // with the libraries that were at work before that import
-    bool is_detached;      // it could not reach the run that it was started in, and opened its own
+    _Atomic bool has_regions;
+    _Atomic uint32_t pauses;
+    bool starting_up;    // main() has not begun
+    bool is_imported;    // by the Python package, into a process that was not preloaded
+    bool is_catching_up; // with the libraries that were at work before that import
+    bool is_detached;    // it could not reach the run that it was started in, and opened its own
     _Atomic bool has_withdrawn; // from now on it makes no system call of its own
     char command[PATH_MAX];     // the arguments, each ended by a zero
     size_t command_size;
@@ -22,17 +24,10 @@ struct run {
 
 extern struct run run;
 
-// Looks for the runs that this process belongs to, and takes a seat in each.
-enum run_search run_join(bool ask_ancestors);
-void run_take_seat(int index);
-
 bool run_has_budget(void);
 
 // Whether the innermost run reports only if this process does so as it ends.
 bool run_is_own_to_report(void);
-
-// For the fork of such a process, if that has left unseen.
-void run_take_over_report(void);
 
 // In the innermost run, or NULL.
 static inline struct member *run_own_member(void) {
@@ -40,13 +35,6 @@ static inline struct member *run_own_member(void) {
 }
 
 const struct lineage *run_lineage(int index);
-
-// This process's record in one of its runs; see process_record().
-ledger_ref run_process(int index, bool insists);
-
-// Python's workers are fresh execs, known only by their command lines. Takes each argument, or all.
-enum member_role role_of_command(const char *text, size_t size);
-enum member_role run_own_role(void);
 
 // Goes in the report. With a budget it is said at once too, since the budget does not cover it.
 // It holds from now on, so every later block of this process is told as well.
@@ -58,24 +46,3 @@ __attribute__((format(printf, 2, 3))) void run_warn_of_event(const char *code, c
 
 // Changes when there is a new run or block, which an event that was warned of before would concern.
 uint64_t run_audience(void);
-
-// Ends a process that cannot be held to its budget, before it has done anything.
-_Noreturn void run_refuse_to_start(const char *message);
-
-// Before a fork or an exec: keeps the runs open until the new process has joined.
-void run_expect_process(void);
-void run_after_fork_in_child(void);
-
-// Writes the report of one of the runs, unless `flopspy run` is there to do it.
-void run_publish(int index, int exit_status, bool killed);
-
-// For a rank that is about to ask its launcher to kill the job. Writes the reports that would be
-// lost with it.
-void run_abort_job(int exit_status);
-
-// For the end of the process: reports if it is a run's first, then leaves.
-void run_finish(int exit_status);
-void run_leave(void);
-
-// The same for a process that goes on, but may make no more system calls of flopspy's.
-void run_withdraw(bool may_start_programs);

@@ -3,6 +3,7 @@
 #include "ledger/timeline.h"
 #include "report/collect/collect_sites.h"
 #include "report/collect/ranks.h"
+#include "session/cpu_time.h"
 #include "session/job.h"
 
 #define ROUTINES_NAMED_IN_WARNING 6

@@ -1,6 +1,7 @@
 // From the stacks of a ledger to places that people know.
 #pragma once
 
+#include "ledger/records.h"
 #include "report/model/ownership.h"
 #include "report/model/symbols.h"
 

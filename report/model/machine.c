@@ -6,7 +6,7 @@
 #include "base/json_writer.h"
 #include "base/output.h"
 #include "base/system.h"
-#include "settings/settings.h"
+#include "settings/amount.h"
 
 #define LARGEST_MEASUREMENT 65536
 

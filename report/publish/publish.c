@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/output.h"
 #include "ledger/processes.h"
 #include "ledger/supply.h"
@@ -55,7 +56,7 @@ static bool save_profile(struct text *text, struct ledger *ledger, const struct 
     const char *named = run_path(text->arena, ledger, settings->output_pattern);
     if (!named)
         return succeeded(text->arena, ENAMETOOLONG, settings->output_pattern, ending.console);
-    bool is_file = !destination_is_stream(named);
+    bool is_file = !path_is_stream(named);
     bool is_empty = !profile->total.calls && !profile->budget.exceeded && !profile->paused_flops;
     struct stat status;
     if (is_empty && ending.keep_profile_if_empty && is_file && path_status(named, &status) &&

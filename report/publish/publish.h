@@ -1,6 +1,7 @@
 // A run's last words: its text report and its profile, sent where its settings say.
 #pragma once
 
+#include "ledger/ledger.h"
 #include "report/model/symbols.h"
 
 struct ending {

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/system.h"
-#include "settings/settings.h"
 
 #define PARAGRAPH_WIDTH 100
 #define NARROWEST 24

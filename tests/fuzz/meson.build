@@ -16,6 +16,5 @@ executable(
   ),
   include_directories: includes,
   link_with: [offline, core],
-  # The rest of those files needs a host, and is not reached.
-  link_args: glibc_parts + ['-fsanitize=fuzzer', '-Wl,--defsym=call_run=0,--defsym=call_run_uncounted=0'],
+  link_args: glibc_parts + ['-fsanitize=fuzzer'],
 )

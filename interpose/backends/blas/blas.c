@@ -1,18 +1,13 @@
-// Turns the raw arguments of a BLAS or LAPACK call into one call description.
-#include "interpose/backends/blas/blas.h"
-
+// BLAS and LAPACK, through their Fortran, CBLAS and LAPACKE interfaces.
 #include <errno.h>
 
+#include "interpose/backend/backend.h"
 #include "interpose/backends/blas/convention.h"
 #include "interpose/backends/blas/impostor.h"
+#include "interpose/backends/blas/libraries.h"
 #include "interpose/backends/blas/spelling.h"
-#include "interpose/backends/torch/torch.h"
 #include "interpose/charge/account.h"
-#include "interpose/charge/charge.h"
-#include "interpose/state/run.h"
 
-#define CBLAS_LEFT 141
-#define CBLAS_RIGHT 142
 #define LARGEST_SELF_TEST 16
 #define MISFITS_OF_AN_IMPOSTOR 100
 
@@ -20,44 +15,21 @@
 enum { STATE_FORM, STATE_WIDE, STATE_MISFITS };
 
 struct reader {
-    const struct call_frame *frame;
+    struct arguments arguments;
     const struct signature *signature;
     const struct routine *routine;
-    const struct formula *formula;
     enum form form;
-    bool wide;
 };
 
 static bool is_fortran(enum form form) {
     return form <= FORM_FORTRAN_RESULT_FIRST;
 }
 
-static int64_t integer_at(const struct reader *reader, int word, int64_t index) {
-    const void *array = frame_pointer(reader->frame, (size_t)word);
-    return reader->wide ? ((const int64_t *)array)[index] : ((const int32_t *)array)[index];
-}
-
-static inline int64_t integer(const struct reader *reader, int word) {
-    if (is_fortran(reader->form))
-        return integer_at(reader, word, 0);
-    uintptr_t value = frame_word(reader->frame, (size_t)word);
-    return reader->wide ? (int64_t)value : (int32_t)value;
-}
-
-// A character, or a value of a CBLAS enum. `group` is negative unless the argument is an array.
-static int64_t option(const struct reader *reader, int word, int64_t group) {
-    uintptr_t value = frame_word(reader->frame, (size_t)word);
-    if (is_fortran(reader->form))
-        return ((const uint8_t *)value)[group < 0 ? 0 : group];
-    if (group >= 0)
-        return ((const int32_t *)value)[group];
-    return reader->form >= FORM_LAPACKE ? (uint8_t)value : (int32_t)value;
-}
-
 // By its bits, since comparing a NaN would raise a floating-point exception in the host.
 static bool is_positive(const struct reader *reader, int place) {
-    const void *value = is_fortran(reader->form) ? frame_pointer(reader->frame, (size_t)place)
-                                                 : reader->frame->floats[place];
+    const struct call_frame *frame = reader->arguments.frame;
+    const void *value =
+        is_fortran(reader->form) ? frame_pointer(frame, (size_t)place) : frame->floats[place];
     if (data_types[reader->routine->type].is_single) {
         int32_t bits;
         memcpy(&bits, value, sizeof bits);
@@ -68,140 +40,93 @@ static bool is_positive(const struct reader *reader, int place) {
     return bits > 0;
 }
 
-static int64_t as_letter(int64_t option) {
-    if (option == CBLAS_LEFT || option == CBLAS_RIGHT)
-        return option == CBLAS_LEFT ? 'L' : 'R';
-    return option >= 'a' && option <= 'z' ? option - 'a' + 'A' : option;
-}
-
-// Reads the formula's arguments twice over: `raw` as a wrapper sees them, `values` as it needs
-// them.
-static void read_arguments(const struct reader *reader, int64_t group, int64_t *raw,
-                           int64_t *values) {
-    int64_t last_option = 0;
-    for (int i = 0; i < reader->formula->argument_count; i++) {
-        int word = reader->signature->arguments[i];
-        enum argument_kind kind = reader->formula->kinds[i];
-        if (kind == ARGUMENT_OPTION) {
-            raw[i] = option(reader, word, group);
-            values[i] = last_option = as_letter(raw[i]);
-        } else if (kind == ARGUMENT_SIGN) {
-            values[i] = raw[i] = is_positive(reader, word) ? '+' : '0';
-        } else if (kind == ARGUMENT_INDEX && last_option != 'I') {
-            values[i] = raw[i] = 0; // the caller need not have passed one
-        } else {
-            values[i] = raw[i] =
-                group < 0 ? integer(reader, word) : integer_at(reader, word, group);
-        }
-    }
-}
-
-static bool is_workspace_query(const struct reader *reader) {
-    const uint8_t *queries = reader->signature->queries;
-    for (int i = 0; i < MAX_QUERY_WORDS && queries[i] != NO_WORD; i++)
-        if (integer(reader, queries[i]) < 0)
-            return true;
-    return false;
-}
-
-static void describe_groups(const struct reader *reader, struct call *call) {
-    const struct routine *routine = reader->routine;
-    int64_t groups = integer(reader, reader->signature->group_count);
-    int64_t batch = 0;
-    call->flops = 0;
-    for (int64_t group = 0; group < groups; group++) {
-        int64_t size = integer_at(reader, reader->signature->batch_size, group);
-        if (size <= 0)
-            continue;
-        int64_t raw[FORMULA_MAX_ARGUMENTS];
-        read_arguments(reader, group, raw, call->sizes);
-        call->flops = flops_add(call->flops,
-                                flops_multiply(routine_price(routine, call->sizes), (flops_t)size));
-        batch += size;
-    }
-    call->sizes[0] = groups;
-    call->sizes[1] = batch;
-    call->size_count = 2;
-}
-
-// Without a formula, a call is taken to be as big as a factorisation of its size.
-static flops_t guess_bulk(const struct call *call) {
-    flops_t n = call->size_count ? (flops_t)call->sizes[call->size_count - 1] : 1;
-    return flops_multiply(n * n, call->size_count ? (flops_t)call->sizes[0] : 1);
-}
-
-// Returns false if the call does no work.
-static bool describe(const struct reader *reader, int64_t *raw, struct call *call) {
-    const struct routine *routine = reader->routine;
-    const struct formula *formula = reader->formula;
-    if (is_workspace_query(reader))
-        return false;
-    if (formula->batching == BATCH_GROUPED) {
-        describe_groups(reader, call);
-    } else {
-        read_arguments(reader, -1, raw, call->sizes);
-        call->size_count = formula->argument_count;
-        call->flops = routine_price(routine, call->sizes);
-    }
-    if (formula->batching == BATCH_STRIDED) {
-        int64_t batch = integer(reader, reader->signature->batch_size);
-        call->sizes[call->size_count++] = batch;
-        call->flops = batch > 0 ? flops_multiply(call->flops, (flops_t)batch) : 0;
-    }
-    call->routine = routine->name;
-    call->type = data_types[routine->type].name;
-    call->shape = formula->shape;
-    call->accuracy = formula->accuracy;
-    call->quick_key = reader->signature->wrapper ? raw : NULL;
-    call->bulk = formula->count ? call->flops : guess_bulk(call);
-    return formula->count ? call->flops > 0 : formula_has_work(formula, call->sizes);
-}
-
-// NumPy and Julia test their BLAS as they start. Were that counted, a run that has counted nothing
-// else would not be warned of, and a budget of 0 would not let them start.
-static bool is_self_test(const struct call *call, uintptr_t caller) {
-    return call->flops <= LARGEST_SELF_TEST &&
-           (blas_trampoline_contains(caller) ||
-            (call->flops == 4 && strcmp(call->routine, "sdot") == 0 &&
-             python_is_in("_sanity_check", "/numpy/__init__.py")));
+// An option is a character, or a value of a CBLAS enum.
+static int64_t read_other(const struct arguments *arguments, enum argument_kind kind, int position,
+                          int64_t group) {
+    const struct reader *reader = (const struct reader *)arguments;
+    if (kind == ARGUMENT_SIGN)
+        return is_positive(reader, position) ? '+' : '0';
+    uintptr_t value = argument_word(arguments, position);
+    if (is_fortran(reader->form))
+        return ((const uint8_t *)value)[group == NO_GROUP ? 0 : group];
+    if (group != NO_GROUP)
+        return ((const int32_t *)value)[group];
+    return reader->form >= FORM_LAPACKE ? (uint8_t)value : (int32_t)value;
 }
 
 static inline struct reader reader_of(const struct binding *binding,
                                       const struct call_frame *frame) {
     const struct routine *routine = binding->hook.data;
     enum form form = binding->hook.state[STATE_FORM];
-    return (struct reader){frame, signature_of(routine, form),    routine, routine_formula(routine),
-                           form,  binding->hook.state[STATE_WIDE]};
+    const struct signature *signature = signature_of(routine, form);
+    struct arguments arguments = {.frame = frame,
+                                  .formula = routine_formula(routine),
+                                  .positions = signature->arguments,
+                                  .batch_size = signature->batch_size,
+                                  .group_count = signature->group_count,
+                                  .is_by_reference = is_fortran(form),
+                                  .is_wide = binding->hook.state[STATE_WIDE],
+                                  .is_complex = data_types[routine->type].is_complex,
+                                  .read_other = read_other};
+    return (struct reader){arguments, signature, routine, form};
+}
+
+static bool is_workspace_query(const struct reader *reader) {
+    const uint8_t *queries = reader->signature->queries;
+    for (int i = 0; i < MAX_QUERY_WORDS && queries[i] != NO_WORD; i++)
+        if (argument_integer(&reader->arguments, queries[i], NO_GROUP) < 0)
+            return true;
+    return false;
+}
+
+// Without a formula, a call is taken to be as big as a factorisation of its size.
+static flops_t guess_bulk(const struct operation *operation) {
+    flops_t n = operation->size_count ? (flops_t)operation->sizes[operation->size_count - 1] : 1;
+    return flops_multiply(n * n, operation->size_count ? (flops_t)operation->sizes[0] : 1);
+}
+
+// NumPy and Julia test their BLAS as they start. Were that counted, a run that has counted nothing
+// else would not be warned of, and a budget of 0 would not let them start.
+static bool is_self_test(const struct operation *operation, uintptr_t caller) {
+    return operation->flops <= LARGEST_SELF_TEST &&
+           (blas_trampoline_contains(caller) ||
+            (operation->flops == 4 && strcmp(operation->routine, "sdot") == 0 &&
+             python_is_in("_sanity_check", "/numpy/__init__.py")));
+}
+
+static inline enum answer describe(const struct binding *binding, const struct call_frame *frame,
+                                   struct operation *operation) {
+    struct reader reader = reader_of(binding, frame);
+    const struct formula *formula = reader.arguments.formula;
+    if (thread.nesting.enclosing && !formula->count)
+        return ANSWER_PASS_ON;
+    if (is_workspace_query(&reader))
+        return ANSWER_NO_WORK;
+    arguments_price(&reader.arguments, operation);
+    operation->routine = reader.routine->name;
+    operation->type = data_types[reader.routine->type].name;
+    operation->has_quick_key = reader.signature->wrapper;
+    if (!formula->count && !formula_has_work(formula, operation->sizes))
+        return ANSWER_NO_WORK;
+    if (!formula->count)
+        operation->bulk = guess_bulk(operation);
+    return is_self_test(operation, frame->caller) ? ANSWER_NO_WORK : ANSWER_COUNT;
 }
 
 __attribute__((noinline)) static void *on_call(struct binding *binding, struct call_frame *frame) {
-    struct reader reader = reader_of(binding, frame);
-    if (thread.nesting.running || (thread.nesting.enclosing && !reader.formula->count))
-        return binding->real;
-    struct call call;
-    int64_t raw[FORMULA_MAX_ARGUMENTS];
-    call_init(&call, binding, FAILS_BY_HANDLER);
-    torch_describe_caller(&call, frame->caller);
-    if (describe(&reader, raw, &call) && !is_self_test(&call, frame->caller))
-        call_run(&call, frame);
-    else
-        call_run_uncounted(binding, frame);
-    return NULL;
+    return backend_handle(binding, frame, describe, FAILS_BY_HANDLER);
 }
 
 // For a routine that has a wrapper, which has not known the call.
 static void *on_missed_call(struct binding *binding, struct call_frame *frame) {
     if (!python_object || thread.nesting.running || thread.quick == no_quick_entries ||
-        torch_direction(frame->caller))
+        framework_direction(frame->caller))
         return on_call(binding, frame);
     struct reader reader = reader_of(binding, frame);
     int64_t key[QUICK_KEY_SIZE];
-    int count = reader.formula->argument_count;
-    for (int i = 0; i < count; i++) {
-        int word = reader.signature->arguments[i];
-        key[i] = reader.formula->kinds[i] == ARGUMENT_OPTION ? option(&reader, word, -1)
-                                                             : integer(&reader, word);
-    }
+    int count = reader.arguments.formula->argument_count;
+    for (int i = 0; i < count; i++)
+        key[i] = argument_as_passed(&reader.arguments, i, NO_GROUP);
     return call_repeat_from_python(binding, frame, key, count) ? NULL : on_call(binding, frame);
 }
 
@@ -209,7 +134,7 @@ static void *on_missed_call(struct binding *binding, struct call_frame *frame) {
 static void ask_conventions(struct binding *binding) {
     const struct routine *routine = binding->hook.data;
     _Atomic uint8_t *state = binding->hook.state;
-    thread.nesting.running = CALL_OF_ANOTHER;
+    nesting_guard(__builtin_frame_address(0));
     if (!state[STATE_WIDE])
         state[STATE_WIDE] =
             convention_has_wide_integers(binding->object, !is_fortran(state[STATE_FORM]));
@@ -268,7 +193,7 @@ static void *on_illegal_argument(struct binding *binding, struct call_frame *fra
     return NULL;
 }
 
-bool blas_claim(struct object *object, const char *name, struct hook *hook) {
+static bool claim(struct object *object, const char *name, struct hook *hook) {
     struct spelling spelling;
     enum meaning meaning = spelling_parse(name, &spelling);
     object->has_error_handler |= meaning == MEANS_ERROR_HANDLER;
@@ -287,3 +212,9 @@ bool blas_claim(struct object *object, const char *name, struct hook *hook) {
         };
     return meaning != MEANS_NOTHING;
 }
+
+const struct backend blas_backend = {.name = "BLAS or LAPACK",
+                                     .claim = claim,
+                                     .found = blas_note_found,
+                                     .loaded = blas_note_loaded,
+                                     .unloaded = blas_note_unloaded};

@@ -1,6 +1,8 @@
-// Telling libraries apart, and noticing a BLAS that cannot be caught.
-#include "interpose/backends/blas/blas.h"
+#include "interpose/backends/blas/libraries.h"
+
+#include "interpose/backend/backend.h"
 #include "interpose/backends/blas/spelling.h"
+#include "interpose/join/wake.h"
 
 // SciPy's modules hold a private dgemm_ that only jumps to the real one.
 #define LARGEST_FORWARDER 32
@@ -12,7 +14,7 @@ bool blas_trampoline_contains(uintptr_t address) {
     return object && object_contains(object, address);
 }
 
-void blas_notice(const struct object *object) {
+void blas_note_found(struct object *object) {
     if (starts_with(object->soname, "libblastrampoline."))
         trampoline = object;
 }
@@ -22,7 +24,7 @@ void blas_note_unloaded(const struct object *object) {
         trampoline = NULL;
 }
 
-const char *blas_library_name(const struct object *object) {
+static const char *name_of(const struct object *object) {
     // Debian installs each implementation as libblas.so.3, in a folder that bears its name.
     static const struct {
         const char *part;
@@ -108,7 +110,9 @@ static bool holds_error_names(const struct object *object, const struct elf_file
     return false;
 }
 
-const char *blas_hidden_in(const struct object *object, const struct elf_file *file) {
+// If the object does BLAS work that cannot be caught, the rest of a sentence that begins with its
+// path and says so. Otherwise NULL.
+static const char *hidden_in(const struct object *object, const struct elf_file *file) {
     if (object->is_executable)
         return file->stripped && holds_error_names(object, file) && !blas_is_imported_by(file)
                    ? "seems to have a BLAS statically linked and stripped, whose calls are out of "
@@ -121,4 +125,19 @@ const char *blas_hidden_in(const struct object *object, const struct elf_file *f
         return "has a BLAS of its own that it does not export, whose calls are out of sight. Link "
                "it to a shared BLAS.";
     return NULL;
+}
+
+void blas_note_loaded(struct object *object, const struct elf_file *file) {
+    // The other back ends have named their libraries by now.
+    if (object->library_name)
+        return;
+    if (object->has_math)
+        object->library_name = name_of(object);
+    const char *hidden = hidden_in(object, file);
+    if (!hidden)
+        return;
+    wake_now();
+    if (object->is_executable)
+        refuse_if_budgeted(object, "it has a BLAS statically linked and stripped");
+    run_warn("hidden_blas", "%s %s", object->path, hidden);
 }

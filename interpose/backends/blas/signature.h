@@ -1,7 +1,7 @@
 // Where each interface of each routine has its arguments. generate.py derives this from the table.
 #pragma once
 
-#include "formulas/routine.h"
+#include "interpose/backend/arguments.h"
 
 enum form {
     FORM_FORTRAN,
@@ -13,7 +13,6 @@ enum form {
     FORM_COUNT
 };
 
-#define NO_WORD 0xff
 #define MAX_QUERY_WORDS 3
 
 // Positions count words: integers and pointers, but not floating-point values.

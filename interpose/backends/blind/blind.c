@@ -1,10 +1,11 @@
-#include "interpose/backends/blind/blind.h"
-
+// Libraries that are known to compute out of sight. A framework is warned of when it is loaded.
+// What other libraries merely link is warned of when it is used.
 #include <sys/mman.h>
 
-#include "interpose/backend/tripwire.h"
+#include "interpose/backend/backend.h"
 #include "interpose/backends/blind/compiled.h"
 #include "interpose/bind/redirect.h"
+#include "interpose/join/wake.h"
 
 static const struct blind_spot jax = {"JAX", "Its own count is in Compiled.cost_analysis()."};
 static const struct blind_spot tensorflow = {"TensorFlow", LOWER_BOUND};
@@ -97,7 +98,7 @@ static const struct watched_name sparse_methods[] = {
 
 static struct name_filter function_filter = {.table = functions};
 
-bool blind_claim(struct object *object, const char *name, struct hook *hook) {
+static bool claim(struct object *object, const char *name, struct hook *hook) {
     const struct blind_spot *spot = filter_find(&function_filter, name);
     object->has_tripwire |= spot != NULL;
     // The linker takes from a static library only what the program uses.
@@ -140,7 +141,7 @@ static void watch_transforms(struct object *object) {
     }
 }
 
-bool blind_inspect(struct object *object, const struct elf_file *file) {
+static void inspect(struct object *object, const struct elf_file *file) {
     const char *name = base_name(object->path);
     const struct blind_spot *spot = watched_find(files, name);
     if (is_generated_product(object, file))
@@ -151,5 +152,8 @@ bool blind_inspect(struct object *object, const struct elf_file *file) {
         watch_methods(object);
     if (strstr(name, "pocketfft") || strstr(name, "duccfft"))
         watch_transforms(object);
-    return spot || object->has_tripwire;
+    if (object->has_tripwire)
+        wake_now();
 }
+
+const struct backend blind_backend = {.name = "out of sight", .claim = claim, .loaded = inspect};

@@ -1,10 +1,7 @@
 // cuDNN's classic convolution calls, and the execution of its plans.
-#include "interpose/backend/tripwire.h"
-#include "interpose/backends/cuda/graph.h"
+#include "interpose/backends/cuda/device.h"
 #include "interpose/backends/cuda/plan.h"
 #include "interpose/backends/cuda/types.h"
-#include "interpose/backends/torch/torch.h"
-#include "interpose/state/run.h"
 
 static const struct blind_spot unpriced = {
     "A cuDNN call that has no formula, such as a recurrent layer,", LOWER_BOUND};
@@ -19,13 +16,6 @@ struct classic {
     uint8_t output;
     uint8_t convolution;
     bool is_backward;
-};
-
-struct cudnn_function {
-    const char *name;
-    handler *handle;
-    uint8_t words;
-    struct classic classic;
 };
 
 static bool read_tensor(const struct object *cudnn, void *descriptor, bool is_filter,
@@ -52,68 +42,66 @@ static struct gpu_type classic_type(int type) {
                               ?: "other");
 }
 
-static void run_on_stream(struct call *call, enum precision precision, struct call_frame *frame) {
-    void *stream = NULL;
-    (void)CUDA_ASK(call->binding->object, cudnnGetStream, frame_pointer(frame, 0), &stream);
-    call->routine = ((const struct cudnn_function *)call->binding->hook.data)->name;
-    gpu_run(call, precision, stream, frame);
+static enum answer count_on_stream(const struct binding *binding, const struct call_frame *frame,
+                                   struct operation *operation) {
+    (void)CUDA_ASK(binding->object, cudnnGetStream, frame_pointer(frame, 0), &operation->stream);
+    operation->routine = entry_point_of(binding)->name;
+    operation->is_on_gpu = true;
+    return ANSWER_COUNT;
 }
 
-static void *on_convolution(struct binding *binding, struct call_frame *frame) {
-    if (thread.nesting.running || !run.chain.depth || !frame_pointer(frame, 0))
-        return binding->real;
-    const struct classic *at = &((const struct cudnn_function *)binding->hook.data)->classic;
+static enum answer describe_classic(const struct binding *binding, const struct call_frame *frame,
+                                    struct operation *operation) {
+    if (!frame_pointer(frame, 0))
+        return ANSWER_PASS_ON;
+    const struct classic *at = entry_point_of(binding)->data;
     const struct object *cudnn = binding->object;
     struct cudnn_tensor input;
     struct cudnn_tensor weights;
     struct cudnn_tensor output;
     int data_type = -1;
     int math = NV_CUDNN_FMA_MATH;
-    struct call call;
-    call_init(&call, binding, FAILS_BY_STATUS);
     if (!read_tensor(cudnn, frame_pointer(frame, at->input), false, &input, &data_type) ||
         !read_tensor(cudnn, frame_pointer(frame, at->output), false, &output, &data_type) ||
         !read_tensor(cudnn, frame_pointer(frame, at->weights), true, &weights, &data_type) ||
-        !describe_cudnn_convolution(&call, &input, &weights, &output))
-        return binding->real;
-    torch_describe_caller(&call, frame->caller);
-    call.direction = call.direction ?: at->is_backward ? DIRECTION_BACKWARD : DIRECTION_FORWARD;
+        !describe_cudnn_convolution(operation, &input, &weights, &output))
+        return ANSWER_PASS_ON;
+    operation->direction = operation->direction
+                               ?: at->is_backward ? DIRECTION_BACKWARD
+                                                  : DIRECTION_FORWARD;
     struct gpu_type type = classic_type(data_type);
-    call.type = type.name;
+    operation->type = type.name;
     void *convolution = frame_pointer(frame, at->convolution);
     if (type.precision == PRECISION_FP32 && convolution &&
         CUDA_ASK(cudnn, cudnnGetConvolutionMathType, convolution, &math) &&
         math != NV_CUDNN_FMA_MATH)
-        type.precision =
+        operation->precision =
             math == NV_CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION ? PRECISION_16_BIT : PRECISION_TF32;
-    run_on_stream(&call, type.precision, frame);
-    return NULL;
+    return count_on_stream(binding, frame, operation);
 }
 
-// cudnnBackendExecute(handle, plan, variants), and cudnnBackendPopulateCudaGraph(..., graph).
-static void *on_plan(struct binding *binding, struct call_frame *frame) {
+// cudnnBackendExecute(handle, plan, variants)
+static enum answer describe_execution(const struct binding *binding, const struct call_frame *frame,
+                                      struct operation *operation) {
+    if (!frame_pointer(frame, 0) || !frame_pointer(frame, 1))
+        return ANSWER_PASS_ON;
+    plan_describe(binding->object, frame_pointer(frame, 1), operation);
+    return count_on_stream(binding, frame, operation);
+}
+
+// cudnnBackendPopulateCudaGraph(handle, plan, variants, graph)
+static void *on_populate(struct binding *binding, struct call_frame *frame) {
     if (thread.nesting.running || !run.chain.depth || !frame_pointer(frame, 0) ||
         !frame_pointer(frame, 1))
         return binding->real;
     struct call call;
-    call_init(&call, binding, FAILS_BY_STATUS);
-    torch_describe_caller(&call, frame->caller);
-    enum precision precision = plan_describe(binding->object, frame_pointer(frame, 1), &call);
-    if (binding->hook.words == 3) {
-        run_on_stream(&call, precision, frame);
-        return NULL;
-    }
-    call.routine = "cudnnBackendExecute";
-    call_run_uncounted(binding, frame);
-    gpu_describe(&call, precision);
-    if (call.flops && !(int)frame->result[0])
-        graph_add_call(frame_pointer(frame, 3), &call, frame->caller);
+    call_init(&call, binding);
+    framework_describe_caller(&call.operation, frame->caller);
+    plan_describe(binding->object, frame_pointer(frame, 1), &call.operation);
+    call.operation.routine = "cudnnBackendExecute";
+    call.operation.failure = FAILS_BY_STATUS;
+    device_run_into_graph(&call, frame_pointer(frame, 3), frame);
     return NULL;
-}
-
-static void *on_destroy(struct binding *binding, struct call_frame *frame) {
-    plan_forget(frame_pointer(frame, 0));
-    return binding->real;
 }
 
 static void *on_set_attribute(struct binding *binding, struct call_frame *frame) {
@@ -125,15 +113,27 @@ static void *on_set_attribute(struct binding *binding, struct call_frame *frame)
     return binding->real;
 }
 
-static const struct cudnn_function functions[] = {
-    {"cudnnConvolutionForward", on_convolution, 13, {2, 4, 11, 6, false}},
-    {"cudnnConvolutionBiasActivationForward", on_convolution, 18, {2, 4, 16, 6, false}},
-    {"cudnnConvolutionBackwardData", on_convolution, 13, {11, 2, 4, 6, true}},
-    {"cudnnConvolutionBackwardFilter", on_convolution, 13, {2, 11, 4, 6, true}},
-    {"cudnnBackendExecute", on_plan, 3, {0}},
-    {"cudnnBackendPopulateCudaGraph", on_plan, 4, {0}},
-    {"cudnnBackendDestroyDescriptor", on_destroy, 1, {0}},
-    {"cudnnBackendSetAttribute", on_set_attribute, 5, {0}},
+#define CLASSIC(function, count, ...) \
+    { \
+        .name = function, .words = count, .describe = describe_classic, \
+        .failure = FAILS_BY_STATUS, .data = &(const struct classic) { \
+            __VA_ARGS__ \
+        } \
+    }
+
+static const struct entry_point entry_points[] = {
+    CLASSIC("cudnnConvolutionForward", 13, 2, 4, 11, 6, false),
+    CLASSIC("cudnnConvolutionBiasActivationForward", 18, 2, 4, 16, 6, false),
+    CLASSIC("cudnnConvolutionBackwardData", 13, 11, 2, 4, 6, true),
+    CLASSIC("cudnnConvolutionBackwardFilter", 13, 2, 11, 4, 6, true),
+    {.name = "cudnnBackendExecute",
+     .words = 3,
+     .describe = describe_execution,
+     .failure = FAILS_BY_STATUS},
+    {.name = "cudnnBackendPopulateCudaGraph", .words = 4, .handle = on_populate},
+    {.name = "cudnnBackendDestroyDescriptor", .words = 1, .plan = PLAN_FORGET},
+    {.name = "cudnnBackendSetAttribute", .words = 5, .handle = on_set_attribute},
+    {0},
 };
 
 static const struct watched_name unpriced_functions[] = {
@@ -145,15 +145,6 @@ static const struct watched_name unpriced_functions[] = {
 
 bool cudnn_claim(struct object *object, const char *name, struct hook *hook) {
     (void)object;
-    for (const struct cudnn_function *f = functions; f < functions + sizeof functions / sizeof *f;
-         f++) {
-        if (strcmp(name, f->name) == 0) {
-            *hook = (struct hook){.handle = f->handle,
-                                  .data = f,
-                                  .words = f->words,
-                                  .is_math = f->handle == on_convolution || f->handle == on_plan};
-            return true;
-        }
-    }
-    return tripwire_hook(watched_find(unpriced_functions, name), hook);
+    return entry_point_claim(entry_points, name, hook) ||
+           tripwire_hook(watched_find(unpriced_functions, name), hook);
 }

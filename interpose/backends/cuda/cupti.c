@@ -39,7 +39,7 @@ static struct ledger *own_ledger(void) {
 static void on_cuda_call(void *unused, int domain, uint32_t function, const void *data) {
     (void)unused, (void)domain, (void)function;
     const struct call *call = call_running();
-    const struct row *row = call && call->device ? call->rows[run.chain.depth - 1] : NULL;
+    const struct row *row = call && call->operation.device ? call->rows[run.chain.depth - 1] : NULL;
     if (!row)
         return;
     uint32_t correlation = NV_MEMBER(uint32_t, data, NV_CUpti_CallbackData__correlationId);

@@ -80,10 +80,10 @@ static void *on_destroy(struct binding *binding, struct call_frame *frame) {
 static void *on_launch(struct binding *binding, struct call_frame *frame) {
     void *graph = frame_pointer(frame, 0);
     struct call call;
-    call_init(&call, binding, FAILS_BY_STATUS);
-    call.routine = "cuGraphLaunch";
-    call.flops = thread.nesting.running ? 0 : graph_flops(graph);
-    if (!call.flops)
+    call_init(&call, binding);
+    call.operation.routine = "cuGraphLaunch";
+    call.operation.flops = thread.nesting.running ? 0 : graph_flops(graph);
+    if (!call.operation.flops)
         return binding->real;
     void *outer = graph_being_captured(frame_pointer(frame, 1));
     if (outer) {

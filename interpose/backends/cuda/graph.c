@@ -23,7 +23,7 @@ void *graph_being_captured(void *stream) {
     int status = 0;
     void *graph = NULL;
     // The legacy stream cannot be captured, and asking about it is an error while another is.
-    return (uintptr_t)stream > NV_CU_STREAM_LEGACY && cuda_has_driver() &&
+    return (uintptr_t)stream > NV_CU_STREAM_LEGACY && cuda_driver &&
                    CUDA_ASK(NULL, cuStreamGetCaptureInfo_v2, stream, &status, NULL, &graph, NULL,
                             NULL) &&
                    status == NV_CU_STREAM_CAPTURE_STATUS_ACTIVE

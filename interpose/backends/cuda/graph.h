@@ -2,7 +2,7 @@
 // their handles.
 #pragma once
 
-#include "interpose/charge/charge.h"
+#include "interpose/charge/call.h"
 
 // The graph that the stream's work goes into, or NULL if that runs.
 void *graph_being_captured(void *stream);

@@ -1,11 +1,16 @@
 // The loaded CUDA libraries, and the parts of the back end that claim their functions.
 #pragma once
 
+#include "interpose/backend/backend.h"
 #include "interpose/backends/cuda/api.h"
-#include "interpose/backends/cuda/cuda.h"
 
 claimer cublas_claim, cudnn_claim, driver_claim;
-handler on_lt_matmul;
+describer describe_lt_matmul;
+
+extern const struct object *_Atomic cuda_driver;
+
+void cuda_add_library(struct object *object, const char *name);
+void cuda_note_unloaded(const struct object *object);
 
 #define CACHED_LIBRARIES 4
 
@@ -33,6 +38,3 @@ void *cuda_function(struct function_cache *cache, const struct object *asker, co
         NV_##name *function = CUDA_FUNCTION(asker, name); \
         function &&function(__VA_ARGS__) == 0; \
     })
-
-// Gives the call its device, and the precision that it runs in there.
-void gpu_describe(struct call *call, enum precision precision);

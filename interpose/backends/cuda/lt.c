@@ -1,10 +1,7 @@
 // cublasLtMatmul, whose sizes are in descriptors.
 #include "interpose/backend/layers.h"
-#include "interpose/backend/tripwire.h"
 #include "interpose/backends/cuda/libraries.h"
 #include "interpose/backends/cuda/types.h"
-#include "interpose/backends/torch/torch.h"
-#include "interpose/state/run.h"
 
 enum { WORD_OPERATION = 1, WORD_A = 4, WORD_D = 11, WORD_STREAM = 15 };
 
@@ -16,15 +13,16 @@ static const struct blind_spot unreadable = {"A cublasLtMatmul whose sizes are n
     CUDA_ASK(binding->object, cublasLtMatrixLayoutGetAttribute, layout, what, out, sizeof *(out), \
              &(size_t){0})
 #define OPERATION(what, out) \
-    CUDA_ASK(binding->object, cublasLtMatmulDescGetAttribute, operation, what, out, sizeof *(out), \
-             &(size_t){0})
+    CUDA_ASK(binding->object, cublasLtMatmulDescGetAttribute, descriptor, what, out, \
+             sizeof *(out), &(size_t){0})
 
-void *on_lt_matmul(struct binding *binding, struct call_frame *frame) {
-    void *operation = frame_pointer(frame, WORD_OPERATION);
+enum answer describe_lt_matmul(const struct binding *binding, const struct call_frame *frame,
+                               struct operation *operation) {
+    void *descriptor = frame_pointer(frame, WORD_OPERATION);
     void *a = frame_pointer(frame, WORD_A);
     void *d = frame_pointer(frame, WORD_D);
-    if (thread.nesting.running || !run.chain.depth || !operation || !a || !d)
-        return binding->real;
+    if (!descriptor || !a || !d)
+        return ANSWER_PASS_ON;
     struct product product = {0};
     int32_t transposed = 0;
     int32_t compute_type = NO_COMPUTE_TYPE;
@@ -49,13 +47,11 @@ void *on_lt_matmul(struct binding *binding, struct call_frame *frame) {
         product.batch = batch;
 
     struct gpu_type type = cuda_type(data_type);
-    struct call call;
-    call_init(&call, binding, FAILS_BY_STATUS);
-    torch_describe_caller(&call, frame->caller);
-    describe_product(&call, "cublasLtMatmul", product);
-    call.flops = flops_multiply(call.flops, is_complex(type) ? 4 : 1);
-    call.type = type.name;
-    gpu_run(&call, product_precision(type, compute_type, 0), frame_pointer(frame, WORD_STREAM),
-            frame);
-    return NULL;
+    describe_product(operation, "cublasLtMatmul", product);
+    operation->flops = flops_multiply(operation->flops, is_complex(type) ? 4 : 1);
+    operation->type = type.name;
+    operation->is_on_gpu = true;
+    operation->precision = product_precision(type, compute_type, 0);
+    operation->stream = frame_pointer(frame, WORD_STREAM);
+    return ANSWER_COUNT;
 }

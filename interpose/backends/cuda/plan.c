@@ -1,16 +1,12 @@
 #include "interpose/backends/cuda/plan.h"
 
-#include "interpose/backend/handles.h"
-#include "interpose/backend/tripwire.h"
-#include "interpose/state/run.h"
+#include "interpose/backend/plans.h"
 
 #define LONGEST_JSON ((int64_t)64 << 20)
 #define MAX_NOTES 32
 
 static const struct blind_spot unreadable = {"A cuDNN plan that flopspy cannot read",
                                              "Use cuDNN 9, and the newest flopspy."};
-
-static struct handle_table plans = {.value_size = sizeof(struct plan)};
 
 static bool get(const struct object *cudnn, void *descriptor, int what, int type, int64_t room,
                 int64_t *count, void *out) {
@@ -76,33 +72,19 @@ static struct plan read_plan(const struct object *cudnn, void *descriptor) {
     return plan;
 }
 
-enum precision plan_describe(const struct object *cudnn, void *descriptor, struct call *call) {
-    struct plan plan;
-    brief_lock();
-    const struct plan *known = handle_find(&plans, descriptor);
-    if (known)
-        plan = *known;
-    brief_unlock();
-    if (!known) {
-        plan = read_plan(cudnn, descriptor);
-        brief_lock();
-        struct plan *kept = handle_add(&plans, descriptor);
-        if (kept)
-            *kept = plan;
-        brief_unlock();
-    }
-    call->flops = plan.flops;
-    call->shape = plan.shape;
-    call->size_count = plan.size_count;
-    memcpy(call->sizes, plan.sizes, sizeof plan.sizes);
-    call->type = plan.type.name;
-    // PyTorch runs a transposed convolution forward as another's gradient.
-    call->direction = call->direction ?: plan.is_backward ? DIRECTION_BACKWARD : DIRECTION_FORWARD;
-    return plan.type.precision;
-}
-
-void plan_forget(const void *descriptor) {
-    brief_lock();
-    handle_remove(&plans, descriptor);
-    brief_unlock();
+void plan_describe(const struct object *cudnn, void *descriptor, struct operation *operation) {
+    if (plan_recall(descriptor, operation))
+        return;
+    struct plan plan = read_plan(cudnn, descriptor);
+    enum direction own = plan.is_backward ? DIRECTION_BACKWARD : DIRECTION_FORWARD;
+    enum direction callers = operation->direction;
+    operation->flops = plan.flops;
+    operation->shape = plan.shape;
+    operation->size_count = plan.size_count;
+    memcpy(operation->sizes, plan.sizes, sizeof plan.sizes);
+    operation->type = plan.type.name;
+    operation->precision = plan.type.precision;
+    operation->direction = own;
+    plan_remember(descriptor, operation);
+    operation->direction = callers ?: own;
 }

@@ -5,7 +5,5 @@
 #include "interpose/backends/cuda/libraries.h"
 #include "interpose/backends/cuda/plan_graph.h"
 
-// Fills in the call's FLOPs, shape, type and direction, and returns its precision.
-enum precision plan_describe(const struct object *cudnn, void *descriptor, struct call *call);
-
-void plan_forget(const void *descriptor);
+// Fills in the FLOPs, shape, type, precision and direction.
+void plan_describe(const struct object *cudnn, void *descriptor, struct operation *operation);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-bool describe_cudnn_convolution(struct call *call, const struct cudnn_tensor *input,
+bool describe_cudnn_convolution(struct operation *operation, const struct cudnn_tensor *input,
                                 const struct cudnn_tensor *weights,
                                 const struct cudnn_tensor *output) {
     int dimensions = output->rank - 2;
@@ -19,7 +19,7 @@ bool describe_cudnn_convolution(struct call *call, const struct cudnn_tensor *in
         c.output[i] = output->sizes[2 + i];
         c.kernel[i] = weights->sizes[2 + i];
     }
-    describe_convolution(call, &c, 1);
+    describe_convolution(operation, &c, 1);
     return true;
 }
 
@@ -61,7 +61,7 @@ static struct gpu_type type_of(const struct json *tensor) {
     return gpu_type_named("other");
 }
 
-static bool describe_matmul(struct call *call, const struct cudnn_tensor *a,
+static bool describe_matmul(struct operation *operation, const struct cudnn_tensor *a,
                             const struct cudnn_tensor *b, const struct cudnn_tensor *c) {
     if (a->rank < 2 || b->rank < 2 || c->rank < 2)
         return false;
@@ -70,27 +70,27 @@ static bool describe_matmul(struct call *call, const struct cudnn_tensor *a,
     for (int i = 0; i < c->rank - 2; i++)
         if (__builtin_mul_overflow(product.batch, c->sizes[i], &product.batch))
             return false;
-    describe_product(call, NULL, product);
+    describe_product(operation, NULL, product);
     return true;
 }
 
-static bool describe_sdpa(struct call *call, const struct cudnn_tensor *q,
+static bool describe_sdpa(struct operation *operation, const struct cudnn_tensor *q,
                           const struct cudnn_tensor *k, const struct cudnn_tensor *o) {
     if (q->rank != 4 || k->rank != 4 || o->rank != 4)
         return false;
-    describe_attention(call, (struct attention){q->sizes[0], q->sizes[1], q->sizes[2], k->sizes[2],
-                                                q->sizes[3], o->sizes[3]});
+    describe_attention(operation, (struct attention){q->sizes[0], q->sizes[1], q->sizes[2],
+                                                     k->sizes[2], q->sizes[3], o->sizes[3]});
     return true;
 }
 
-static const struct operation {
+static const struct node_kind {
     const char *name; // a part of it
     const char *roles[3];
     int typed_role; // an input, since a fused operation's output may be a wider intermediate
     bool is_backward;
-    bool (*describe)(struct call *, const struct cudnn_tensor *, const struct cudnn_tensor *,
+    bool (*describe)(struct operation *, const struct cudnn_tensor *, const struct cudnn_tensor *,
                      const struct cudnn_tensor *);
-} operations[] = {
+} node_kinds[] = {
     {"CONVOLUTION_FORWARD", {"X", "W", "Y"}, 1, false, describe_cudnn_convolution},
     {"CONVOLUTION_BACKWARD_DATA", {"dX", "W", "dY"}, 1, true, describe_cudnn_convolution},
     {"CONVOLUTION_BACKWARD_FILTER", {"X", "dW", "dY"}, 2, true, describe_cudnn_convolution},
@@ -99,13 +99,13 @@ static const struct operation {
     {"SDPA_BWD", {"Q", "K", "O"}, 0, true, describe_sdpa},
 };
 
-static bool is_element_wise(const char *operation) {
+static bool is_element_wise(const char *kind) {
     static const char *const parts[] = {
         "POINTWISE",   "REDUCTION", "NORM",      "RESAMPLE", "RESHAPE", "CONCAT",
         "RNG",         "SIGNAL",    "GEN_STATS", "BN_",      "SOFTMAX", "PAGED_CACHE",
         "BLOCK_SCALE", "BAND_MA",   "TRANSPOSE", "SLICE",    "ROPE"};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
-        if (strstr(operation, parts[i]))
+        if (strstr(kind, parts[i]))
             return true;
     return false;
 }
@@ -123,34 +123,35 @@ static bool has_member_like(const struct json *object, const char *part) {
 }
 
 static bool has_sizes_on_device(const struct json *graph, const struct json *node,
-                                const struct operation *operation) {
+                                const struct node_kind *kind) {
     return has_member_like(node, "seqLenQ") || has_member_like(node, "seqLenKV") ||
            has_member_like(node, "override") ||
-           has_member_like(operand(graph, node, operation->roles[0]), "raggedOffset");
+           has_member_like(operand(graph, node, kind->roles[0]), "raggedOffset");
 }
 
 // Returns false if the node may do work that is not counted.
 static bool add_node(struct plan *plan, const struct json *graph, const struct json *node) {
     const char *name = text_of(node, "operation");
-    for (const struct operation *o = operations; o < operations + sizeof operations / sizeof *o;
+    for (const struct node_kind *o = node_kinds; o < node_kinds + sizeof node_kinds / sizeof *o;
          o++) {
         if (!strstr(name, o->name))
             continue;
         struct cudnn_tensor tensors[3];
         for (int i = 0; i < 3; i++)
             tensors[i] = sizes_of(operand(graph, node, o->roles[i]));
-        struct call call = {.direction = o->is_backward ? DIRECTION_BACKWARD : DIRECTION_FORWARD};
-        if (!o->describe(&call, &tensors[0], &tensors[1], &tensors[2]))
+        struct operation operation = {.direction =
+                                          o->is_backward ? DIRECTION_BACKWARD : DIRECTION_FORWARD};
+        if (!o->describe(&operation, &tensors[0], &tensors[1], &tensors[2]))
             return false;
         if (!plan->flops) {
-            *plan = (struct plan){.shape = call.shape,
-                                  .size_count = call.size_count,
+            *plan = (struct plan){.shape = operation.shape,
+                                  .size_count = operation.size_count,
                                   .is_backward = o->is_backward,
                                   .type = type_of(operand(graph, node, o->roles[o->typed_role]))};
-            memcpy(plan->sizes, call.sizes, sizeof plan->sizes);
+            memcpy(plan->sizes, operation.sizes, sizeof plan->sizes);
         }
         plan->is_upper_bound |= has_sizes_on_device(graph, node, o);
-        plan->flops = flops_add(plan->flops, call.flops);
+        plan->flops = flops_add(plan->flops, operation.flops);
         return true;
     }
     return is_element_wise(name);

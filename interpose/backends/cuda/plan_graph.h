@@ -13,7 +13,7 @@ struct cudnn_tensor {
 };
 
 // Returns false if these are not a convolution's.
-bool describe_cudnn_convolution(struct call *call, const struct cudnn_tensor *input,
+bool describe_cudnn_convolution(struct operation *operation, const struct cudnn_tensor *input,
                                 const struct cudnn_tensor *weights,
                                 const struct cudnn_tensor *output);
 

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "interpose/backends/cuda/api.h"
-#include "settings/settings.h"
 
 #define BASIC_MATH_MODES 3
 

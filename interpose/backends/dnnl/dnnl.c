@@ -1,10 +1,7 @@
-#include "interpose/backends/dnnl/dnnl.h"
-
+// oneDNN 2 and 3: its primitives, and its own matrix products.
+#include "interpose/backend/backend.h"
 #include "interpose/backend/layers.h"
-#include "interpose/backend/tripwire.h"
 #include "interpose/backends/dnnl/library.h"
-#include "interpose/backends/torch/torch.h"
-#include "interpose/state/run.h"
 
 #define MAX_LIBRARIES 8
 
@@ -30,11 +27,11 @@ struct execution {
 // A backward primitive has gradients in the place of some operands, and of the same sizes.
 static struct dnnl_tensor operand_or_gradient(const struct dnnl_library *library,
                                               const void *description, enum operand operand,
-                                              struct call *call) {
+                                              struct operation *operation) {
     struct dnnl_tensor tensor = dnnl_operand(library, description, (int)operand);
     if (tensor.rank)
         return tensor;
-    call->direction = DIRECTION_BACKWARD;
+    operation->direction = DIRECTION_BACKWARD;
     return dnnl_operand(library, description, (int)operand + 1);
 }
 
@@ -46,7 +43,7 @@ static int64_t elements(struct dnnl_tensor tensor, int from, int to) {
 }
 
 // Grouped weights have one more dimension, in front.
-static void convolution(const struct execution *e, bool transposed, struct call *call) {
+static void convolution(const struct execution *e, bool transposed, struct operation *operation) {
     struct convolution c = {.dimensions = e->source.rank - 2,
                             .transposed = transposed,
                             .batch = e->source.sizes[0],
@@ -64,7 +61,7 @@ static void convolution(const struct execution *e, bool transposed, struct call 
     for (int i = 0; i < e->argument_count; i++)
         if (dnnl_is_fused_convolution(e->library, e->arguments[i].role))
             blind_spot_warn(&unpriced);
-    describe_convolution(call, &c, 1);
+    describe_convolution(operation, &c, 1);
 }
 
 static struct dnnl_tensor as_executed(const struct execution *e, struct dnnl_tensor planned,
@@ -81,87 +78,96 @@ static struct dnnl_tensor as_executed(const struct execution *e, struct dnnl_ten
     return planned;
 }
 
-static void matmul(const struct execution *e, struct call *call) {
+static void matmul(const struct execution *e, struct operation *operation) {
     struct dnnl_tensor source = as_executed(e, e->source, ROLE_SOURCE);
     struct dnnl_tensor result = as_executed(e, e->destination, ROLE_DESTINATION);
     int rank = result.rank;
     if (source.is_sparse || e->weights.is_sparse || rank < 2)
         blind_spot_warn(&unpriced);
     else
-        describe_product(call, "matmul",
+        describe_product(operation, "matmul",
                          (struct product){elements(result, 0, rank - 2), result.sizes[rank - 2],
                                           result.sizes[rank - 1], source.sizes[source.rank - 1]});
 }
 
 // dnnl_primitive_execute(primitive, stream, count, arguments)
-static void *on_execute(struct binding *binding, struct call_frame *frame) {
+static enum answer describe_primitive(const struct binding *binding, const struct call_frame *frame,
+                                      struct operation *operation) {
     struct dnnl_library *library = (struct dnnl_library *)binding->hook.data;
     const void *description = NULL;
-    if (thread.nesting.running || !run.chain.depth)
-        return binding->real;
-    if (!dnnl_prepare(library)) {
-        blind_spot_warn(&unknown);
-        return binding->real;
-    }
+    if (!dnnl_prepare(library))
+        return cannot_price(&unknown);
     if (!frame_pointer(frame, 0) || library->get_description(frame_pointer(frame, 0), &description))
-        return binding->real;
+        return ANSWER_PASS_ON;
     enum primitive_kind kind = dnnl_kind(library, description);
     if (kind == PRIMITIVE_RNN)
-        blind_spot_warn(&unpriced);
-    if (kind == PRIMITIVE_OTHER || kind == PRIMITIVE_RNN)
-        return binding->real;
+        return cannot_price(&unpriced);
+    if (kind == PRIMITIVE_OTHER)
+        return ANSWER_PASS_ON;
 
-    struct call call;
-    call_init(&call, binding, FAILS_BY_STATUS);
-    call.direction = torch_direction(frame->caller) ?: DIRECTION_FORWARD;
-    struct execution e = {library,
-                          frame_pointer(frame, 3),
-                          frame_pointer(frame, 3) ? (int)frame_word(frame, 2) : 0,
-                          operand_or_gradient(library, description, OPERAND_SOURCE, &call),
-                          operand_or_gradient(library, description, OPERAND_WEIGHTS, &call),
-                          operand_or_gradient(library, description, OPERAND_DESTINATION, &call)};
+    operation->direction = operation->direction ?: DIRECTION_FORWARD;
+    struct execution e = {
+        library,
+        frame_pointer(frame, 3),
+        frame_pointer(frame, 3) ? (int)frame_word(frame, 2) : 0,
+        operand_or_gradient(library, description, OPERAND_SOURCE, operation),
+        operand_or_gradient(library, description, OPERAND_WEIGHTS, operation),
+        operand_or_gradient(library, description, OPERAND_DESTINATION, operation)};
     if (!e.source.rank || !e.weights.rank || !e.destination.rank)
-        return binding->real;
+        return ANSWER_PASS_ON;
     if (kind == PRIMITIVE_MATMUL)
-        matmul(&e, &call);
+        matmul(&e, operation);
     else if (kind == PRIMITIVE_INNER_PRODUCT)
-        describe_product(&call, "linear",
+        describe_product(operation, "linear",
                          (struct product){1, e.source.sizes[0], e.destination.sizes[1],
                                           elements(e.source, 1, e.source.rank)});
     else
-        convolution(&e, kind == PRIMITIVE_DECONVOLUTION, &call);
-    call.type = e.source.type;
-    layer_run(&call, frame);
-    return NULL;
+        convolution(&e, kind == PRIMITIVE_DECONVOLUTION, operation);
+    operation->type = e.source.type;
+    return ANSWER_COUNT;
 }
 
-static const struct gemm {
-    const char *routine; // after dnnl_ or dnnl_threadpool_interop_
+static void *on_execute(struct binding *binding, struct call_frame *frame) {
+    return backend_handle(binding, frame, describe_primitive, FAILS_BY_STATUS);
+}
+
+struct gemm {
+    const char *routine;
     const char *type;
     uint8_t first_size; // m, n and k follow the options
-    uint8_t words;
-} gemms[] = {
-    {"sgemm", "float32", 2, 11},
-    {"gemm_bf16bf16f32", "bfloat16", 2, 11},
-    {"gemm_u8s8s32", "uint8", 3, 15},
-    {"gemm_s8s8s32", "int8", 3, 15},
 };
 
-static void *on_gemm(struct binding *binding, struct call_frame *frame) {
-    const struct gemm *gemm = binding->hook.data;
-    if (thread.nesting.running || !run.chain.depth)
-        return binding->real;
-    struct call call;
-    call_init(&call, binding, FAILS_BY_STATUS);
-    describe_product(&call, gemm->routine,
+static enum answer describe_gemm(const struct binding *binding, const struct call_frame *frame,
+                                 struct operation *operation) {
+    const struct gemm *gemm = entry_point_of(binding)->data;
+    describe_product(operation, gemm->routine,
                      (struct product){1, (int64_t)frame_word(frame, gemm->first_size),
                                       (int64_t)frame_word(frame, gemm->first_size + 1),
                                       (int64_t)frame_word(frame, gemm->first_size + 2)});
-    call.type = gemm->type;
-    call.direction = torch_direction(frame->caller);
-    layer_run(&call, frame);
-    return NULL;
+    operation->type = gemm->type;
+    return ANSWER_COUNT;
 }
+
+#define GEMM_AS(prefix, routine, type, first_size, count) \
+    { \
+        .name = prefix routine, .words = count, .describe = describe_gemm, \
+        .failure = FAILS_BY_STATUS, .data = &(const struct gemm) { \
+            routine, type, first_size \
+        } \
+    }
+
+// Each has a second form, which takes a pool of threads too.
+#define GEMM(routine, type, first_size, words) \
+    GEMM_AS("dnnl_", routine, type, first_size, words), \
+        GEMM_AS("dnnl_threadpool_interop_", routine, type, first_size, (words) + 1)
+
+static const struct entry_point gemms[] = {
+    GEMM("sgemm", "float32", 2, 11),
+    GEMM("gemm_bf16bf16f32", "bfloat16", 2, 11),
+    GEMM("gemm_u8s8s32", "uint8", 3, 15),
+    GEMM("gemm_s8s8s32", "int8", 3, 15),
+    {0},
+};
 
 static struct dnnl_library *library_of(const struct object *object) {
     for (struct dnnl_library *library = libraries; library < libraries + MAX_LIBRARIES; library++)
@@ -180,29 +186,21 @@ static bool claim_execute(struct object *object, struct hook *hook) {
     return true;
 }
 
-bool dnnl_claim(struct object *object, const char *name, struct hook *hook) {
+static bool claim(struct object *object, const char *name, struct hook *hook) {
     if (name[0] != 'd' || name[1] != 'n' || !starts_with(name, "dnnl_"))
         return false;
-    name += strlen("dnnl_");
-    if (strcmp(name, "primitive_execute") == 0)
+    if (strcmp(name, "dnnl_primitive_execute") == 0)
         return claim_execute(object, hook);
-    if (strstr(name, "partition_execute") || starts_with(name, "brgemm_execute") ||
+    if (strstr(name, "partition_execute") || starts_with(name, "dnnl_brgemm_execute") ||
         strstr(name, "interop_primitive_execute"))
         return tripwire_hook(&unpriced, hook);
-    bool has_pool = starts_with(name, "threadpool_interop_");
-    name += has_pool ? strlen("threadpool_interop_") : 0;
-    for (const struct gemm *gemm = gemms; gemm < gemms + sizeof gemms / sizeof *gemms; gemm++) {
-        if (strcmp(name, gemm->routine) == 0) {
-            *hook = (struct hook){
-                .handle = on_gemm, .data = gemm, .words = gemm->words + has_pool, .is_math = true};
-            return true;
-        }
-    }
-    return false;
+    return entry_point_claim(gemms, name, hook);
 }
 
-void dnnl_note_unloaded(const struct object *object) {
+static void note_unloaded(const struct object *object) {
     struct dnnl_library *library = library_of(object);
     if (library)
         memset(library, 0, sizeof *library);
 }
+
+const struct backend dnnl_backend = {.name = "oneDNN", .claim = claim, .unloaded = note_unloaded};

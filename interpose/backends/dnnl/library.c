@@ -1,5 +1,6 @@
 // The numbers here are those of dnnl_types.h.
 #include "interpose/backends/dnnl/library.h"
+#include "interpose/bind/binding.h"
 
 enum { QUERY_KIND = 2, QUERY_RANK = 256, QUERY_SIZES, QUERY_TYPE, QUERY_FORMAT = 262 };
 enum { FORMAT_SPARSE = 4 };

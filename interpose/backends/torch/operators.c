@@ -6,23 +6,24 @@ static int64_t batch_of(const struct tensor *tensor) {
     return matrix ? tensor->elements / matrix : 0;
 }
 
-static void matrices(const struct operands *o, struct call *call) {
-    describe_product(call, call->routine,
+static void matrices(const struct operands *o, struct operation *operation) {
+    describe_product(operation, operation->routine,
                      (struct product){batch_of(&o->a), size_from_end(&o->a, 2),
                                       size_from_end(&o->b, 1),
                                       size_from_end(&o->a, 1) * o->a.values_per_element});
 }
 
 // Rows times weights in any layout, or a matrix or a vector times a vector.
-static void linear(const struct operands *o, struct call *call) {
+static void linear(const struct operands *o, struct operation *operation) {
     int64_t k = size_from_end(&o->a, 1);
     if (k)
-        describe_product(call, call->routine,
+        describe_product(operation, operation->routine,
                          (struct product){1, o->a.elements / k, o->b.elements / k, k});
 }
 
-static void outer(const struct operands *o, struct call *call) {
-    describe_product(call, call->routine, (struct product){1, o->a.elements, o->b.elements, 1});
+static void outer(const struct operands *o, struct operation *operation) {
+    describe_product(operation, operation->routine,
+                     (struct product){1, o->a.elements, o->b.elements, 1});
 }
 
 // Fills in what input and weights tell. Weights that are packed may have their groups apart.
@@ -51,7 +52,7 @@ static __int128 along(struct integers values, size_t dimension) {
     return values.count > dimension ? values.first[dimension] : values.count ? values.first[0] : 0;
 }
 
-static void convolution(const struct operands *o, struct call *call) {
+static void convolution(const struct operands *o, struct operation *operation) {
     struct convolution c;
     if (!read_convolution(o, &c))
         return;
@@ -64,34 +65,36 @@ static void convolution(const struct operands *o, struct call *call) {
                                                    along(o->output_padding, i) + 1
                                              : (c.input[i] - lost - 1) / stride + 1);
     }
-    describe_convolution(call, &c, 1);
+    describe_convolution(operation, &c, 1);
 }
 
-static void convolution_gradients(const struct operands *o, struct call *call) {
+static void convolution_gradients(const struct operands *o, struct operation *operation) {
     struct convolution c;
     if (!read_convolution(o, &c))
         return;
     for (int i = 0; i < c.dimensions; i++)
         c.output[i] = size_from_end(&o->c, c.dimensions - i);
-    describe_convolution(call, &c, !!(o->gradients & 0xff) + !!(o->gradients & 0xff00));
+    describe_convolution(operation, &c, !!(o->gradients & 0xff) + !!(o->gradients & 0xff00));
 }
 
-static void depthwise(const struct operands *o, struct call *call) {
+static void depthwise(const struct operands *o, struct operation *operation) {
     struct operands grouped = *o;
     grouped.groups = size_from_end(&o->a, o->a.rank > 1 ? o->a.rank - 1 : 1);
-    (call->direction == DIRECTION_BACKWARD ? convolution_gradients : convolution)(&grouped, call);
+    (operation->direction == DIRECTION_BACKWARD ? convolution_gradients : convolution)(&grouped,
+                                                                                       operation);
 }
 
-static void attention(const struct operands *o, struct call *call) {
-    describe_attention(call, (struct attention){size_from_end(&o->a, 4), size_from_end(&o->a, 3),
-                                                size_from_end(&o->a, 2), size_from_end(&o->b, 2),
-                                                size_from_end(&o->a, 1), size_from_end(&o->c, 1)});
+static void attention(const struct operands *o, struct operation *operation) {
+    describe_attention(operation,
+                       (struct attention){size_from_end(&o->a, 4), size_from_end(&o->a, 3),
+                                          size_from_end(&o->a, 2), size_from_end(&o->b, 2),
+                                          size_from_end(&o->a, 1), size_from_end(&o->c, 1)});
 }
 
 // The input, and the first hidden state. No other kind of layer is fused.
-static void lstm(const struct operands *o, struct call *call) {
-    describe_lstm(call, (struct lstm){size_from_end(&o->a, 3), size_from_end(&o->a, 2),
-                                      size_from_end(&o->a, 1), size_from_end(&o->b, 1)});
+static void lstm(const struct operands *o, struct operation *operation) {
+    describe_lstm(operation, (struct lstm){size_from_end(&o->a, 3), size_from_end(&o->a, 2),
+                                           size_from_end(&o->a, 1), size_from_end(&o->b, 1)});
 }
 
 #define TWO "RKNS_6TensorES3_"
@@ -177,3 +180,5 @@ const struct operator_row operator_rows[] = {
     {0},
 };
 // clang-format on
+
+_Static_assert(sizeof operator_rows / sizeof *operator_rows <= MAX_OPERATOR_ROWS, "raise that");

@@ -37,10 +37,12 @@ struct operator_row {
     const char *parameters; // how their mangling begins, as far as they are read
     const char *arguments;
     // Leaves the FLOPs at zero if the operands make no sense. The operator will say so.
-    void (*describe)(const struct operands *operands, struct call *call);
+    void (*describe)(const struct operands *operands, struct operation *operation);
     const char *routine; // unless that is the describer's to choose
     enum operator_flags flags;
 };
+
+#define MAX_OPERATOR_ROWS 1024
 
 // The last has no name.
 extern const struct operator_row operator_rows[];

@@ -1,4 +1,5 @@
 #include "interpose/backends/torch/tensor.h"
+#include "interpose/bind/binding.h"
 
 #define SIZES_CUSTOM "_ZNK3c1010TensorImpl12sizes_customEv"
 #define UNDEFINED_TENSOR "_ZN3c1019UndefinedTensorImpl10_singletonE"

@@ -1,12 +1,10 @@
-#include "interpose/backends/torch/torch.h"
-
-#include "interpose/backend/tripwire.h"
-#include "interpose/backends/cuda/cuda.h"
-#include "interpose/backends/cuda/types.h"
+// PyTorch's operators. Its convolutions on the CPU go to a private copy of oneDNN, so they are
+// caught above that, by the C++ names that libtorch_cpu.so exports.
+#include "interpose/backend/backend.h"
 #include "interpose/backends/torch/autograd.h"
 #include "interpose/backends/torch/operators.h"
 #include "interpose/backends/torch/unseen.h"
-#include "interpose/state/run.h"
+#include "interpose/join/wake.h"
 
 #define NATIVE "_ZN2at6native"
 #define GRAPH_TASK "_ZN5torch8autograd25get_current_graph_task_idEv"
@@ -15,13 +13,13 @@
 // caller is deep in PyTorch, and so they lie within the stack.
 #define OPERATOR_WORDS 40
 
-struct object *_Atomic torch_object;
+static struct object *_Atomic torch_object;
 
 enum { CUDA_KERNELS, CUDA_LINALG, CUDA_CORE, CUDA_PART_COUNT };
 static const struct object *_Atomic cuda_parts[CUDA_PART_COUNT];
 
 static int (*current_graph_task)(void);
-static uint64_t rows_found;
+static bool rows_found[MAX_OPERATOR_ROWS];
 static _Atomic bool is_recognised;
 
 static const struct blind_spot changed_operator = {
@@ -30,12 +28,12 @@ static const struct blind_spot changed_operator = {
 static const struct blind_spot other_device = {"PyTorch on an accelerator other than CUDA",
                                                "To count the same work, run it on the CPU."};
 
-bool torch_in_backward(void) {
+static bool is_in_backward(void) {
     return (thread.origin && thread.origin->in_backward) ||
            (current_graph_task && current_graph_task() >= 0);
 }
 
-bool torch_contains(uintptr_t address) {
+static bool contains(uintptr_t address) {
     const struct object *parts[] = {torch_object, cuda_parts[CUDA_KERNELS],
                                     cuda_parts[CUDA_LINALG]};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
@@ -117,14 +115,15 @@ static bool read_operands(const char *letters, const struct call_frame *frame, s
     return true;
 }
 
-static void *on_operator(struct binding *binding, struct call_frame *frame) {
-    if (thread.nesting.running || !is_recognised || !run.chain.depth)
-        return binding->real;
+static enum answer describe(const struct binding *binding, const struct call_frame *frame,
+                            struct operation *operation) {
+    if (!is_recognised)
+        return ANSWER_PASS_ON;
     const struct operator_row *row = binding->hook.data;
     struct operands operands = {0};
     if (!read_operands(row->arguments, frame, &operands)) {
         fall_back();
-        return binding->real;
+        return ANSWER_PASS_ON;
     }
     // Other work on CUDA is left to cuBLAS and cuDNN, which know its precision. Meta tensors have
     // none.
@@ -132,25 +131,25 @@ static void *on_operator(struct binding *binding, struct call_frame *frame) {
     if (device > DEVICE_CUDA && device != DEVICE_META)
         blind_spot_warn(&other_device);
     if (!(row->flags & IS_CUDA_KERNEL) && (device != DEVICE_CPU || operands.b.device != DEVICE_CPU))
-        return binding->real;
+        return ANSWER_PASS_ON;
 
-    struct call call;
-    call_init(&call, binding, FAILS_BY_EXCEPTION);
-    call.routine = row->routine;
-    call.type = operands.a.type;
-    call.is_operator = true;
-    call.direction = (row->flags & IS_BACKWARD) ? DIRECTION_BACKWARD : DIRECTION_FORWARD;
-    row->describe(&operands, &call);
+    bool is_in_backward_pass = operation->direction == DIRECTION_BACKWARD;
+    operation->routine = row->routine;
+    operation->type = operands.a.type;
+    operation->is_operator = true;
+    operation->direction = (row->flags & IS_BACKWARD) ? DIRECTION_BACKWARD : DIRECTION_FORWARD;
+    row->describe(&operands, operation);
     // A checkpointed layer runs forward again during the backward pass, at its forward price.
-    if (torch_in_backward())
-        call.direction = DIRECTION_BACKWARD;
-    call.flops = operands.a.is_complex ? flops_multiply(call.flops, 4) : call.flops;
-    if (row->flags & IS_CUDA_KERNEL)
-        gpu_run(&call, gpu_type_named(call.type).precision,
-                device == DEVICE_CUDA ? current_stream() : NULL, frame);
-    else
-        layer_run(&call, frame);
-    return NULL;
+    if (is_in_backward_pass)
+        operation->direction = DIRECTION_BACKWARD;
+    operation->flops = flops_multiply(operation->flops, operands.a.is_complex ? 4 : 1);
+    operation->is_on_gpu = row->flags & IS_CUDA_KERNEL;
+    operation->stream = operation->is_on_gpu && device == DEVICE_CUDA ? current_stream() : NULL;
+    return ANSWER_COUNT;
+}
+
+static void *on_operator(struct binding *binding, struct call_frame *frame) {
+    return backend_handle(binding, frame, describe, FAILS_BY_EXCEPTION);
 }
 
 static void *on_changed_operator(struct binding *binding, struct call_frame *frame) {
@@ -171,7 +170,7 @@ static bool claim_operator(const char *name, struct hook *hook) {
             *hook = (struct hook){.handle = on_changed_operator};
             return true;
         }
-        rows_found |= (uint64_t)1 << (row - operator_rows);
+        rows_found[row - operator_rows] = true;
         *hook = (struct hook){
             .handle = on_operator, .data = row, .words = OPERATOR_WORDS, .is_math = true};
         return true;
@@ -179,10 +178,12 @@ static bool claim_operator(const char *name, struct hook *hook) {
     return false;
 }
 
-void torch_notice(struct object *object) {
+static void note_found(struct object *object) {
+    static const struct framework pytorch = {is_in_backward, contains};
     static const char *const names[] = {"libtorch_cuda.", "libtorch_cuda_linalg.", "libc10_cuda."};
     if (!torch_object && starts_with(object->soname, "libtorch_cpu.")) {
         torch_object = object;
+        framework = &pytorch;
         object->library_name = "PyTorch";
     }
     for (int i = 0; i < CUDA_PART_COUNT; i++) {
@@ -197,7 +198,7 @@ void torch_notice(struct object *object) {
     }
 }
 
-bool torch_claim(struct object *object, const char *name, struct hook *hook) {
+static bool claim(struct object *object, const char *name, struct hook *hook) {
     if (name[0] != '_' || name[1] != 'Z' || name[2] != 'N' || !name[3])
         return object == torch_object && (name[0] == 't' || name[0] == 'a') &&
                unseen_claim(name, hook);
@@ -215,16 +216,18 @@ bool torch_claim(struct object *object, const char *name, struct hook *hook) {
 
 static bool found_all(enum operator_flags flag) {
     for (const struct operator_row *row = operator_rows; row->name; row++)
-        if ((row->flags & flag) && !(rows_found >> (row - operator_rows) & 1))
+        if ((row->flags & flag) && !rows_found[row - operator_rows])
             return false;
     return true;
 }
 
 // The core's signatures also tell the age of std::optional from that of c10::optional, in which the
 // same mangled name took its arguments differently.
-void torch_note_loaded(struct object *object) {
+static void note_loaded(struct object *object, const struct elf_file *file) {
+    (void)file;
     if (object != torch_object)
         return;
+    wake_now();
     is_recognised = found_all(IS_CORE) && current_graph_task && !object->is_symbolic;
     if (is_recognised)
         unseen_arm(found_all(IS_FUSED));
@@ -232,7 +235,7 @@ void torch_note_loaded(struct object *object) {
         fall_back();
 }
 
-void torch_note_unloaded(const struct object *object) {
+static void note_unloaded(const struct object *object) {
     tensor_note_unloaded(object);
     if (object == cuda_parts[CUDA_CORE])
         get_stream = NULL;
@@ -241,7 +244,15 @@ void torch_note_unloaded(const struct object *object) {
             cuda_parts[i] = NULL;
     if (object == torch_object) {
         torch_object = NULL;
+        framework = NULL;
         current_graph_task = NULL;
-        rows_found = 0;
+        memset(rows_found, 0, sizeof rows_found);
     }
 }
+
+const struct backend torch_backend = {.name = "PyTorch",
+                                      .claim = claim,
+                                      .claims_cpp = true,
+                                      .found = note_found,
+                                      .loaded = note_loaded,
+                                      .unloaded = note_unloaded};

@@ -4,6 +4,8 @@
 
 #include "base/hash.h"
 #include "base/output.h"
+#include "interpose/charge/account.h"
+#include "interpose/charge/charge.h"
 #include "interpose/join/wake.h"
 #include "interpose/site/resolve.h"
 #include "interpose/state/run.h"
@@ -32,13 +34,12 @@ int api_add_flops(const char *name, flops_t flops, uintptr_t caller, bool is_ind
     size_t length = strnlen(name, LONGEST_KERNEL_NAME);
     memcpy(brief, name, length);
     struct call call;
-    call_init(&call, NULL, FAILS_BY_HANDLER);
-    call.routine = brief;
-    call.name_hash = hash_bytes(brief, length);
-    call.type = NULL;
-    call.shape = "declared";
-    call.flops = call.bulk = flops;
-    call.is_operator = is_indirect;
+    call_init(&call, NULL);
+    call.operation.routine = brief;
+    call.operation.name_hash = hash_bytes(brief, length);
+    call.operation.shape = "declared";
+    call.operation.flops = call.operation.bulk = flops;
+    call.operation.is_operator = is_indirect;
     call_declare(&call, caller);
     return 0;
 }

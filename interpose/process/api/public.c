@@ -2,6 +2,8 @@
 #include <errno.h>
 
 #include "flopspy.h"
+#include "interpose/charge/account.h"
+#include "interpose/charge/regions.h"
 #include "interpose/process/api/api.h"
 #include "interpose/state/run.h"
 

@@ -2,6 +2,7 @@
 // python/flopspy/_library.py declares the same functions and structures.
 #include "base/output.h"
 #include "formulas/layers.h"
+#include "interpose/charge/regions.h"
 #include "interpose/join/wake.h"
 #include "interpose/process/api/api.h"
 #include "interpose/process/api/cpython.h"
@@ -110,7 +111,7 @@ struct scope_state {
 PRIVATE(void, scope_begin, struct scope_state *state, struct wide limit, bool with_workers,
         bool traces) {
     struct scope_terms terms = {.limit = from_wide(limit),
-                                .opener = from_wide(limit) < AMOUNT_MAX ? cpython.own_thread() : 0,
+                                .opener = from_wide(limit) < FLOPS_MAX ? cpython.own_thread() : 0,
                                 .with_workers = with_workers,
                                 .traces = traces};
     api_coverage(with_workers);
@@ -182,7 +183,7 @@ PRIVATE(bool, report, const struct snapshot *start, const struct snapshot *end, 
     if (!arena.exhausted)
         api_collect(&profile, &span);
     profile.budget = (struct profile_budget){.limit = from_wide(limit),
-                                             .has_limit = from_wide(limit) < AMOUNT_MAX,
+                                             .has_limit = from_wide(limit) < FLOPS_MAX,
                                              .exceeded = profile.total.flops > from_wide(limit)};
     if (strcmp(format, "text") == 0)
         format_text(

@@ -3,8 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "interpose/backends/blas/blas.h"
+#include "interpose/backends/blas/libraries.h"
 #include "interpose/charge/measure.h"
+#include "interpose/join/join.h"
 #include "interpose/state/console.h"
 #include "interpose/state/run.h"
 #include "session/executable.h"

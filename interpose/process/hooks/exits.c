@@ -3,6 +3,7 @@
 
 #include "interpose/charge/charge.h"
 #include "interpose/charge/stop.h"
+#include "interpose/join/join.h"
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/state/run.h"
 

@@ -2,6 +2,7 @@
 // is written before the launcher hears of it.
 #include <errno.h>
 
+#include "interpose/charge/ending.h"
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/state/run.h"
 

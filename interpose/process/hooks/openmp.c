@@ -1,8 +1,9 @@
 // The threads that work for one counted call may reach exported routines themselves. So a parallel
 // region that opens inside a call runs with every member inside that call. One that the user opens
 // is left alone, and each call in it counts, at the Python line that opened it if there is one.
-#include "interpose/backends/torch/torch.h"
+#include "interpose/backend/framework.h"
 #include "interpose/charge/charge.h"
+#include "interpose/charge/regions.h"
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/state/run.h"
 
@@ -25,13 +26,13 @@ static bool open_region(struct region *region, void *body, const struct call_fra
     region->body = body;
     region->opening = opening;
     region->origin = thread.origin;
-    region->has_named = context_has_regions();
+    region->has_named = run.has_regions;
     if (region->has_named)
         region->named = regions_for_team();
     if (nesting.running || nesting.enclosing || region->origin)
         return true;
     struct origin *origin = &region->own_origin;
-    origin->in_backward = torch_direction(0) == DIRECTION_BACKWARD;
+    origin->in_backward = framework_direction(0) == DIRECTION_BACKWARD;
     origin->python.depth = 0;
     if ((python_object && run.has_math && python_capture(&origin->python, !run.stacks_from)) ||
         origin->in_backward)

@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "interpose/join/join.h"
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/site/resolve.h"
 #include "interpose/state/run.h"

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "interpose/join/join.h"
 #include "interpose/join/wake.h"
 #include "interpose/process/hooks/child.h"
 #include "interpose/process/hooks/hooks.h"

@@ -1,0 +1,14 @@
+// Telling libraries apart, and noticing a BLAS that cannot be caught.
+#pragma once
+
+#include "interpose/bind/object.h"
+
+void blas_note_found(struct object *object);
+void blas_note_loaded(struct object *object, const struct elf_file *file);
+void blas_note_unloaded(const struct object *object);
+
+// Whether the address is in Julia's libblastrampoline.
+bool blas_trampoline_contains(uintptr_t address);
+
+// Whether the file names any routine.
+bool blas_is_imported_by(const struct elf_file *file);

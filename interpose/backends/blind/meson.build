@@ -1,0 +1,4 @@
+interpose_sources += files(
+  'blind.c',
+  'compiled.c',
+)

@@ -1,0 +1,4 @@
+interpose_sources += files(
+  'dnnl.c',
+  'library.c',
+)

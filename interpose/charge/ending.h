@@ -1,0 +1,14 @@
+// Writing a run's report from inside one of its processes, whether that ends or is stopped.
+#pragma once
+
+#include <stdbool.h>
+
+// Writes the report of one of the runs, unless `flopspy run` is there to do it.
+void run_publish(int index, int exit_status, bool killed);
+
+// For a rank that is about to ask its launcher to kill the job. Writes the reports that would be
+// lost with it.
+void run_abort_job(int exit_status);
+
+// Gives up this process's seats.
+void run_leave(void);

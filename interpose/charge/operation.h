@@ -1,0 +1,43 @@
+// What a call does, as a back end describes it from the call's arguments.
+#pragma once
+
+#include "formulas/peaks.h"
+#include "formulas/routine.h"
+#include "ledger/records.h"
+
+// How a routine says that it has done nothing. BLAS calls its error handler, which is hooked.
+enum failure { FAILS_BY_HANDLER, FAILS_BY_STATUS, FAILS_BY_EXCEPTION };
+
+struct operation {
+    // The texts are known by their addresses, so they must be constants. A routine's name need not
+    // be, if it comes with a hash.
+    const char *routine;
+    uint64_t name_hash;
+    const char *type; // such as "float64", or NULL
+    const char
+        *shape; // how the sizes read: %d a size, %c an option, a word with %o only if not zero
+    int size_count;
+    enum accuracy accuracy;
+    enum direction direction;
+    enum failure failure;
+    flops_t flops;    // zero for a lower bound, which is charged the calls inside it
+    flops_t bulk;     // the FLOPs that it looks like, which decide whether to time and unwind it
+    bool is_operator; // of a framework, whose dispatcher is its direct caller
+    bool has_quick_key;
+
+    // On a GPU, the host only starts the work, so it is not timed.
+    bool is_on_gpu;
+    enum precision precision; // PRECISION_OTHER leaves it to the type
+    void *stream;
+    const char *device; // its name, which the GPU's back end fills in
+
+    int64_t sizes[MAX_SHAPE_SIZES];
+    int64_t quick_key[FORMULA_MAX_ARGUMENTS]; // by which its wrapper knows the next call like it
+};
+
+// Leaves the arrays alone, which are most of it.
+static inline void operation_init(struct operation *operation) {
+    memset(operation, 0, offsetof(struct operation, sizes));
+    operation->shape = "";
+    operation->precision = PRECISION_OTHER;
+}
