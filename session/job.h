@@ -4,7 +4,6 @@
 
 #include <sched.h>
 
-#include "ledger/files.h"
 #include "session/files.h"
 #include "session/launches.h"
 

@@ -4,10 +4,10 @@ import collections
 import re
 
 import pytest
-from interpose.blas.generate import WORKSPACE_SIZES
 
 from formulas import table
 from harness import MKL, OPENBLAS
+from interpose.backends.blas.generate import WORKSPACE_SIZES
 from lapack_audit.calls import Call, calls_of, letters, parameters
 from lapack_audit.replay import Replayer
 

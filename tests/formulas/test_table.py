@@ -6,11 +6,11 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from interpose.blas.generate import declared_words
 
 import headers
 from formulas import table
 from harness import BUILD, DEPS, PROGRAMS, REFERENCE, ROOT
+from interpose.backends.blas.generate import declared_words
 
 ROUTINES = {routine.name: routine for routine in table.load()}
 INCLUDE = Path("/usr/include")

@@ -5,12 +5,12 @@ import re
 import subprocess
 
 import pytest
-from interpose.cuda.generate import declared_words, has_legacy_form, is_wide
 
 import headers
 import oracle
 from formulas import table
 from harness import ROOT
+from interpose.backends.cuda.generate import declared_words, has_legacy_form, is_wide
 from toolkit import FLAGS, INCLUDE, LIB
 
 pytestmark = pytest.mark.heavy
