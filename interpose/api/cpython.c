@@ -36,6 +36,8 @@ bool cpython_find(void) {
         .keep = FIND(Py_IncRef),
         .drop = FIND(Py_DecRef),
         .get = FIND(PyObject_GetAttrString),
+        .set = FIND(PyObject_SetAttrString),
+        .contains = FIND(PyDict_Contains),
         .call = FIND(PyObject_CallFunction),
         .call_method = FIND(PyObject_CallMethod),
         .fetch_error = FIND(PyErr_Fetch),
@@ -43,8 +45,6 @@ bool cpython_find(void) {
         .bytes_of = FIND(PyByteArray_AsString),
         .bytes_size = FIND(PyByteArray_Size),
         .resize_bytes = FIND(PyByteArray_Resize),
-        .version = FIND(Py_GetVersion),
-        .none = FIND(_Py_NoneStruct),
         .true_value = FIND(_Py_TrueStruct),
     };
     dlerror(); // the program is not to find ours

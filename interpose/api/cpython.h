@@ -30,6 +30,8 @@ extern struct cpython {
     void (*keep)(python_value *value);
     void (*drop)(python_value *value);
     python_value *(*get)(python_value *value, const char *name);
+    int (*set)(python_value *value, const char *name, python_value *attribute);
+    int (*contains)(python_value *dict, python_value *key);
     python_value *(*call)(python_value *function, const char *format, ...);
     python_value *(*call_method)(python_value *value, const char *name, const char *format, ...);
     void (*fetch_error)(python_value **kind, python_value **error, python_value **traceback);
@@ -40,8 +42,6 @@ extern struct cpython {
     ssize_t (*bytes_size)(const python_value *bytes);
     int (*resize_bytes)(python_value *bytes, ssize_t size);
 
-    const char *(*version)(void);
-    python_value *none;
     python_value *true_value;
 } cpython;
 

@@ -143,21 +143,17 @@ PRIVATE(bool, scope_end, struct scope_state *state, const python_value *start, p
     return true;
 }
 
-PRIVATE(bool, trap_prepare, python_value *mark, python_value *trace, python_value *watch_lines,
-        python_value *watch_code, int code_events) {
-    return trap_prepare((struct trap_hooks){mark, trace, watch_lines, watch_code, code_events});
+PRIVATE(bool, trap_prepare, python_value *calls, python_value *trace, python_value *set_events,
+        int events, int minor) {
+    return trap_prepare((struct trap_hooks){calls, trace, set_events, events, minor});
 }
 
-PRIVATE(void, trap_set, void) {
-    trap_set();
+PRIVATE(void, trap_set_tracing, bool is_on) {
+    trap_set_tracing(is_on);
 }
 
-PRIVATE(void, trap_stop_tracing, void) {
-    trap_stop_tracing();
-}
-
-PRIVATE(void, trap_forget_call, void) {
-    trap_forget_call();
+PRIVATE(bool, trap_is_in_call, void) {
+    return trap_is_in_call();
 }
 
 PRIVATE(void *, own_thread, void) {

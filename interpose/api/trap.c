@@ -1,12 +1,14 @@
 #include "interpose/api/trap.h"
 
+#include <errno.h>
+
+#include "interpose/bind/fork_gate.h"
+#include "interpose/bind/redirect.h"
 #include "interpose/measure.h"
+#include "interpose/python/layout.h"
 #include "interpose/python/python.h"
 #include "interpose/run.h"
 
-// If the GIL is not to be had by then, the exception comes at a later line.
-#define LONGEST_WAIT SECOND
-#define BETWEEN_LOOKS (MILLISECOND / 20)
 // Workers may sound the alarm a million times a second.
 #define BETWEEN_ALARMS MILLISECOND
 
@@ -15,47 +17,19 @@
 
 static struct trap_hooks hooks;
 
-static struct {
-    _Atomic pid_t pid; // of the process that has one
-    _Atomic bool is_ready;
-    _Atomic bool is_stuck;         // it kept a caller waiting, and has not had the GIL since
-    python_thread *_Atomic caller; // which waits to have its call marked
-} listener;
-
-// One native call may hold any number of counted ones. This is the stack of the one last marked.
-static __thread uint64_t marked_stack;
-
 // Before Python 3.12 a thread has one trace function, which a debugger may be using. Ours stands in
 // front of that, and leaves its data, which sys.gettrace() returns.
 
-struct tracing {
-    python_tracer *tracer;
-    python_value *profiler_data;
-    python_value *data;
-};
-
 static struct traced {
-    python_thread *thread;
+    const python_thread *thread;
     python_tracer *debugger;
 } traced[MAX_TRACED_THREADS];
-
-static const struct tracing *tracing_of(const python_thread *state) {
-    size_t offset = starts_with(cpython.version(), "3.11") ? 72 : 64;
-    return (const struct tracing *)((const char *)state + offset);
-}
 
 static struct traced *find_traced(const python_thread *state) {
     for (struct traced *each = traced; each < traced + MAX_TRACED_THREADS; each++)
         if (each->thread == state)
             return each;
     return NULL;
-}
-
-static void set_tracer(python_thread *state, python_tracer *tracer) {
-    python_value *data = tracing_of(state)->data;
-    cpython.keep(data);
-    cpython.set_tracer(state, tracer, data);
-    cpython.drop(data);
 }
 
 static int trace(python_value *data, python_value *frame, int event, python_value *detail) {
@@ -67,75 +41,149 @@ static int trace(python_value *data, python_value *frame, int event, python_valu
     return result ? 0 : -1;
 }
 
-static void start_tracing(python_thread *state) {
-    // A thread may have ended with its block open.
-    python_thread *living = cpython.first_thread(cpython.interpreter());
-    while (living && living != state)
-        living = cpython.next_thread(living);
-    struct traced *entry = living ? find_traced(state) ?: find_traced(NULL) : NULL;
-    if (entry && tracing_of(state)->tracer != trace) {
-        *entry = (struct traced){state, tracing_of(state)->tracer};
-        set_tracer(state, trace);
+static void set_trace_function(python_thread *state, bool is_on) {
+    python_tracer *tracer = FIELD(python_tracer *, state, THREAD_TRACER(hooks.minor));
+    python_value *data = FIELD(python_value *, state, THREAD_TRACER_DATA(hooks.minor));
+    struct traced *entry = find_traced(state) ?: find_traced(NULL);
+    if (entry)
+        entry->thread = is_on ? state : NULL;
+    if (!entry || is_on == (tracer == trace))
+        return;
+    if (is_on)
+        entry->debugger = tracer;
+    cpython.keep(data);
+    cpython.set_tracer(state, is_on ? trace : entry->debugger, data);
+    cpython.drop(data);
+}
+
+// A thread may have ended with its block open.
+static bool is_alive(const python_thread *state) {
+    python_thread *each = cpython.first_thread(cpython.interpreter());
+    while (each && each != state)
+        each = cpython.next_thread(each);
+    return each;
+}
+
+static void set_tracing(python_thread *state, bool is_on) {
+    if (hooks.minor >= 12) {
+        cpython.drop(cpython.call(hooks.set_events, "i", is_on ? hooks.events : 0));
+    } else if (is_alive(state)) {
+        // No new line may follow, after a call or in `while True: pass`.
+        python_value *frame = is_on ? cpython.frame_of(state) : NULL;
+        if (frame)
+            cpython.set(frame, "f_trace_opcodes", cpython.true_value);
+        cpython.drop(frame);
+        set_trace_function(state, is_on);
     }
 }
 
-void trap_stop_tracing(void) {
-    python_thread *state = cpython.running_thread();
-    struct traced *own = find_traced(state);
-    if (own && tracing_of(state)->tracer == trace)
-        set_tracer(state, own->debugger);
-    if (own)
-        own->thread = NULL;
+void trap_set_tracing(bool is_on) {
+    set_tracing(cpython.running_thread(), is_on);
 }
+
+// The opener's own calls.
+
+// A call that was made without the GIL, until the thread has that again.
+static __thread struct {
+    bool exists;
+    struct python_frame place;
+} unmarked;
 
 // With the GIL. If this fails, the exception still comes at the block's end.
-static void set_trap(python_thread *opener, bool is_in_call) {
+static void mark_call(void) {
     python_value *kind, *error, *traceback;
     cpython.fetch_error(&kind, &error, &traceback);
-    bool has_monitoring = hooks.watch_lines != cpython.none;
-    python_value *frame = is_in_call ? cpython.frame_of(opener) : NULL;
-    if (frame) {
-        cpython.drop(cpython.call(hooks.mark, "ON", frame, cpython.get(frame, "f_lasti")));
-        cpython.drop(has_monitoring ? cpython.call(hooks.watch_code, "Ni",
-                                                   cpython.get(frame, "f_code"), hooks.code_events)
-                                    : cpython.call_method(frame, "__setattr__", "sO",
-                                                          "f_trace_opcodes", cpython.true_value));
-        cpython.drop(frame);
+    python_value *frame = cpython.frame_of(cpython.running_thread());
+    // One native call may hold any number of counted ones.
+    if (frame && !cpython.contains(hooks.calls, frame)) {
+        cpython.drop(cpython.call_method(hooks.calls, "__setitem__", "ON", frame,
+                                         cpython.get(frame, "f_lasti")));
+        // This brings back the events that sys.monitoring has disabled one by one.
+        trap_set_tracing(false);
     }
-    if (has_monitoring)
-        cpython.drop(cpython.call(hooks.watch_lines, NULL));
-    else
-        start_tracing(opener);
+    trap_set_tracing(true);
+    cpython.drop(frame);
     cpython.restore_error(kind, error, traceback);
 }
 
-void trap_set(void) {
-    set_trap(cpython.own_thread(), false);
+// How many frames lie within the one that made the unmarked call. Negative if that has moved on.
+static int depth_of_call(void) {
+    struct python_stack stack;
+    if (!python_capture(&stack, true))
+        return 0;
+    for (int i = 0; i < stack.depth; i++)
+        if (memcmp(&stack.frames[i], &unmarked.place, sizeof unmarked.place) == 0)
+            return i;
+    return -1;
 }
 
-static void answer_alarm(void) {
-    python_thread *caller = listener.caller;
-    if (caller)
-        set_trap(caller, true);
-    const struct lineage *lineage = &run_own_member()->lineage;
-    FOR_EACH_SCOPE_OVER(scope, run_chain_innermost(&run.chain), lineage) {
-        if (scope->coverage.serial == lineage->serial && scope->terms.opener &&
-            scope_is_exceeded(scope))
-            set_trap(scope->terms.opener, false);
-    }
-    if (caller)
-        atomic_compare_exchange_strong(&listener.caller, &caller, NULL);
-    listener.is_stuck = false;
+bool trap_is_in_call(void) {
+    return unmarked.exists && depth_of_call() > 0;
 }
+
+// Stands in for PyEval_RestoreThread().
+static void take_gil_and_mark(python_thread *state) {
+    cpython.take_gil(state);
+    int error = errno;
+    int depth = depth_of_call();
+    unmarked.exists = depth > 0;
+    if (depth == 0)
+        mark_call();
+    errno = error;
+}
+
+// False sounds the alarm. A call without the GIL needs that too, in case it takes the GIL back
+// unseen, as a module does that is linked into Python itself.
+static bool note_call(void *opener) {
+    if (cpython.is_finalizing() || opener != cpython.own_thread())
+        return false;
+    if (cpython.running_thread() == opener) {
+        mark_call();
+        return true;
+    }
+    struct python_stack stack;
+    if (python_capture(&stack, false))
+        unmarked.place = stack.frames[0];
+    unmarked.exists = true;
+    return false;
+}
+
+static void *on_taking_gil(struct binding *binding, struct call_frame *frame) {
+    (void)frame;
+    return unmarked.exists ? (void *)take_gil_and_mark : binding->real;
+}
+
+static bool claim_taking_gil(struct object *object, const char *name, struct hook *hook) {
+    (void)object;
+    *hook = (struct hook){.handle = on_taking_gil, .words = 1};
+    return strcmp(name, "PyEval_RestoreThread") == 0;
+}
+
+// For each loaded object. The first turn also sees to those that are loaded later.
+static int redirect_taking_gil(struct dl_phdr_info *info, size_t size, void *unused) {
+    (void)size, (void)unused;
+    static struct span redirected = {.lowest = UINTPTR_MAX};
+    struct object *object = bind_object_at((uintptr_t)cpython.take_gil);
+    if (object && !redirected.highest)
+        redirect_exports(object, claim_taking_gil, &redirected);
+    if ((object = bind_object_at((uintptr_t)info->dlpi_phdr)))
+        redirect_slots(object, redirected);
+    return 0;
+}
+
+// The calls of other threads and of workers.
 
 // Python ends it as it ends a daemon thread.
-static void listen_for_alarms(void *unused) {
-    (void)unused;
+static void listen_for_alarms(void *is_ready) {
     struct member *member = run_own_member();
     cpython.adopt_thread();
-    listener.is_ready = true;
+    *(_Atomic bool *)is_ready = true;
     for (uint32_t heard = member->alarms;;) {
-        answer_alarm();
+        FOR_EACH_SCOPE_OVER(scope, run_chain_innermost(&run.chain), &member->lineage) {
+            bool is_own = scope->coverage.serial == member->lineage.serial;
+            if (is_own && scope->terms.opener && scope_is_exceeded(scope))
+                set_tracing(scope->terms.opener, true);
+        }
         python_thread *own = cpython.release_gil();
         sleep_for(BETWEEN_ALARMS);
         heard = scopes_await_alarm(member, heard);
@@ -143,72 +191,39 @@ static void listen_for_alarms(void *unused) {
     }
 }
 
-static bool ask_listener(python_thread *caller) {
-    bool has_asked = false;
-    for (uint64_t start = clock_now(); !listener.is_stuck; sleep_for(BETWEEN_LOOKS)) {
-        python_thread *nobody = NULL;
-        if (has_asked && listener.caller != caller)
-            return true;
-        if (!has_asked && atomic_compare_exchange_strong(&listener.caller, &nobody, caller)) {
-            has_asked = true;
-            scopes_sound_alarm(run_own_member());
-        }
-        if (clock_now() - start > LONGEST_WAIT)
-            listener.is_stuck = true;
-    }
-    atomic_compare_exchange_strong(&listener.caller, &caller, NULL);
-    return false;
-}
-
-static bool mark_own_call(void *opener) {
-    if (cpython.is_finalizing() || opener != cpython.own_thread())
-        return false;
-    struct python_stack stack;
-    uint64_t hash = python_capture(&stack, false) ? stack.hash | 1 : 1;
-    if (hash == marked_stack)
-        return true;
-    if (cpython.running_thread() == opener)
-        set_trap(opener, true);
-    else if (!ask_listener(opener))
-        return false;
-    marked_stack = hash;
-    return true;
-}
-
-void trap_forget_call(void) {
-    marked_stack = 0;
-}
-
 static bool start_listener(void) {
+    static _Atomic bool is_ready;
+    is_ready = false;
     sigset_t all, before;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
-    bool has_started = cpython.start_thread(listen_for_alarms, NULL) != (unsigned long)-1;
+    bool has_started = cpython.start_thread(listen_for_alarms, &is_ready) != (unsigned long)-1;
     sigprocmask(SIG_SETMASK, &before, NULL);
     // It must have its state before Python can begin to shut down.
-    python_thread *own = cpython.release_gil();
-    while (has_started && !listener.is_ready)
-        sleep_for(BETWEEN_LOOKS);
-    cpython.take_gil(own);
+    while (has_started && !is_ready)
+        sleep_for(MILLISECOND / 20);
     return has_started;
 }
 
 bool trap_prepare(struct trap_hooks given) {
-    if (atomic_exchange(&listener.pid, run.pid) == run.pid)
-        return true;
-    // They are kept for good.
+    static _Atomic pid_t prepared;
+    cpython.keep(given.calls);
+    cpython.keep(given.trace);
+    cpython.keep(given.set_events);
     hooks = given;
-    cpython.keep(hooks.mark);
-    cpython.keep(hooks.trace);
-    cpython.keep(hooks.watch_lines);
-    cpython.keep(hooks.watch_code);
-    // A fork inherits these, but no listener.
-    listener.is_ready = listener.is_stuck = false;
-    listener.caller = NULL;
-    marked_stack = 0;
-    measure_set_opener_hook(mark_own_call);
-    if (start_listener())
+    pid_t earlier = atomic_exchange(&prepared, run.pid);
+    if (earlier == run.pid)
         return true;
-    listener.pid = 0;
-    return false;
+    measure_set_opener_hook(note_call);
+    python_thread *own = cpython.release_gil();
+    // A fork inherits all but the listener.
+    if (!earlier) {
+        fork_gate_enter();
+        dl_iterate_phdr(redirect_taking_gil, NULL);
+        fork_gate_leave();
+    }
+    bool has_listener = start_listener();
+    prepared = has_listener ? run.pid : 0;
+    cpython.take_gil(own);
+    return has_listener;
 }

@@ -1,33 +1,26 @@
-// After a call past a flop_budget(), makes Python trace the thread that opened it. The trace
-// functions of python/flopspy/_tracing.py then raise the exception.
+// After a call past a flop_budget(), turns tracing on for the thread that opened it. The trace
+// function of python/flopspy/_interrupt.py then raises the exception.
 //
-// No Python code runs here, so no KeyboardInterrupt can come and no other thread gets a turn. A
-// counted call never takes the GIL, since its holder may be waiting for a lock that the caller has.
-// A listener, which is an idle thread of the library's, takes it instead.
+// That needs the GIL, which a counted call must not wait for: its holder may be waiting for a lock
+// that the caller has. So the opener does it when it next has the GIL anyway, and an idle listener
+// thread does it for the calls of others. No Python code runs here, so no Ctrl-C can be lost.
 #pragma once
 
 #include "interpose/api/cpython.h"
 
-// All but `trace` are built-in functions.
 struct trap_hooks {
-    python_value *mark;  // (frame, offset): the call that the frame is making passed a budget
+    python_value *calls; // a dict, for each frame whose call passed a budget and that call's offset
     python_value *trace; // (frame, event), before Python 3.12
-    // From Python 3.12, and else None.
-    python_value *watch_lines; // ()
-    python_value *watch_code;  // (code, code_events)
-    int code_events;
+    python_value *set_events; // from then on a built-in function that takes `events`
+    int events;
+    int minor; // of Python's version
 };
 
-// These need the GIL.
-
-// Before each process's first budget. Returns false if the listener cannot be started.
+// Before each process's first budget. False if the listener cannot be started.
 bool trap_prepare(struct trap_hooks hooks);
 
-// Has the calling thread traced.
-void trap_set(void);
+// For the calling thread, and from Python 3.12 for all.
+void trap_set_tracing(bool is_on);
 
-// The calling thread is back from the call that was marked.
-void trap_forget_call(void);
-
-// Before Python 3.12: gives the calling thread back the trace function that it had.
-void trap_stop_tracing(void);
+// Whether a call past a budget, not yet in `calls`, is calling Python code back.
+bool trap_is_in_call(void);

@@ -37,6 +37,10 @@ struct python_layout {
 #define BYTES_DATA 16
 #define STRING_STATE 16
 
+// In a thread's state, before 3.12.
+#define THREAD_TRACER(minor) ((minor) == 10 ? 64 : 72)
+#define THREAD_TRACER_DATA(minor) (THREAD_TRACER(minor) + 16)
+
 // From this value on, a frame's owner says that it is only the interpreter's bookkeeping.
 #define FIRST_HIDDEN_OWNER 3
 

@@ -1,26 +1,36 @@
 """Raises a budget's exception in the thread that opened it, where the program can go on afterwards.
 
 Python's own asynchronous exceptions land anywhere: in the middle of a queue's message, or before
-the first line of an `__exit__`. So once a budget is passed the thread is traced, and the exception
-is raised right after its own counted call, or else on a line that _landings.py allows.
+the first line of an `__exit__`. So once a budget is passed, interpose/api/trap.c has the thread
+traced. _trace() raises right after the thread's own call, or else where _landings.py allows.
 """
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import sys
 import weakref
-from types import FrameType
+from types import CodeType, FrameType
+from typing import Any
 
-from . import _landings, _library, _tracing
+from . import _library
+from ._landings import handlers, is_landing
 from ._marks import COROUTINE
 from ._scope import FLOPBudgetExceeded, Scope
 
 _CLEANING_UP = {"__exit__", "__del__"}
 _UNDISTURBED = {*_CLEANING_UP, "__enter__", "__aenter__", "__aexit__", "_find_and_load"}
+_STOPPING = (FLOPBudgetExceeded, KeyboardInterrupt, GeneratorExit)
+_EXCEPTION, _LINE, _RETURN, _STEP = 1, 2, 3, 7  # as in PyEval_SetTrace()
 _RETURNING = -1
 
+_monitoring: Any = getattr(sys, "monitoring", None)
+
+_calls: dict[FrameType, int] = {}  # trap.c adds each frame whose call passed a budget, and where
 _openers: dict[weakref.ref[Opener], int] = {}  # oldest first, each with its thread
+os.register_at_fork(after_in_child=_calls.clear)
 os.register_at_fork(after_in_child=_openers.clear)
 
 
@@ -46,17 +56,23 @@ class Opener:
         self.outer = {each for each in frames if each.f_code.co_name in _UNDISTURBED}
         self.handled = sys.exc_info()[1]
         _openers[weakref.ref(self)] = _library.own_thread()
-        _tracer.prepare()
+        _prepare(os.getpid())
+
+    def is_running(self, frames: list[FrameType]) -> bool:
+        return self.greenlet in (False, _greenlet()) and set(self.task) <= set(frames)
+
+    def is_inside(self, frames: list[FrameType], functions: set[str]) -> bool:
+        return not {each for each in frames if each.f_code.co_name in functions} <= self.outer
 
     def may_raise(self, frames: list[FrameType], is_after_call: bool) -> bool:
-        names, error = _CLEANING_UP if is_after_call else _UNDISTURBED, sys.exc_info()[1]
-        is_stopping = isinstance(error, (FLOPBudgetExceeded, KeyboardInterrupt, GeneratorExit))
-        return (
-            self.greenlet in (False, _greenlet())
-            and set(self.task) <= set(frames)
-            and {each for each in frames if each.f_code.co_name in names} <= self.outer
-            and (is_after_call or not is_stopping or error is self.handled)
-        )
+        if is_after_call:
+            return self.is_running(frames) and not self.is_inside(frames, _CLEANING_UP)
+        error = sys.exc_info()[1]
+        is_stopping = isinstance(error, _STOPPING) and error is not self.handled
+        # A call that passed a budget runs to its end, with the Python code that it calls back.
+        is_in_call = _library.trap_is_in_call() or not _calls.keys().isdisjoint(frames)
+        is_busy = is_stopping or is_in_call or self.is_inside(frames, _UNDISTURBED)
+        return self.is_running(frames) and not is_busy
 
 
 def _due(thread: int | None) -> list[Opener]:
@@ -66,37 +82,76 @@ def _due(thread: int | None) -> list[Opener]:
 
 
 def _raise_if_due(frame: FrameType, is_after_call: bool) -> None:
-    try:
-        for opener in reversed(_due(_library.own_thread())):
-            if opener.may_raise(stack(frame), is_after_call):
-                opener.raised_at = opener.scope.flops
-                raise opener.scope.overspending()
-    finally:
-        _library.trap_forget_call()
-        _tracer.stop_unless_needed()
+    for opener in reversed(_due(_library.own_thread())):
+        if opener.may_raise(stack(frame), is_after_call):
+            opener.raised_at = opener.scope.flops
+            raise opener.scope.overspending()
 
 
-def _at_landing(frame: FrameType) -> None:
-    is_concerned = not _openers or _library.own_thread() in _openers.copy().values()
-    # A call that passed a budget runs to its end, with the Python code that it calls back.
-    if is_concerned and _tracing.calls.keys().isdisjoint(stack(frame)):
-        _raise_if_due(frame, is_after_call=False)
+def _stop_tracing_unless_needed() -> None:
+    thread = None if _monitoring else _library.own_thread()
+    if not _calls and not _due(thread):
+        _library.trap_set_tracing(False)
+        # Another thread may have turned it on just before.
+        if _calls or _due(thread):
+            _library.trap_set_tracing(True)
 
 
 def _after_call(frame: FrameType, event: int) -> None:
-    call = _tracing.calls.get(frame, frame.f_lasti)
-    if event in (_tracing.LINE, _tracing.INSTRUCTION) and (
-        call == _RETURNING or not _landings.are_handled_alike(frame.f_code, call, frame.f_lasti)
+    call, handler = _calls.get(frame, _RETURNING), handlers(frame.f_code).get
+    if event in (_RETURN, _EXCEPTION) or (
+        call != _RETURNING and handler(call) == handler(frame.f_lasti)
     ):
+        _calls.pop(frame, None)
+        if event != _EXCEPTION:
+            _raise_if_due(frame, is_after_call=True)
+    else:
         # `return f(x)` leaves its `with` or `try` at once, and their clean-up must still run.
-        _tracing.calls[frame] = _RETURNING
-        return
-    _tracer.forget_call(frame)
-    if event != _tracing.EXCEPTION:
-        _raise_if_due(frame, is_after_call=True)
+        _calls[frame] = _RETURNING
 
 
-_tracer = _tracing.Tracer(_after_call, _at_landing, _due)
+def _trace(frame: FrameType, event: int) -> None:
+    if event == _LINE and frame not in _calls and not is_landing(frame):
+        return  # most are a library's, and the rest of this is slow
+    try:
+        if frame in _calls:
+            _after_call(frame, event)
+        elif event in (_LINE, _STEP) and is_landing(frame):
+            _raise_if_due(frame, is_after_call=False)
+    finally:
+        if not _monitoring:
+            frame.f_trace_opcodes = frame in _calls
+        _stop_tracing_unless_needed()
+
+
+def _monitor(event: int, code: CodeType, *_: object) -> object:
+    frame = sys._getframe(1)
+    _trace(frame, event)
+    is_wanted = is_landing(frame) or code in [each.f_code for each in _calls.copy()]
+    return _monitoring.DISABLE if event == _STEP and not is_wanted else None
+
+
+def _register_monitor() -> tuple[object, int]:
+    """Takes the place of trap.c's trace function, which Python 3.13 lets no other thread set."""
+    # The other numbers are by custom a debugger's, coverage's and the like.
+    free = [n for n in (4, 3, 5, 2, 1, 0) if _monitoring.get_tool(n) in (None, "flopspy")]
+    if not free:
+        raise RuntimeError("flop_budget() needs one of sys.monitoring's tool numbers. Free one.")
+    with contextlib.suppress(ValueError):
+        _monitoring.use_tool_id(free[0], "flopspy")
+    kinds = _monitoring.events
+    events = {kinds.INSTRUCTION: _STEP, kinds.PY_RETURN: _RETURN, kinds.RAISE: _EXCEPTION}
+    for kind, event in events.items():
+        _monitoring.register_callback(free[0], kind, functools.partial(_monitor, event))
+    return functools.partial(_monitoring.set_events, free[0]), sum(events)
+
+
+@functools.cache
+def _prepare(pid: int) -> None:
+    """Once in each process."""
+    set_events, events = _register_monitor() if _monitoring else (None, 0)
+    if not _library.trap_prepare(_calls, _trace, set_events, events, sys.version_info.minor):
+        raise RuntimeError("flop_budget() cannot start its thread. Raise the limit on threads.")
 
 
 def forget_ended_blocks() -> None:
@@ -105,7 +160,6 @@ def forget_ended_blocks() -> None:
         if not opener or not opener.scope.is_open:
             _openers.pop(reference, None)
     # A frame that was not traced, as at a debugger's prompt, has not come back to its call.
-    for frame in _tracing.calls.copy():
-        if not _openers:
-            _tracer.forget_call(frame)
-    _tracer.stop_unless_needed()
+    if not _openers:
+        _calls.clear()
+    _stop_tracing_unless_needed()

@@ -13,6 +13,9 @@ from types import CodeType, FrameType
 
 from . import _library
 
+_LOADING = ("LOAD_", "PUSH_NULL")
+_RESUMING = "JUMP_BACKWARD_NO_INTERRUPT"  # in an `await`, or after an `except`
+
 _own_packages: set[str] = set()
 
 
@@ -38,49 +41,39 @@ def _is_users(file: str) -> bool:
     return not file.startswith("<") and bool(_library.is_users(file.encode(errors="replace")))
 
 
-def is_landing(frame: FrameType, offset: int) -> bool:
+def is_landing(frame: FrameType) -> bool:
     code = frame.f_code
     is_own = _is_users(code.co_filename) or (
         _package(frame.f_globals.get("__name__")) in _own_packages
     )
-    return (is_own or "sleep" in code.co_names) and offset in _landings(code, is_own)
+    return (is_own or "sleep" in code.co_names) and frame.f_lasti in _landings(code, is_own)
 
 
 @functools.lru_cache(maxsize=256)
-def _handlers(code: CodeType) -> dict[int, int]:
-    """Empty before Python 3.11, where instructions enter and leave each `try`."""
+def handlers(code: CodeType) -> dict[int, int]:
+    """By offset. Empty before Python 3.11, where instructions enter and leave each `try`."""
     entries = getattr(dis.Bytecode(code), "exception_entries", ())
     return {at: entry.target for entry in entries for at in range(entry.start, entry.end, 2)}
-
-
-def are_handled_alike(code: CodeType, offset: int, other: int) -> bool:
-    handlers = _handlers(code)
-    return handlers.get(offset) == handlers.get(other)
 
 
 @functools.lru_cache(maxsize=256)
 def _landings(code: CodeType, is_own: bool) -> set[int]:
     """The offsets at which a line begins to compute, or a loop goes round.
 
-    That leaves out a bare `try:`, which may follow a lock's acquire(). It also leaves out the end
-    of a `with` and the body of a `finally`, which are known by being compiled more than once.
+    Not every line will do. The first after a wait is often a `try:` that follows a lock's
+    acquire(), the end of a `with`, or the body of a `finally`. Only the bytecode tells them apart:
+    the first two load nothing but None, and the last is compiled more than once.
     """
-    steps = list(dis.get_instructions(code))
-    starts, line, texts = dict(dis.findlinestarts(code)), None, {}
-    for step, following in zip(steps, steps[1:] + steps[:1]):
-        line = starts.get(step.offset, line)
-        texts[step.offset] = (line, step.opname, step.argrepr, following.argrepr)
-    copies = collections.Counter(texts.values())
-    found = set()
-    for step in steps:
-        at, name = step.offset, step.opname
-        if name.startswith(("LOAD_", "PUSH_NULL")) and step.argrepr != "None":
-            if copies[texts[at]] == 1:
-                found.add(at)
-        elif "JUMP" in name and "NO_INTERRUPT" not in name and step.argval <= at:
-            head = step.argval
-            if copies[texts[head]] == 1 and are_handled_alike(code, at, head):
-                # A jump within one line is no new line to sys.monitoring.
-                found |= {head, at} if texts[head][0] == texts[at][0] else {head}
-    sleeps = {texts[step.offset][0] for step in steps if step.argval == "sleep"}
-    return {at for at in found if is_own or texts[at][0] in sleeps}
+    steps, handler = list(dis.get_instructions(code)), handlers(code).get
+    line_at = {at: line for start, end, line in code.co_lines() for at in range(start, end)}
+    loads = [s.offset for s in steps if s.opname.startswith(_LOADING) and s.argrepr != "None"]
+    catches = [s.argval for s in steps if s.opname == "SETUP_FINALLY"]  # in Python 3.10
+    beginnings = [at for at in loads if line_at[at] != line_at.get(at - 1) or at in catches]
+    jumps = [(s.offset, s.argval) for s in steps if "JUMP" in s.opname and s.opname != _RESUMING]
+    loops = [to for at, to in jumps if to <= at and handler(to) == handler(at)]
+    copies = collections.Counter(line_at[at] for at in beginnings)
+    lines = (
+        line_at.values() if is_own else [line_at[s.offset] for s in steps if s.argval == "sleep"]
+    )
+    allowed = {line for line in lines if copies[line] <= 1}
+    return {at for at in beginnings + loops if line_at[at] in allowed}

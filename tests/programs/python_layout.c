@@ -36,6 +36,10 @@ static void show_frames(const struct python_layout *l) {
     SHOW(l->frame_code, offsetof(_PyInterpreterFrame, f_executable));
     SHOW(l->frame_position, offsetof(_PyInterpreterFrame, instr_ptr));
 #endif
+#if PY_MINOR_VERSION <= 11
+    SHOW(THREAD_TRACER(l->minor), offsetof(PyThreadState, c_tracefunc));
+    SHOW(THREAD_TRACER_DATA(l->minor), offsetof(PyThreadState, c_traceobj));
+#endif
 #if PY_MINOR_VERSION >= 14 && defined(Py_GIL_DISABLED)
     SHOW(l->code_copies, offsetof(PyCodeObject, co_tlbc));
 #endif

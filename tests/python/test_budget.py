@@ -109,6 +109,18 @@ def exiting():
             log.append("whole")
     with Slow(): pass
     while True: pass
+def draining():
+    numbers = library.run(g, 2) or {0}
+    while numbers: numbers.add(0)
+def finishing_a_loop():
+    try: elsewhere()
+    finally:
+        for number in (1, 2): log.append(number)
+    while True: pass
+def finishing_briefly():
+    try: elsewhere()
+    finally: log.append(1)
+    while True: pass
 def polling():
     library.poll(g, log)
 def retrying():
@@ -134,7 +146,8 @@ async def awaiting():
         return other.cancel()
 def check():
     for body, left in ((next_line, []), (spinning, ["exit"]), (locking, []), (acquiring, []),
-                       (finishing, [1, 2, "exit"]), (exiting, ["whole"]), (polling, [])):
+                       (finishing, [1, 2, "exit"]), (exiting, ["whole"]), (polling, []),
+                       (draining, []), (finishing_a_loop, [1, 2]), (finishing_briefly, [1])):
         assert stops(body)[3] == left and not lock.locked(), (body, log)
     assert stops(retrying) == (G, 4 * G, "ddot", ["exit", "caught", "quiet"]), log
     assert stops(failing) == (G, 2 * G, "ddot", [])
@@ -211,11 +224,47 @@ def test_a_call_that_holds_a_lock_does_not_deadlock_with_the_holder_of_the_gil(s
 without_gil, with_gil = ctypes.CDLL("{library}"), ctypes.PyDLL("{library}")
 threading.Thread(target=lambda: (without_gil.await_stage(1), with_gil.contend())).start()
 def body():
-    without_gil.work()
-    while True: pass
-assert stops(body, 0)[:2] == (0, 2 * G)
+    without_gil.work(); log.append("after")
+assert stops(body, 0) == (0, 2 * G, "dgemm", []), log
 """
     shop.python(BARE + source, python=python)
+
+
+# Each work_*() lets go of the GIL for a counted call, as an extension module does.
+EXTENSION = """
+    void *PyEval_SaveThread(void), PyEval_RestoreThread(void *), PyEval_AcquireThread(void *);
+    void work_plainly(void) { void *own = PyEval_SaveThread(); G(); PyEval_RestoreThread(own); }
+    void work_unseen(void) { void *own = PyEval_SaveThread(); G(); PyEval_AcquireThread(own); }
+    void work_and_call(void (*back)(void)) { void *own = PyEval_SaveThread(); G(); back(); PyEval_RestoreThread(own); }
+"""
+
+
+@pytest.mark.parametrize("is_loaded_late", [False, True])
+def test_a_call_without_the_gil_raises_once_it_has_returned(shop, python, is_loaded_late):
+    library = shop.library("extension.so", EXTENSION, link=REFERENCE)
+    source = f"""
+import signal
+signal.alarm(60)
+if {is_loaded_late}: stops(g)
+extension = ctypes.PyDLL("{library}")
+@ctypes.CFUNCTYPE(None)
+def callback():
+    for i in range(20):
+        ctypes.CDLL(None).usleep(1000)
+    log.append("whole")
+def plainly():
+    extension.work_plainly(); log.append("after")
+def calling_back():
+    extension.work_and_call(callback); log.append("after")
+def unseen():
+    extension.work_unseen()
+    while True: pass
+def check():
+    for body, left in ((plainly, []), (calling_back, ["whole"]), (unseen, []), (plainly, [])):
+        assert stops(body, 0) == (0, G, "dgemm", left), (body, log)
+in_both_threads(check)
+"""
+    assert shop.python(BARE + source, python=python).stderr == ""
 
 
 def test_a_debugger_misses_no_line_while_an_exception_is_due(shop, installed, python):
