@@ -1,7 +1,7 @@
 project(
   'flopspy',
   'c',
-  version: '0.2.0',
+  version: '0.3.0',
   license: 'MIT',
   meson_version: '>=0.61',
   default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],

@@ -48,10 +48,14 @@ bool file_id_equal(struct file_id a, struct file_id b) {
     return a.inode && a.device == b.device && a.inode == b.inode;
 }
 
+static bool can_populate(uintptr_t page) {
+    return syscall(SYS_madvise, page, 1, POPULATE_READ) == 0;
+}
+
 bool memory_is_readable(const void *address) {
-    // Since Linux 5.14. It comes first because Valgrind objects to the other way.
-    uintptr_t page = (uintptr_t)address & -(uintptr_t)getpagesize();
-    if (address && syscall(SYS_madvise, page, 1, POPULATE_READ) == 0)
+    // Since Linux 5.14. It comes first because Valgrind objects to the other way. Emulators agree
+    // to it whatever the address.
+    if (can_populate((uintptr_t)address & -(uintptr_t)getpagesize()) && !can_populate(0))
         return true;
     // The kernel reads the signal set before it rejects the invalid request.
     return address && syscall(SYS_rt_sigprocmask, -1, address, NULL, 8) != 0 && errno == EINVAL;

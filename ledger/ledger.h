@@ -91,7 +91,8 @@ struct ledger {
     int opener_launcher; // 1 + that of the rank that opened it, or zero
     _Atomic bool coverage_said;
     _Atomic bool has_inner_runs;
-    bool is_private; // opened by an import, with nothing asked of it: only workers join
+    bool is_private;  // opened by an import, with nothing asked of it: only workers join
+    bool is_for_pool; // opened by a quiet process that had loaded no math library
 
     bool is_job;      // its ranks found each other; see job.h
     bool was_vacated; // at some time all its founders had left; guarded by the lock
@@ -145,6 +146,12 @@ struct ledger {
     struct settings settings;
     uint64_t seal; // a hash of those
 };
+
+// A quiet launcher may make a pool's locks and never compute. Its programs are then runs of their
+// own.
+static inline bool ledger_is_for_workers_only(const struct ledger *ledger) {
+    return ledger->is_for_pool && !ledger->lists[LIST_LIBRARIES] && !ledger->lists[LIST_SITES];
+}
 
 static inline void *ledger_at(const struct ledger *ledger, ledger_ref ref) {
     return ref && ref < ledger->size ? (char *)ledger + ref : NULL;

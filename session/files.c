@@ -108,7 +108,7 @@ static bool is_private(const char *path) {
     bool known = file >= 0 && read_header(file, &header) && header.version == LEDGER_VERSION;
     if (file >= 0)
         close(file);
-    return known && header.is_private;
+    return known && (header.is_private || ledger_is_for_workers_only(&header));
 }
 
 enum run_search run_chain_find(struct run_chain *chain, bool ask_ancestors) {

@@ -165,6 +165,7 @@ enum opening_result run_open(struct run_chain *chain, const struct opening *open
     if (!ledger)
         return fail(opening, errno, problem);
     ledger->is_private = opening->is_private;
+    ledger->is_for_pool = opening->is_for_pool && !is_job;
     ledger->opener_launcher = is_rank ? placement.launcher + 1 : 0;
     rank_note_opener(ledger);
     if (needs_companion(&ledger->settings) && !await_companion(ledger, opening, created, problem)) {

@@ -20,6 +20,7 @@ struct opening {
     void (*say)(const char *message);
     const char *command_path; // of flopspy's own, for a companion; or NULL
     bool is_private;
+    bool is_for_pool;
     bool has_begun;      // the program has, so it is too late to refuse it
     bool adopts_orphans; // the program does, as the first of a container
 };

@@ -92,10 +92,11 @@ static bool is_still_mapped(const struct record *record) {
            layout_of(object) == record->layout;
 }
 
+// A small library may lie in the gap between another's segments.
 struct object *bind_object_at(uintptr_t address) {
     for (struct record *record = records, *end = records + record_count; record < end; record++)
         if (record->is_whole && object_contains(&record->object, address) &&
-            is_still_mapped(record))
+            is_still_mapped(record) && object_protection(&record->object, (void *)address))
             return &record->object;
     return NULL;
 }

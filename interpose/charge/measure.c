@@ -140,15 +140,10 @@ static bool leaves_out(struct ledger *ledger, const struct member *ancestor,
     return false;
 }
 
-void measure_tell_ancestors(int index) {
+void measure_warn_ancestors(int index, const char *message) {
     struct ledger *ledger = run.chain.ledgers[index];
     if (!has_scopes(ledger))
         return;
-    char message[320];
-    snprintf(message, sizeof message,
-             "%.100s computed meanwhile. It is no multiprocessing or joblib worker, so its work is "
-             "not in this count. Count it with `flopspy run`.",
-             program_invocation_short_name);
     uint64_t start_time;
     pid_t ancestor = getppid();
     for (int i = 0; i < MAX_ANCESTORS; i++) {
@@ -158,4 +153,13 @@ void measure_tell_ancestors(int index) {
         if (!process_describe(ancestor, &start_time, &ancestor))
             break;
     }
+}
+
+void measure_tell_ancestors(int index) {
+    char message[320];
+    snprintf(message, sizeof message,
+             "%.100s computed meanwhile. It is no multiprocessing or joblib worker, so its work is "
+             "not in this count. Count it with `flopspy run`.",
+             program_invocation_short_name);
+    measure_warn_ancestors(index, message);
 }

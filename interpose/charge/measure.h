@@ -36,3 +36,6 @@ void measure_tell_owners(void);
 
 // This process has begun to compute. Tells the blocks of its ancestors, which do not cover it.
 void measure_tell_ancestors(int index);
+
+// Warns the same blocks of another program that is out of their sight.
+void measure_warn_ancestors(int index, const char *message);

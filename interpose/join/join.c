@@ -174,8 +174,8 @@ void run_finish(int exit_status) {
     finish(exit_status, false);
 }
 
-void run_withdraw(bool may_start_programs) {
-    if (run.has_math || may_start_programs)
+void run_withdraw(bool may_compute) {
+    if (may_compute)
         run_warn("sandboxed",
                  "%s gave itself a seccomp filter that would kill it for flopspy's system calls. "
                  "From then on, it and what it starts are neither counted nor held to a budget. "

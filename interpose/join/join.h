@@ -25,4 +25,4 @@ void run_after_fork_in_child(void);
 void run_finish(int exit_status);
 
 // The same for a process that goes on, but may make no more system calls of flopspy's.
-void run_withdraw(bool may_start_programs);
+void run_withdraw(bool may_compute);

@@ -74,6 +74,7 @@ static bool open_run(enum run_search found, bool is_needed) {
         .command_path = needs_companion(&settings) ? command_path(&arena) : NULL,
         .adopts_orphans = needs_companion(&settings) && adopts_orphans(),
         .has_begun = has_begun() && is_needed,
+        .is_for_pool = settings.quiet && !is_needed,
         .is_private = run.is_imported && !settings.has_budget && !settings.output_pattern[0] &&
                       !needs_companion(&settings) && settings.report == REPORT_NONE};
     enum opening_result result = run_open(&run.chain, &opening, &problem);

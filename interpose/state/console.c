@@ -17,7 +17,7 @@ static struct file_id original_output;
 static _Atomic int copy = -1;
 static _Atomic pid_t owner;            // tells a child of vfork() from its parent
 static _Atomic bool copy_is_only_name; // it holds nothing open, and must be opened anew
-static _Atomic bool was_redirected;
+static struct file_id replacement;     // of standard error, by the program
 
 void console_init(void) {
     owner = getpid();
@@ -73,7 +73,7 @@ void console_note_change(int descriptor, int source) {
     if (getpid() != owner)
         return;
     if (descriptor == STDERR_FILENO)
-        was_redirected = source != CONSOLE_CLOSED && !is_original(source);
+        replacement = file_id_of(source);
     if (!is_original(copy))
         return;
     if (descriptor == STDERR_FILENO && is_original(source)) {
@@ -101,10 +101,13 @@ int console_descriptor(void) {
         return STDERR_FILENO;
     if (is_original(copy) && (!copy_is_only_name || reopen_if_read()))
         return copy;
-    // The program's new standard error will do, but its output must stay as it is.
-    return was_redirected && !file_id_equal(original_output, file_id_of(STDERR_FILENO))
-               ? STDERR_FILENO
-               : -1;
+    // A socket cannot be opened anew, but the two streams may have shared it.
+    if (is_original(STDOUT_FILENO))
+        return STDOUT_FILENO;
+    // The program's new standard error will do, but its output and its data must stay as they are.
+    struct file_id now = file_id_of(STDERR_FILENO);
+    return file_id_equal(replacement, now) && !file_id_equal(original_output, now) ? STDERR_FILENO
+                                                                                   : -1;
 }
 
 void console_say(const char *message) {

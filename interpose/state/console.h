@@ -13,9 +13,9 @@ void console_keep_copy(void);
 // A fork must not hold the pipe open after its parent has gone.
 void console_drop_copy(void);
 
-// The program is about to put `source` in the place of `descriptor`, or to close that if `source`
-// is CONSOLE_CLOSED.
-enum { CONSOLE_CLOSED = -1, CONSOLE_OTHER_FILE = -2 };
+// The program puts `source` in the place of `descriptor`, or closes that if `source` is
+// CONSOLE_CLOSED.
+#define CONSOLE_CLOSED (-1)
 void console_note_change(int descriptor, int source);
 
 // -1 if there is nowhere to write.

@@ -12,7 +12,7 @@ from typing import Any
 
 from _flopspy_command import find_native
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 NO_LIMIT = 2**128 - 1
 
 # As in base/text.c.

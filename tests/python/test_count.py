@@ -243,6 +243,7 @@ def test_an_earlier_pool_is_warned_of(shop, pool):
             "g(); __import__('subprocess').run([__import__('sys').executable, '-c', 'import numpy; numpy.eye(9) @ numpy.eye(9)'])",
             "computed meanwhile",
         ),
+        ("g(); __import__('os').system('env -i /bin/true')", "started without LD_PRELOAD"),
     ],
 )
 def test_an_undercount_is_never_silent(script, work, said):

@@ -82,3 +82,5 @@ static inline uintptr_t arch_guarded_stack_pointer(const void *jump) {
 }
 
 #endif
+
+#define ARCH_STACK_POINTER_IN(machine_context) ((machine_context).sp)

@@ -73,3 +73,5 @@ static inline uintptr_t arch_guarded_stack_pointer(const void *jump) {
 }
 
 #endif
+
+#define ARCH_STACK_POINTER_IN(machine_context) ((machine_context).gregs[REG_RSP])

@@ -9,6 +9,7 @@
 #include "interpose/state/console.h"
 #include "interpose/state/run.h"
 #include "session/executable.h"
+#include <stdio.h>
 
 // Tools that runtimes start, often with an environment of their own, to learn about the machine.
 static const char *const harmless[] = {"ldconfig", "ldd",     "uname",    "lscpu", "nproc",
@@ -53,8 +54,7 @@ static bool imports_dlopen(const struct elf_file *file) {
     return memmem(file->names, file->names_size, "dlopen", strlen("dlopen"));
 }
 
-// Whether it links a BLAS, or can load one as an interpreter does. A script's shell does neither.
-static bool may_compute(const char *program) {
+bool program_may_compute(const char *program) {
     struct elf_file file = {0};
     int descriptor = executable_open(program);
     bool is_read = descriptor >= 0 && elf_file_open(&file, descriptor) && file.names;
@@ -66,9 +66,8 @@ static bool may_compute(const char *program) {
 }
 
 // Sandboxes are mostly for tools that compute nothing, such as a manual's formatters.
-static void warn_of_unreachable(const char *program, const struct ledger *ledger) {
-    bool is_another_user = geteuid() != 0 && geteuid() != ledger->owner;
-    if (is_another_user || !program || may_compute(program))
+static void warn_of_unreachable(const char *program, bool is_another_user) {
+    if (is_another_user || !program || program_may_compute(program))
         run_warn_of_event(
             "unseen_program",
             "%s is started %s, so it cannot join this run, and what it computes is in neither this "
@@ -80,9 +79,12 @@ static void warn_of_unreachable(const char *program, const struct ledger *ledger
 }
 
 static void warn_of_obstacle(const struct child *child, const char *program, const char *obstacle) {
-    run_warn_of_event("unseen_program",
-                      "%s %s, so what it computes is neither counted nor held to a budget.",
-                      program ?: "A command", obstacle);
+    char message[512];
+    snprintf(message, sizeof message,
+             "%.300s %s, so what it computes is neither counted nor held to a budget.",
+             program ?: "A command", obstacle);
+    run_warn_of_event("unseen_program", "%s", message);
+    measure_warn_ancestors(run.chain.depth - 1, message);
     if (takes_over_report(child))
         console_say("the program is being replaced by one that does not load flopspy, so there "
                     "will be no report. To get one, start it with: flopspy run -- PROGRAM");
@@ -96,6 +98,9 @@ bool child_inspect(const struct child *child, struct inheritance *inheritance) {
     if (program && child->is_searched_for && executable_find(program, path))
         program = path;
     if (program && access(program, X_OK) != 0)
+        return false;
+    if (ledger_is_for_workers_only(ledger) && role_of_arguments(child->arguments) == ROLE_LEADER &&
+        !takes_over_report(child))
         return false;
     if (run.is_imported && !import_preloads(child)) {
         // It joins if it imports the package too.
@@ -113,8 +118,10 @@ bool child_inspect(const struct child *child, struct inheritance *inheritance) {
     // Its own children may join, even if it cannot.
     *inheritance = (struct inheritance){run.is_imported && !obstacle ? PRELOAD_ADDED : PRELOAD_KEPT,
                                         ledger->path};
-    if (obstacle || can_open(ledger->path))
+    // One that has changed user may keep root's right to open the ledger until its exec.
+    bool is_another_user = geteuid() != 0 && geteuid() != ledger->owner;
+    if (obstacle || (!is_another_user && can_open(ledger->path)))
         return !obstacle;
-    warn_of_unreachable(program, ledger);
+    warn_of_unreachable(program, is_another_user);
     return false;
 }

@@ -14,3 +14,6 @@ struct child {
 
 // Returns whether the program will join the run, given its inheritance.
 bool child_inspect(const struct child *child, struct inheritance *inheritance);
+
+// Whether it links a BLAS, or can load one as an interpreter does. A script's shell does neither.
+bool program_may_compute(const char *program);

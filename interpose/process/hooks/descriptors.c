@@ -29,9 +29,12 @@ static void *on_dup2(struct binding *binding, struct call_frame *frame) {
 
 static void *on_freopen(struct binding *binding, struct call_frame *frame) {
     FILE *stream = frame_pointer(frame, 2);
-    if (frame_pointer(frame, 0) && (stream == stdout || stream == stderr))
-        note(stream == stdout ? STDOUT_FILENO : STDERR_FILENO, CONSOLE_OTHER_FILE);
-    return binding->real;
+    if (!frame_pointer(frame, 0) || (stream != stdout && stream != stderr))
+        return binding->real;
+    int descriptor = stream == stdout ? STDOUT_FILENO : STDERR_FILENO;
+    arch_call(binding->real, frame, binding->hook.words);
+    note(descriptor, frame->result[0] ? descriptor : CONSOLE_CLOSED);
+    return NULL;
 }
 
 const struct system_hook descriptor_hooks[] = {

@@ -6,6 +6,7 @@
 #include "interpose/join/join.h"
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/state/run.h"
+#include <ucontext.h>
 
 // glibc guards the pointers in a jmp_buf with a secret, which a jmp_buf of our own gives away.
 __attribute__((noinline)) static uintptr_t stack_pointer_in(const void *jump) {
@@ -22,6 +23,13 @@ __attribute__((noinline)) static uintptr_t stack_pointer_in(const void *jump) {
 static void *on_longjmp(struct binding *binding, struct call_frame *frame) {
     if (thread.nesting.running || thread.nesting.enclosing)
         call_note_jump((uintptr_t)frame, stack_pointer_in(frame_pointer(frame, 0)));
+    return binding->real;
+}
+
+static void *on_setcontext(struct binding *binding, struct call_frame *frame) {
+    const ucontext_t *context = frame_pointer(frame, 0);
+    if (thread.nesting.running || thread.nesting.enclosing)
+        call_note_jump((uintptr_t)frame, (uintptr_t)ARCH_STACK_POINTER_IN(context->uc_mcontext));
     return binding->real;
 }
 
@@ -53,6 +61,7 @@ const struct system_hook exit_hooks[] = {
     {"_longjmp", on_longjmp, 2, NULL},
     {"siglongjmp", on_longjmp, 2, NULL},
     {"__longjmp_chk", on_longjmp, 2, NULL},
+    {"setcontext", on_setcontext, 1, NULL},
     {"_exit", on_exit_now, 1, NULL},
     {"_Exit", on_exit_now, 1, NULL},
     {"quick_exit", on_exit_now, 1, NULL},

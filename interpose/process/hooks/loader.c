@@ -38,22 +38,36 @@ static void *on_dlclose(struct binding *binding, struct call_frame *frame) {
     uintptr_t start = object ? object->start : 0;
     arch_call(binding->real, frame, binding->hook.words);
     int error = errno;
-    if (object && !bind_object_at(start))
+    if (object && !memory_is_readable((void *)start))
         object->was_unloaded = true;
     errno = error;
     return NULL;
 }
 
-static bool may_reach_unknown(void *handle) {
-    if (handle == RTLD_DEFAULT || handle == RTLD_NEXT)
+// A dlopen() may have failed, or named a library that was there already. So the program's own scope
+// is asked first, in a way that ties no library to this one.
+static bool is_global_and_unknown(const struct binding *binding, const struct call_frame *frame) {
+    void *(*look_up)(void *, const char *, const char *) = binding->real;
+    int error = errno;
+    void *found = look_up(_r_debug.r_map, frame_pointer(frame, 1), frame_pointer(frame, 2));
+    bool is_unknown = found && !binding_of_stub(found) && !bind_object_at((uintptr_t)found);
+    errno = error;
+    return is_unknown;
+}
+
+static bool may_reach_unknown(const struct binding *binding, const struct call_frame *frame) {
+    void *handle = frame_pointer(frame, 0);
+    if (handle == RTLD_NEXT)
         return has_opened_global;
+    if (handle == RTLD_DEFAULT || handle == _r_debug.r_map)
+        return has_opened_global && is_global_and_unknown(binding, frame);
     const struct object *object = object_of(handle);
-    return !object || object->was_unloaded || (object->is_executable && has_opened_global);
+    return !object || object->was_unloaded;
 }
 
 // It ends in a jump, so RTLD_NEXT sees the true caller.
 static void *on_dlsym(struct binding *binding, struct call_frame *frame) {
-    if (may_reach_unknown(frame_pointer(frame, 0)))
+    if (may_reach_unknown(binding, frame))
         providers_scan();
     return binding->real;
 }

@@ -52,10 +52,23 @@ static bool lock_programs_own(int flags) {
     return fits;
 }
 
+// What stays locked counts against what the program may lock later.
+static void unlock_flopspys(void) {
+    const struct object *library = bind_object_at((uintptr_t)visit_mappings);
+    for (int i = 0; i < run.chain.depth; i++)
+        munlock(run.chain.ledgers[i], run.chain.ledgers[i]->size);
+    if (library)
+        munlock((void *)library->start, library->end - library->start);
+}
+
 static void *on_mlockall(struct binding *binding, struct call_frame *frame) {
     int flags = (int)frame_word(frame, 0);
     int error = errno;
     arch_call(binding->real, frame, binding->hook.words);
+    if (!(int)frame->result[0]) {
+        unlock_flopspys();
+        errno = error;
+    }
     if (!(int)frame->result[0] || errno != ENOMEM)
         return NULL;
     bool is_locked = lock_programs_own(flags);

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "interpose/join/join.h"
+#include "interpose/process/hooks/child.h"
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/site/resolve.h"
 #include "interpose/state/run.h"
@@ -92,7 +93,18 @@ static const struct system_call for_lines[] = {
     {-1, {0}},
 };
 
+// Opening or joining a run.
+static const struct system_call joining[] = {
+    CALL(fcntl, 0),   CALL(flock, 0),  CALL(ftruncate, 0),
+    CALL(fstatfs, 0), CALL(getcwd, 0), {-1, {0}},
+};
+
 static const struct system_call starting[] = {CALL(execve, 0), {-1, {0}}};
+static const struct system_call loading[] = {
+    CALL(openat, 0, 0, O_RDONLY | O_CLOEXEC),
+    CALL(mmap, 0, 0, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED | MAP_DENYWRITE),
+    {-1, {0}},
+};
 
 static bool holds(const struct sock_filter *jump, uint32_t value) {
     switch (BPF_OP(jump->code)) {
@@ -146,11 +158,25 @@ static bool will_be_installed(const struct sock_fprog *filter) {
            (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 || geteuid() == 0);
 }
 
+// A program that is started under the filter knows nothing of it, and makes all of the calls.
+static bool is_deadly(const struct sock_fprog *filter) {
+    bool may_start = !kills_for_any(filter, starting);
+    return kills_for_any(filter, essential) ||
+           ((may_start || !run.chain.depth) && kills_for_any(filter, joining)) ||
+           (may_start && kills_for_any(filter, for_lines));
+}
+
+static bool leaves_way_to_compute(const struct sock_fprog *filter) {
+    return !kills_for_any(filter, starting) ||
+           (run.chain.depth && !kills_for_any(filter, loading) &&
+            program_may_compute("/proc/self/exe"));
+}
+
 // The strict mode has no filter, and allows almost nothing.
 static void prepare_for(const struct sock_fprog *filter, bool is_strict) {
     int error = errno;
-    if (is_strict || (will_be_installed(filter) && kills_for_any(filter, essential))) {
-        run_withdraw(!is_strict && !kills_for_any(filter, starting));
+    if (is_strict || (will_be_installed(filter) && is_deadly(filter))) {
+        run_withdraw(run.has_math || (!is_strict && leaves_way_to_compute(filter)));
         bindings_stand_down_unless(starts_programs);
     } else if (will_be_installed(filter) && kills_for_any(filter, for_lines)) {
         resolve_without_command();

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from harness import BIG, LAPACK, REFERENCE, ROOT, TORCH, G
+from harness import BIG, REFERENCE, ROOT, TORCH, G
 
 # while_listing() runs a function while another thread stays inside dl_iterate_phdr().
 LISTING = """
@@ -35,6 +35,7 @@ WORK = {
     "declared": ('flopspy_region_begin("r"); flopspy_add_flops("k", 2e6); flopspy_region_end();', BIG),
     "dlsym": ('G_WITH(((gemm_function *)dlsym(RTLD_DEFAULT, "dgemm_")));', G),
     "dlsym on a handle": ('G_WITH(((gemm_function *)dlsym(dlopen("libblas.so.3", RTLD_NOW), "dgemm_")));', G),
+    "dlsym after a dlopen that loads nothing": ('dlopen("libblas.so.3", RTLD_NOW | RTLD_GLOBAL); dlopen("none.so", RTLD_NOW | RTLD_GLOBAL); CHECK(!dlsym(RTLD_DEFAULT, "none") && dlerror()); G_WITH(((gemm_function *)dlsym(dlopen(NULL, RTLD_NOW), "dgemm_"))); CHECK(!dlerror());', G),
     "dladdr": ('Dl_info i; dladdr(dgemm_, &i); puts(i.dli_sname); G();', G),
     "exit": ("BIG(); exit(0);", BIG),
 }  # fmt: skip
@@ -44,7 +45,7 @@ WORK = {
 def test_while_another_thread_holds_the_loaders_lock(shop, work):
     body, flops = WORK[work]
     source = LISTING + f"static void work(void) {{ {body} }} int main() {{ while_listing(work); }}"
-    program = shop.compile(source, f"-I{ROOT}/include", link=LAPACK)
+    program = shop.compile(source, f"-I{ROOT}/include")
     result = shop.same(program, timeout=30, FLOPSPY_STACKS="all")
     assert (result.flops, result.warnings) == (flops, [])
     assert {site["function"] for site in result.sites} == {"work"}

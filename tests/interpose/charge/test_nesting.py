@@ -212,6 +212,27 @@ def test_jump_within_a_callback_leaves_the_call_running(shop, jump, calls, calle
 
 @pytest.mark.parametrize("caller", CALLERS)
 @pytest.mark.parametrize("calls", [1, WARM])
+def test_leaving_a_call_by_setcontext(shop, calls, caller):
+    provider = shop.library("provider.so", WITH_CALLBACK, link=REFERENCE)
+    source = f"""
+        #include <ucontext.h>
+        extern void (*callback)(void);
+        static ucontext_t back;
+        static volatile int left = {calls};
+        static void leave(void) {{ if (!--left) setcontext(&back); }}
+        int main(void) {{
+            static int n = 1;
+            callback = leave;
+            getcontext(&back);
+            while (left) {CALLERS[caller][0]};
+            G();
+        }}
+    """
+    assert shop.same(shop.compile(source, link=[provider, *REFERENCE])).by_routine["dgemm"] == G
+
+
+@pytest.mark.parametrize("caller", CALLERS)
+@pytest.mark.parametrize("calls", [1, WARM])
 def test_jump_out_of_a_signal_handler_on_its_own_stack(shop, calls, caller):
     provider = shop.library("provider.so", WITH_CALLBACK, link=REFERENCE)
     source = f"""

@@ -1,6 +1,7 @@
 """The quiet mode wakes in the middle of a job, which it must neither end nor disturb."""
 
 import json
+import sys
 
 import pytest
 
@@ -116,3 +117,17 @@ def test_store_that_is_away_acts_at_the_first_call_and_not_at_the_load(shop):
     assert (stopped.status, stopped.stdout, stopped.flops) == (3, "loaded\n", 0)
     warned = shop.spy(program, FLOP_BUDGET_ACTION="warn", **settings)
     assert (warned.status, warned.flops, "store_lost" in warned.warnings) == (0, G, True)
+
+
+LAUNCHER = "import multiprocessing, os, subprocess, sys; lock = multiprocessing.RLock(); "
+
+
+@pytest.mark.heavy
+def test_launcher_with_a_lock_leaves_its_programs_runs_of_their_own(shop, g):
+    twice = LAUNCHER + "print([subprocess.call(sys.argv[1]) for _ in range(2)], file=sys.stderr)"
+    result = shop.spy(sys.executable, "-c", twice, g, FLOPSPY_QUIET=1, FLOP_BUDGET=G)
+    assert (result.flops, result.reports, result.stderr.endswith("[0, 0]\n")) == (G, 2, True)
+    killed = LAUNCHER + "subprocess.call(sys.argv[1]); os.kill(os.getpid(), 15)"
+    assert shop.spy(sys.executable, "-c", killed, g, FLOPSPY_QUIET=1).flops == G
+    unseen = LAUNCHER + "subprocess.call(sys.argv[1], env={})"
+    assert shop.spy(sys.executable, "-c", unseen, g, FLOPSPY_QUIET=1).stderr == ""

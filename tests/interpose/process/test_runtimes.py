@@ -200,6 +200,25 @@ def test_report_reaches_the_first_standard_error_while_it_can(shop, g, script):
     assert (result.stdout, result.reports) == ("G\n", 1)
 
 
+def test_report_reaches_a_socket_that_the_output_still_holds(shop):
+    program = shop.main('G(); dup2(open("/dev/null", O_WRONLY), 2);')
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        process = shop.start(program, popen={"stdout": theirs, "stderr": theirs}, LD_PRELOAD=LIBRARY)  # fmt: skip
+        assert process.wait(60) == 0
+        assert b"12.0 kFLOP" in ours.recv(10000, socket.MSG_DONTWAIT)
+
+
+def test_report_stays_out_of_a_file_that_took_the_number_of_standard_error(shop):
+    body = 'G(); freopen("log", "w", stderr); fclose(stderr); CHECK(creat("data", 0600) == 2); getchar();'  # fmt: skip
+    ours, theirs = os.pipe()
+    process = shop.start(shop.main(body), popen={"stdin": subprocess.PIPE, "stderr": theirs}, LD_PRELOAD=LIBRARY)  # fmt: skip
+    os.close(theirs)
+    assert os.read(ours, 100) == b""
+    os.close(ours)
+    assert (shop.finish(process).status, (shop.folder / "data").read_text()) == (0, "")
+
+
 def test_report_follows_a_standard_error_that_was_replaced_for_good(shop, g):
     ours, theirs = os.pipe()
     process = shop.start("sh", "-c", f"exec 2>log; read line; {g}; true", popen={"stdin": subprocess.PIPE, "stderr": theirs}, LD_PRELOAD=LIBRARY)  # fmt: skip

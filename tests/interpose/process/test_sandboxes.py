@@ -56,6 +56,27 @@ def test_no_system_call_of_flopspys_is_overlooked(shop):
     assert [call for call in killed if not shop.bare(program, CALL=call).status] == []
 
 
+LOADS = f'G_WITH(((gemm_function *)dlsym(dlopen("{REFERENCE[0]}", RTLD_NOW), "dgemm_")));'
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("then", "quiet"), [(LOADS, 1), ("execv(argv[1], argv + 1);", 0)], ids=["wakes", "starts"]
+)
+def test_no_system_call_of_a_later_start_is_overlooked(shop, g, then, quiet):
+    rules = 'seccomp_rule_add(filter, KILL, atoi(getenv("CALL")), 0);'
+    program = confined(shop, f"confine(); {then}", rules, link=[])
+    killed = [n for n in range(335) if shop.spy(program, g, CALL=n, FLOPSPY_QUIET=quiet).status]
+    assert 0 < len(killed) < 30
+    assert [call for call in killed if not shop.bare(program, g, CALL=call).status] == []
+
+
+def test_program_that_may_load_a_library_after_flopspy_has_left_it(shop, g):
+    rules = "RULE(KILL, execve, 0) RULE(KILL, membarrier, 0)"
+    result = shop.run("sh", "-c", f"{g}; {confined(shop, 'confine();' + LOADS, rules, link=[])}")
+    assert (result.status, result.flops, result.warnings) == (0, G, ["sandboxed"])
+
+
 def test_strict_mode(shop):
     body = 'G(); prctl(PR_SET_SECCOMP, 1); BIG(); write(1, "done", 4); syscall(SYS_exit, 0);'
     result = shop.same(confined(shop, body, ""), FLOP_BUDGET="1T")
@@ -95,7 +116,7 @@ def test_child_that_cannot_open_the_ledger(shop, g):
     assert (idle.status, idle.stdout, idle.stderr, idle.warnings) == (0, "G\nb\n", "", [])
     linked = shop.run("--budget=1T", jailer, g)
     assert (linked.status, linked.stdout, linked.warnings[0]) == (2, "", "unseen_program")
-    body = f'G_WITH(((gemm_function *)dlsym(dlopen("{REFERENCE[0]}", RTLD_NOW), "dgemm_"))); puts("ended");'  # fmt: skip
+    body = LOADS + 'puts("ended");'
     late = shop.run("--budget=1T", jailer, shop.main(body, link=[], name="late"))
     assert (late.status, late.stdout, late.warnings[0]) == (0, "ended\n", "unseen_program")
     assert "no budget is enforced" in late.stderr
@@ -123,8 +144,8 @@ LOCKS = """
 def test_locked_memory_does_not_fill_the_ledger(shop):
     program = shop.main(LOCKS)
     bare, result = shop.bare(program), shop.spy(program)
-    more_kib = int(result.stdout.split()[0]) - int(bare.stdout.split()[0])
-    assert (result.flops, more_kib < 12 << 10) == (G, True)
+    more_kib = [int(a) - int(b) for a, b in zip(result.stdout.split(), bare.stdout.split(), strict=True)]  # fmt: skip
+    assert (result.flops, max(more_kib) < 12 << 10) == (G, True)
 
 
 def test_program_that_may_lock_only_its_own_memory(shop):
