@@ -35,7 +35,7 @@ function withPrefix(value, prefixes) {
 }
 
 const scaled = (value, unit = "") => (withPrefix(value, ["", ..."kMGTPEZY"]) + unit).trim();
-const duration = (time) => (time ? withPrefix(time, ["n", "µ", "m", ""]) + "s" : "0 s");
+const duration = (time) => (time ? `${withPrefix(time, ["n", "µ", "m", ""])}s` : "0 s");
 const grouped = (value) => value.toLocaleString("en-US");
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const gigaRate = (rate) => (rate >= 999.5e9 ? grouped(Math.round(rate / 1e9)) : (rate / 1e9).toPrecision(3));

@@ -7,9 +7,8 @@ const flame = { weight: "flops", root: null, top: null };
 
 function childOf(node, name, kind) {
   node.children ??= new Map();
-  let child = node.children.get(name);
-  if (!child) node.children.set(name, (child = { name, kind, parent: node, flops: 0, time: 0, children: null }));
-  return child;
+  if (!node.children.has(name)) node.children.set(name, { name, kind, parent: node, flops: 0, time: 0, children: null });
+  return node.children.get(name);
 }
 
 function buildTree(withLibraries) {
@@ -66,14 +65,13 @@ function frameButton(node, left, width, depth, isAbove) {
 
 function drawFlame(top, takesFocus) {
   const { weight } = flame;
-  const buttons = [];
   const path = [];
   flame.top = top;
   for (let node = top; node.parent; node = node.parent) {
     node.parent.drawn = [node];
     path.unshift(node.parent);
   }
-  path.forEach((node, depth) => buttons.push(frameButton(node, 0, 1, depth, true)));
+  const buttons = path.map((node, depth) => frameButton(node, 0, 1, depth, true));
   let height = 0;
   for (const waiting = [[top, 0, 1, path.length]]; waiting.length; ) {
     const [node, left, width, depth] = waiting.pop();
@@ -94,7 +92,10 @@ function drawFlame(top, takesFocus) {
 }
 
 function startFlame() {
-  const rebuild = () => drawFlame((flame.root = buildTree(byId("library-frames").checked)), false);
+  const rebuild = () => {
+    flame.root = buildTree(byId("library-frames").checked);
+    drawFlame(flame.root, false);
+  };
   addChoices("weight", [["flops", "FLOPs"], ["time", "Time"]], (weight) => {
     flame.weight = weight;
     drawFlame(flame.top[weight] ? flame.top : flame.root, false);
