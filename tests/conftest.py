@@ -1,3 +1,4 @@
+import os
 import resource
 
 import pytest
@@ -8,6 +9,14 @@ from harness import Workshop  # noqa: E402
 
 # Many tests abort on purpose.
 resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+
+# Tests share the cores. An OpenMP thread that spins while it waits would keep one from the thread
+# that it waits for, which makes PyTorch several times as slow.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)
 
 
 @pytest.fixture

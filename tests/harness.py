@@ -31,13 +31,14 @@ WARM = 40
 # Debian's alternatives decide what a bare -lblas means, so each library is named by its file.
 REFERENCE = [SYSTEM / "blas/libblas.so.3"]
 REFERENCE_64 = [SYSTEM / "blas64/libblas64.so.3"]
-LAPACK = [SYSTEM / "lapack/liblapack.so.3", *REFERENCE]
+LAPACK = TARGET.lapack()
 LAPACK_64 = [SYSTEM / "lapack64/liblapack64.so.3", *REFERENCE_64]
 OPENBLAS = [TARGET.openblas]
 OPENBLAS_OPENMP = [SYSTEM / "openblas-openmp/libopenblas.so.0"]
 OPENBLAS_64 = [SYSTEM / "openblas64-pthread/libopenblas64.so.0"]
 BLIS = [SYSTEM / "blis-pthread/libblas.so.3"]
-MKL = [DEPS / "mkl/lib/libmkl_rt.so"]
+CLIENTS = DEPS / "clients"
+MKL = [CLIENTS / "lib/libmkl_rt.so"]
 SERVERS = DEPS / "servers/usr"
 TORCH = DEPS / "torch/bin/python"
 

@@ -6,10 +6,10 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import DEPS, wait_until
+from harness import CLIENTS, DEPS, wait_until
 
 REDIS = DEPS / "redis/usr/bin/redis-server"
-VALKEY = DEPS / "valkey/bin/valkey-server"
+VALKEY = CLIENTS / "bin/valkey-server"
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
 HEAD_ADDRESS = "10.0.0.1"
 STORE = f"redis://{HEAD_ADDRESS}:6379"

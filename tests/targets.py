@@ -14,6 +14,9 @@ class Native:
         self.libraries = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
         self.openblas = self.libraries / "openblas-pthread/libopenblas.so.0"
 
+    def lapack(self):
+        return [self.libraries / "lapack/liblapack.so.3", self.libraries / "blas/libblas.so.3"]
+
     def flags(self):
         return []
 
@@ -49,6 +52,10 @@ class OldGlibc(Native):
         super().__init__(deps)
         self.root = deps / "glibc-2.28/x86_64-conda-linux-gnu/sysroot"
         self.openblas = deps / "glibc-2.28/lib/libopenblas.so.0"
+
+    def lapack(self):
+        """Debian's needs a later glibc."""
+        return [self.openblas]
 
     def flags(self):
         libraries = f"{self.root}/lib64:{self.openblas.parent}"

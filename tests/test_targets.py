@@ -8,7 +8,7 @@ import pytest
 
 from harness import BUILD, ROOT
 
-pytestmark = pytest.mark.heavy
+pytestmark = [pytest.mark.heavy, pytest.mark.long]
 
 
 INTERPOSER = ["interpose/test_binder.py", "interpose/test_nesting.py"]
@@ -48,15 +48,9 @@ def test_aarch64_without_sve():
 
 
 def test_glibc_2_28():
-    assert (
-        passed(
-            [*INTERPOSER, "interpose/test_locks.py"],
-            ["wholly_static", "exception", "openmp", "workers_of", "unwinder"],
-            "glibc-2.28",
-            BUILD,
-        )
-        > 35
-    )
+    left_out = ["wholly_static", "exception", "openmp", "workers_of", "unwinder"]
+    left_out += ["loaders_lock and handle"]  # there, the program deadlocks by itself
+    assert passed([*INTERPOSER, "interpose/test_locks.py"], left_out, "glibc-2.28", BUILD) > 35
 
 
 def findings(folder):
@@ -73,6 +67,7 @@ def test_address_and_undefined_behaviour_sanitizers(tmp_path):
 def test_thread_sanitizer(tmp_path):
     # It cannot follow libgomp, delays signals, and keeps no shadow for a page of code.
     left_out = [*UNSANITARY, "openmp", "workers_of", "signal", "noseparate"]
+    left_out += ["static_blas and openblas"]  # nor how the threads of a static OpenBLAS take turns
     options = f"atexit_sleep_ms=0:report_signal_unsafe=0:suppressions={ROOT}/tests/races.supp:log_path={tmp_path}/log"
     count = passed([*INTERPOSER, BUDGET], left_out, "tsan", TSAN_OPTIONS=options)
     assert (count > 70, findings(tmp_path)) == (True, "")

@@ -34,7 +34,8 @@ need_packages() {
     echo "Installing ${missing[*]}" >&2
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null ||
+        apt-get install -y -qq --no-install-recommends -o APT::Keep-Downloaded-Packages=false \
+        "${missing[@]}" >/dev/null ||
         fail "could not install: ${missing[*]}"
 }
 
@@ -74,35 +75,69 @@ need_root() {
     echo "$*" >"$folder/packages"
 }
 
-# need_python VENV REQUIREMENT...
-need_python() {
-    local folder=$1 requirement missing=()
-    shift
-    if ! "$folder/bin/python" -c 'import pip' 2>/dev/null; then
-        need_packages python3-venv
-        python3 -m venv --clear "$folder"
-    fi
-    for requirement in "$@"; do
-        grep -qxF "$requirement" "$folder/installed" 2>/dev/null || missing+=("$requirement")
-    done
-    [ ${#missing[@]} -gt 0 ] || return 0
-    echo "Installing ${missing[*]} in $folder" >&2
-    "$folder/bin/python" -m pip install -q "${missing[@]}" || fail "could not install: ${missing[*]}"
-    printf '%s\n' "${missing[@]}" >>"$folder/installed"
+# wanted FILE: the packages that a file of pins/ was resolved from.
+wanted() {
+    sed -n '1s/^# wanted: //p' "$1"
 }
 
-# need_conda NAME ARGUMENT...: an environment from conda-forge, in $FLOPSPY_DEPS/NAME.
-need_conda() {
-    local folder=$FLOPSPY_DEPS/$1 tool
+# remove_unused FILE FOLDER: the large parts that the file's "# unused:" lines name.
+remove_unused() {
+    local pattern
+    sed -n 's/^# unused: //p' "$1" | while read -r pattern; do
+        find "$2" -path "$2/$pattern" -prune -exec rm -r {} +
+    done
+}
+
+# need_python NAME [PACKAGE...]: the environment of pins/pypi/NAME.txt, in $FLOPSPY_DEPS/NAME. If
+# packages are named, only they and what they need. It keeps a copy of its pins, to notice a change.
+need_python() {
+    local folder=$FLOPSPY_DEPS/$1 pins=pins/pypi/$1.txt request
     shift
-    [ "$(cat "$folder/installed" 2>/dev/null)" != "$*" ] || return 0
+    [ -f "$pins" ] || fail "there is no $pins."
+    if ! cmp -s "$pins" "$folder/pins" || [ ! -x "$folder/bin/python" ]; then
+        need_packages python3-venv
+        python3 -m venv --clear "$folder"
+        cp "$pins" "$folder/pins"
+    fi
+    ! grep -qsxF -e everything -e "${*:-everything}" "$folder/installed" || return 0
+    request=(--no-deps --requirement "$pins")
+    [ $# = 0 ] || request=(--constraint "$pins" "$@")
+    echo "Installing ${*:-$pins} in $folder" >&2
+    "$folder/bin/python" -m pip install -q --no-cache-dir "${request[@]}" ||
+        fail "could not install ${*:-$pins}. If a version is gone, run: scripts/pin $pins"
+    remove_unused "$pins" "$folder"
+    echo "${*:-everything}" >>"$folder/installed"
+}
+
+# conda_create FOLDER ARGUMENT...: from conda-forge. The tool would keep each package a second time
+# in its own cache, so it gets another, in which only the channel's index stays.
+conda_create() {
+    local downloads=$FLOPSPY_DEPS/conda-downloads tool status=0
     tool=$(command -v micromamba || command -v mamba || command -v conda) ||
-        fail "install micromamba, mamba or conda, to get these from conda-forge: $*"
-    echo "Installing $* in $folder" >&2
+        fail "install micromamba, mamba or conda, to get packages from conda-forge."
+    mkdir -p "$downloads"
+    {
+        flock 9
+        CONDA_PKGS_DIRS=$downloads "$tool" create -y -q --override-channels -c conda-forge -p "$@" || status=$?
+        find "$downloads" -mindepth 1 -maxdepth 1 ! -name cache -exec rm -rf {} +
+    } 9>"$downloads.lock"
+    return "$status"
+}
+
+# need_conda NAME: the environment of pins/conda/NAME.txt, in $FLOPSPY_DEPS/NAME.
+need_conda() {
+    local folder=$FLOPSPY_DEPS/$1 pins=pins/conda/$1.txt request=(--no-deps)
+    [ -f "$pins" ] || fail "there is no $pins."
+    ! cmp -s "$pins" "$folder/pins" || return 0
+    mapfile -t -O 1 request < <(grep -v '^#' "$pins")
+    # The pinned builds are those for x86-64.
+    [ "$(uname -m)" = x86_64 ] || read -ra request <<<"$(wanted "$pins" | sed "s/linux-64/linux-$(uname -m)/g")"
+    echo "Installing $pins in $folder" >&2
     rm -rf "$folder"
-    "$tool" create -y -q -p "$folder" --override-channels -c conda-forge "$@" >/dev/null ||
-        fail "could not install from conda-forge: $*"
-    echo "$*" >"$folder/installed"
+    conda_create "$folder" "${request[@]}" >/dev/null ||
+        fail "could not install $pins. If a version is gone, run: scripts/pin $pins"
+    remove_unused "$pins" "$folder"
+    cp "$pins" "$folder/pins"
 }
 
 # build [MESON OPTION...]

@@ -9,7 +9,7 @@ import pytest
 
 from harness import (
     BLIS,
-    DEPS,
+    CLIENTS,
     LAPACK,
     MKL,
     OPENBLAS,
@@ -25,7 +25,7 @@ from harness import (
 
 HEAVY = pytest.mark.heavy
 NETLIB_HEADER = Path("/usr/include") / SYSTEM.name / "cblas-netlib.h"
-MKL_HEADER = DEPS / "mkl/include/mkl_cblas.h"
+MKL_HEADER = CLIENTS / "include/mkl_cblas.h"
 WHEEL = Path(sysconfig.get_path("purelib")) / "scipy_openblas32"
 MKL_GFORTRAN = [MKL[0].with_name(f"libmkl_{part}.so") for part in ("gf_lp64", "gnu_thread", "core")]
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import headers
-from harness import COMMAND, DEPS, REFERENCE, ROOT, TORCH, G, line_of
+from harness import CLIENTS, COMMAND, REFERENCE, ROOT, TORCH, G, line_of
 from toolkit import CUDA, CUDNN, FLAGS, INCLUDE, LIB, NVIDIA, build, device
 
 pytestmark = pytest.mark.heavy
@@ -277,7 +277,7 @@ def test_real_driver_without_a_device(shop):
             printf("%d ", function(0L, 0L, 0L, 0L, 0L, 0L));
         }
     """
-    program = shop.main(body, link=[DEPS / "cuda-driver/cuda-compat/libcuda.so.1"])
+    program = shop.main(body, link=[CLIENTS / "cuda-compat/libcuda.so.1"])
     assert len(names) > 15
     assert shop.same(program, *names).warnings == ["blind_spot", "no_calls"]
 

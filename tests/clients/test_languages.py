@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from harness import DEPS, G
+from harness import CLIENTS, DEPS, G
 
 HEAVY = pytest.mark.heavy
 SOAK = [HEAVY, pytest.mark.soak]
@@ -164,7 +164,7 @@ def test_octave(shop):
 def test_julia(shop):
     prelude = "using LinearAlgebra; a = [sin(i * j) for i in 1:10, j in 1:30]; b = cos.(a' * 1 .+ 0)[:, [1:10; 1:10]]; s = 20I + ones(10, 10); g = s + triu(s)"
     work = "println((a * b, g \\ ones(10), inv(g), cholesky(s).U, qr(s).R, eigvals(g), svd(s).S, dot(s .+ im, s .+ im)))"
-    assert work_of(shop, [DEPS / "julia/bin/julia", "--startup-file=no", "-e"], prelude, work) == {
+    assert work_of(shop, [CLIENTS / "bin/julia", "--startup-file=no", "-e"], prelude, work) == {
         "dgemm": G,
         "dgetrf": 2 * LU,
         "dgetrs": SOLVE,

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import DEPS, PROGRAMS, SYSTEM
+from harness import CLIENTS, PROGRAMS, SYSTEM
 
 pytestmark = pytest.mark.heavy
 
@@ -14,8 +14,8 @@ SOURCE = PROGRAMS / "onednn.cpp"
 VERSIONS = {
     2: (SYSTEM / "libdnnl.so.2", []),
     3: (
-        DEPS / "onednn-3/lib/libdnnl.so.3",
-        [f"-I{DEPS}/onednn-3/include", "-Wl,--allow-shlib-undefined"],
+        CLIENTS / "lib/libdnnl.so.3",
+        [f"-I{CLIENTS}/include", "-Wl,--allow-shlib-undefined"],
     ),
 }
 
@@ -29,7 +29,7 @@ def expected():
                 yield (number, match[1], True), 2 * flops
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", [pytest.param(2, marks=pytest.mark.soak), 3])
 def test_every_primitive_in_every_direction(shop, version):
     library, flags = VERSIONS[version]
     program = shop.compile(SOURCE, *flags, "-O0", suffix=".cpp", link=[library])

@@ -6,17 +6,9 @@ import pytest
 
 from harness import DEPS, TORCH, line_of
 from lines import run_lines
+from versions import NEWEST_TORCHES, TORCHES
 
 pytestmark = pytest.mark.heavy
-SOAK = pytest.mark.soak
-
-BUILDS = [
-    pytest.param(TORCH, id="wheel"),
-    pytest.param(DEPS / "torch-conda/bin/python", id="conda"),
-    pytest.param(DEPS / "torch-2.2/bin/python", id="wheel-2.2", marks=SOAK),
-    pytest.param(DEPS / "torch-2.5/bin/python", id="conda-2.5-openblas", marks=SOAK),
-    pytest.param(DEPS / "torch-2.8/bin/python", id="conda-2.8", marks=SOAK),
-]
 
 PRELUDE = """
     import torch, torch._dynamo, torch.nn as nn, torch.nn.functional as F
@@ -112,7 +104,7 @@ LAYERS = {
 
 
 @pytest.mark.parametrize("threads", [1, 4])
-@pytest.mark.parametrize("python", BUILDS)
+@pytest.mark.parametrize("python", TORCHES)
 def test_operators(shop, python, threads):
     cases = {**REFERENCE_VALUES, **CONVOLUTIONS, **PRODUCTS, **LAYERS}
     prelude = f"{PRELUDE}    torch.set_num_threads({threads})"
@@ -155,7 +147,7 @@ COMPILED = f"""{PRELUDE}
 NET = 2 * CONV + 2 * 2 * 288 * 20
 
 
-@pytest.mark.parametrize("python", BUILDS[:2])
+@pytest.mark.parametrize("python", NEWEST_TORCHES)
 def test_torchscript_and_compile(shop, python):
     training = (NET, 2 * NET - CONV)
     cases = {
@@ -237,6 +229,7 @@ def test_budget_ends_training_with_its_workers(shop):
     assert 500_000 - CONV < result.flops <= 500_000
 
 
+@pytest.mark.soak
 def test_unknown_version_falls_back_to_blas(shop):
     work = "print((torch.ones(100, 300) @ torch.ones(300, 200)).sum(), torch.conv2d(*[torch.ones(2, 4, 8, 8)] * 2))"
     result = shop.same(DEPS / "torch-2.1/bin/python", "-c", f"import torch; {work}")

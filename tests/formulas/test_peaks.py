@@ -3,12 +3,10 @@
 import ast
 import re
 import subprocess
-import sysconfig
-from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT
+from harness import BUILD, DEPS, ROOT
 
 NAMES = re.findall(r'^    \{"([^"]+)"', (ROOT / "formulas/peaks.c").read_text(), re.MULTILINE)
 FP64, FP32, TF32, BITS_16, FP8, INT8 = range(6)
@@ -64,9 +62,8 @@ OTHER_INT8 = {*OTHER_FP32, "h200 sxm1", "h200 nvl1"}
 
 @pytest.mark.heavy
 def test_every_device_that_lightning_knows(peaks):
-    source = (
-        Path(sysconfig.get_path("purelib")) / "lightning_fabric/utilities/throughput.py"
-    ).read_text()
+    (lightning,) = DEPS.glob("torch/lib/python3*/site-packages/lightning/fabric")
+    source = (lightning / "utilities/throughput.py").read_text()
     table = re.search(r"^_CUDA_FLOPS[^=]*= (\{.*?^\})", source, re.DOTALL | re.MULTILINE)[1]
     devices = ast.literal_eval(re.sub(r"torch\.(\w+)", r'"\1"', table))
     assert len(devices) >= 29

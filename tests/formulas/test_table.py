@@ -9,7 +9,7 @@ import pytest
 
 import headers
 from formulas import table
-from harness import BUILD, DEPS, PROGRAMS, REFERENCE, ROOT
+from harness import BUILD, CLIENTS, DEPS, PROGRAMS, REFERENCE, ROOT
 from interpose.blas.generate import declared_words
 
 ROUTINES = {routine.name: routine for routine in table.load()}
@@ -43,9 +43,9 @@ def routine_and_form(name, header):
         (INCLUDE / sysconfig.get_config_var("MULTIARCH") / "cblas-netlib.h", 130),
         (INCLUDE / "lapacke.h", 3000),
         pytest.param(WHEEL / "cblas.h", 160, marks=HEAVY),
-        pytest.param(DEPS / "mkl/include/mkl_cblas.h", 230, marks=HEAVY),
-        pytest.param(DEPS / "mkl/include/mkl_blas.h", 230, marks=HEAVY),
-        pytest.param(DEPS / "mkl/include/mkl_lapacke.h", 2000, marks=HEAVY),
+        pytest.param(CLIENTS / "include/mkl_cblas.h", 230, marks=HEAVY),
+        pytest.param(CLIENTS / "include/mkl_blas.h", 230, marks=HEAVY),
+        pytest.param(CLIENTS / "include/mkl_lapacke.h", 2000, marks=HEAVY),
     ],
     ids=lambda value: getattr(value, "name", ""),
 )
@@ -84,7 +84,7 @@ def test_every_reference_routine_that_does_arithmetic_has_a_row():
 @HEAVY
 def test_formulas_agree_with_blaspp_and_lapackpp(shop):
     command = ["g++", "-std=c++17", PROGRAMS / "against_flops_hh.cpp", BUILD / "libcore.a"]
-    assert shop.bare(*command, f"-I{ROOT}", f"-I{DEPS}/flops-headers/include").stderr == ""
+    assert shop.bare(*command, f"-I{ROOT}", f"-I{DEPS}/headers/include").stderr == ""
     result = shop.bare("./a.out")
     assert result.status == 0, result
     assert int(result.stdout) > 10_000

@@ -4,10 +4,11 @@ import sys
 
 import pytest
 
-from harness import DEPS, OPENBLAS, SYSTEM, TORCH
+from harness import CLIENTS, DEPS, OPENBLAS, SYSTEM, TORCH
+from versions import NEWEST_TORCHES
 
 HEAVY = pytest.mark.heavy
-FRAMEWORKS = DEPS / "frameworks/bin/python"
+TENSORFLOW = DEPS / "tensorflow/bin/python"
 
 
 def blind_spots(result):
@@ -162,9 +163,10 @@ def test_pytorch(shop, work, expected):
         "torch.ao.nn.quantized.Conv2d(4, 4, 3)(torch.quantize_per_tensor(x, 0.1, 0, torch.quint8))",
     ],
 )
-def test_quantized_models(shop, work):
+@pytest.mark.parametrize("python", NEWEST_TORCHES)
+def test_quantized_models(shop, python, work):
     prelude = LAYERS.replace(", torchvision", "")
-    assert warned_at_once(shop, DEPS / "torch-conda/bin/python", prelude, work) == [QUANTIZED]
+    assert warned_at_once(shop, python, prelude, work) == [QUANTIZED]
 
 
 @HEAVY
@@ -174,11 +176,12 @@ def test_quantized_models(shop, work):
         ("import jax.numpy as j; j.ones((9, 9)) @ j.ones(9)", "JAX"),
         ("import onnxruntime", "ONNX Runtime"),
         pytest.param("import tensorflow", "TensorFlow", marks=pytest.mark.soak),
-        (f"import ctypes; ctypes.CDLL('{DEPS}/ggml/lib/libggml-base.so')", "ggml"),
+        (f"import ctypes; ctypes.CDLL('{CLIENTS}/lib/libggml-base.so')", "ggml"),
     ],
 )
 def test_frameworks(shop, work, expected):
-    assert expected in warned_at_once(shop, FRAMEWORKS, "", work)
+    python = TENSORFLOW if expected == "TensorFlow" else sys.executable
+    assert expected in warned_at_once(shop, python, "", work)
 
 
 # Stand-ins, because the real ones load only where there is a GPU.

@@ -8,15 +8,7 @@ import sys
 import pytest
 
 from harness import DEPS, REFERENCE, ROOT, G, line_of
-
-VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
-PYTHONS = [
-    pytest.param(sys.executable, id="own"),
-    *(
-        pytest.param(DEPS / f"python-{v}/bin/python", id=v, marks=pytest.mark.heavy)
-        for v in VERSIONS
-    ),
-]
+from versions import PYTHON_VERSIONS, PYTHONS
 
 # A library that makes the call, and notes where Python says that its user is.
 LIBRARY = f"""
@@ -155,6 +147,7 @@ def test_importing_numpy_counts_nothing(shop):
 
 
 @pytest.mark.heavy
+@pytest.mark.soak
 def test_unknown_python_gets_native_sites_and_a_warning(shop, library):
     result = shop.same(
         DEPS / "python-3.9/bin/python", "-c", "import algebra; algebra.dot(5)", **library
@@ -163,8 +156,7 @@ def test_unknown_python_gets_native_sites_and_a_warning(shop, library):
     assert result.sites[0]["module"]
 
 
-@pytest.mark.heavy
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", PYTHON_VERSIONS)
 def test_layout_is_that_of_the_headers(shop, version):
     include = DEPS / f"python-{version}/include/python{version}"
     program = shop.compile(

@@ -1,11 +1,8 @@
-import sys
 import textwrap
 
 import pytest
 
-from harness import DEPS
-
-VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.13t", "3.14t"]
+from versions import PYTHONS
 
 # In these scripts, g() is one NumPy product of G FLOPs.
 PRELUDE = """\
@@ -28,13 +25,7 @@ def script(shop):
     return run
 
 
-@pytest.fixture(
-    params=[pytest.param(sys.executable, id="own")]
-    + [
-        pytest.param(DEPS / f"python-{version}/bin/python", id=version, marks=pytest.mark.heavy)
-        for version in VERSIONS
-    ]
-)
+@pytest.fixture(params=PYTHONS)
 def python(request):
     """Each interpreter. Only the first has NumPy."""
     return request.param

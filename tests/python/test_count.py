@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from harness import BUILD, COMMAND, DEPS, LIBRARY, PACKAGE, ROOT, TORCH, G
+from harness import BUILD, COMMAND, LIBRARY, PACKAGE, ROOT, TORCH, G
+from versions import NEWEST_TORCHES
 
 NUMPY = "import numpy as np; a, b = np.ones((10, 30)), np.ones((30, 20)); a @ b\n"
 
@@ -307,7 +308,7 @@ def test_notebook(shop):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("first", ["flopspy", "torch"])
-@pytest.mark.parametrize("python", [TORCH, DEPS / "torch-conda/bin/python"], ids=["wheel", "conda"])
+@pytest.mark.parametrize("python", NEWEST_TORCHES)
 def test_pytorch_in_either_order(shop, first, python):
     source = f"""
         import {first}, torch, torch.nn as nn, warnings

@@ -9,6 +9,7 @@ import pytest
 from harness import COMMAND, DEPS, ROOT, TORCH, G
 
 EXAMPLES = ROOT / "examples"
+PINNED = {"PIP_CONSTRAINT": ROOT / "pins/pypi/wheel-tools.txt", "PIP_NO_CACHE_DIR": 1}
 # Worked out from the sizes in each script.
 EXPECTED = {
     "benchmark.py": f"{2 * 2 * 128 * 256 * 1024:,} FLOPs",
@@ -39,8 +40,16 @@ def commit_working_tree(folder):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_installed_package_runs_the_command_and_the_examples(shop, g, way):
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("way", "versions"),
+    [
+        pytest.param("wheel", ["3.14t"], id="wheel"),
+        pytest.param("wheel", ["3.10", "3.15"], id="wheel-other-pythons", marks=pytest.mark.soak),
+        pytest.param("git", [], id="git"),
+    ],
+)
+def test_installed_package_runs_the_command_and_the_examples(shop, g, way, versions):
     def succeed(*command, **variables):
         result = shop.bare(*command, timeout=900, **variables)
         assert result.status == 0, result.stdout + result.stderr
@@ -51,7 +60,7 @@ def test_installed_package_runs_the_command_and_the_examples(shop, g, way):
     if way == "wheel":
         succeed("source/scripts/wheel", shop.folder, FLOPSPY_DEPS=DEPS)
         (target,) = shop.folder.glob("flopspy-*-py3-none-manylinux_2_28_*.whl")
-        for version in ("3.10", "3.14t", "3.15"):
+        for version in versions:
             succeed(DEPS / f"python-{version}/bin/python", "-m", "venv", version)
             succeed(f"{version}/bin/pip", "install", "-q", target)
             source = (
@@ -59,7 +68,7 @@ def test_installed_package_runs_the_command_and_the_examples(shop, g, way):
             )
             assert "7 FLOPs" in succeed(f"{version}/bin/python", "-c", source).stdout
     succeed(TORCH, "-m", "venv", "clean place")
-    succeed("clean place/bin/python", "-m", "pip", "install", "-q", target)
+    succeed("clean place/bin/python", "-m", "pip", "install", "-q", target, **PINNED)
     shutil.rmtree(shop.folder / "source")
 
     command = "clean place/bin/flopspy"
