@@ -50,7 +50,9 @@ def test_aarch64_without_sve():
 def test_glibc_2_28():
     left_out = ["wholly_static", "exception", "openmp", "workers_of", "unwinder"]
     left_out += ["loaders_lock and (handle or nothing)"]  # there, the program deadlocks by itself
-    assert passed([*INTERPOSER, "interpose/charge/test_locks.py"], left_out, "glibc-2.28", BUILD) > 35
+    assert (
+        passed([*INTERPOSER, "interpose/charge/test_locks.py"], left_out, "glibc-2.28", BUILD) > 35
+    )
 
 
 def findings(folder):

@@ -49,19 +49,20 @@ static void *on_dlclose(struct binding *binding, struct call_frame *frame) {
 static bool is_global_and_unknown(const struct binding *binding, const struct call_frame *frame) {
     void *(*look_up)(void *, const char *, const char *) = binding->real;
     int error = errno;
-    void *found = look_up(_r_debug.r_map, frame_pointer(frame, 1), frame_pointer(frame, 2));
-    bool is_unknown = found && !binding_of_stub(found) && !bind_object_at((uintptr_t)found);
+    void *found =
+        look_up(dlopen(NULL, RTLD_LAZY), frame_pointer(frame, 1), frame_pointer(frame, 2));
+    const struct object *object = bind_object_at((uintptr_t)found);
     errno = error;
-    return is_unknown;
+    return found && !binding_of_stub(found) && (!object || object->was_unloaded);
 }
 
 static bool may_reach_unknown(const struct binding *binding, const struct call_frame *frame) {
     void *handle = frame_pointer(frame, 0);
     if (handle == RTLD_NEXT)
         return has_opened_global;
-    if (handle == RTLD_DEFAULT || handle == _r_debug.r_map)
-        return has_opened_global && is_global_and_unknown(binding, frame);
     const struct object *object = object_of(handle);
+    if (handle == RTLD_DEFAULT || (object && object->is_executable))
+        return has_opened_global && is_global_and_unknown(binding, frame);
     return !object || object->was_unloaded;
 }
 
