@@ -1,5 +1,6 @@
-// Running the flopspy command from the library, or from itself, unseen by the host's SIGCHLD and
-// wait(), and without the preload.
+// Some work needs libraries that must stay out of the user's program: looking up lines, and talking
+// to a budget's store. So the flopspy command is run for it. The program must not notice, so it
+// gets no SIGCHLD, its wait() finds no strange child, and the command is not preloaded.
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,5 @@
-// The CPU time of a whole run, which its processes hand in as they leave.
+// A report says how much CPU time lay outside counted calls, so it needs that of the whole run. The
+// kernel keeps no such sum, so each process (a member of the run) hands in its own as it leaves.
 #pragma once
 
 #include "ledger/members.h"

@@ -1,4 +1,6 @@
-// Whether a program that is about to start will load the preload.
+// The loader ignores LD_PRELOAD for some programs, such as static and set-user-ID ones, and says
+// nothing. They would seem to do no work and pass any budget. So a program's file is examined
+// before it is started.
 #pragma once
 
 #include <limits.h>

@@ -1,4 +1,9 @@
-// Where ledgers live, how a process finds its run's, and when they are removed.
+// A run's processes share one file of counters, its ledger. This is where that file lives, how a
+// process finds it, and when it is removed.
+//
+// A variable names the file. Programs may clear their children's environment, so the name is also
+// made from the process that created it, and a child can search its ancestors. A run that is killed
+// cannot clean up, so each new run removes the files that nobody holds any longer.
 #pragma once
 
 #include "ledger/ledger.h"

@@ -1,5 +1,7 @@
-// The ranks of a run. If only they are preloaded, each is a founder of one ledger, which they find
-// by their launch's key, and the last to leave reports.
+// In `mpirun flopspy run ./app`, each rank starts with no run to inherit, yet those on one host
+// must share a budget and a report. So each makes the same key from its launcher's variables, and
+// opens or joins the ledger of that name. Such ranks are the run's founders. The last to leave
+// reports.
 #pragma once
 
 #include <sched.h>

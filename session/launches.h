@@ -1,7 +1,9 @@
-// The ranks that a run has seen, launch by launch. A job script may hold several launches, one
-// launcher may start another, and a launcher that kills its ranks may itself end in good order. So
-// the run notes which rank each process belongs to, and whether each rank's first process left by
-// itself. What a rank does to its own children is its own affair.
+// A report must say if a job was cut short, and compare only ranks that ran together. The exit
+// status cannot tell: a launcher such as mpirun may kill its ranks and itself end in good order.
+// And a job script may start several launches, or one inside another.
+//
+// So the run notes which rank of which launch each process belongs to, and whether each rank's
+// first process left by itself. What a rank does to its own children is its own affair.
 #pragma once
 
 #include "ledger/members.h"

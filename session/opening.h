@@ -1,4 +1,6 @@
-// The steps of opening a run, which the library and `flopspy run` share.
+// A run is opened either by `flopspy run` or by the preloaded library, and both must decide alike:
+// whether it lies inside another run or is shared with other ranks, whether it needs a companion
+// process for a store or metrics, and whether a failure must keep the program from starting.
 #pragma once
 
 #include "session/files.h"

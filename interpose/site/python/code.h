@@ -1,4 +1,5 @@
-// Reading a code object that the calling thread is running, and that therefore holds still.
+// A Python frame holds only a code object and a position in it. This turns those into names and a
+// line without calling Python. The calling thread is running that code, so it cannot be freed.
 #pragma once
 
 #include <stddef.h>

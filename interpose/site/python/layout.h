@@ -1,4 +1,5 @@
-// Where each CPython keeps what a stack needs. tests/interpose/site/test_python_sites.py checks
+// CPython's frames are private, and change with each version. One build of flopspy serves them all,
+// so it keeps their offsets here, a row for each. tests/interpose/site/test_python_sites.py checks
 // every row against that version's own headers.
 #pragma once
 

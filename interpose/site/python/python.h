@@ -1,5 +1,7 @@
-// The Python frames of the calling thread, read without the GIL and without a link to libpython.
-// That thread is inside a native call, so its frames hold still.
+// Under Python, a native stack shows only the interpreter, so a call's site is taken from the
+// Python frames. Asking for them would need the GIL, which a math call has often released, and a
+// link to one version of libpython. So they are read straight from memory. That is safe because the
+// calling thread is inside a native call, and its frames hold still.
 #pragma once
 
 #include <limits.h>
