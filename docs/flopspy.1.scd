@@ -86,6 +86,10 @@ The variables also work with the bare preload.
 	library. For a preload that is exported. A bad setting never ends a
 	program that has begun.
 
+*FLOPSPY\_DEBUG*
+	If 1, each process says on standard error which libraries it found, what it
+	redirected, and why a call was not counted.
+
 # OPTIONS OF REPORT
 
 Several profiles are merged.

@@ -54,6 +54,7 @@ interpose_sources = files(
   'site/unwind.c',
   'state/console.c',
   'state/context.c',
+  'state/debug.c',
   'state/environment.c',
   'state/run.c',
 )

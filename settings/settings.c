@@ -150,6 +150,10 @@ static const char *parse_trace(const char *text, struct settings *settings) {
     return parse_truth(text, &settings->trace);
 }
 
+static const char *parse_debug(const char *text, struct settings *settings) {
+    return parse_truth(text, &settings->debug);
+}
+
 static const char *parse_store(const char *text, struct settings *settings) {
     settings->has_budget = true;
     memcpy(settings->store_name, "default", sizeof "default");
@@ -230,6 +234,7 @@ static const struct {
     [SETTING_NAME] = {"FLOPSPY_NAME", "--name", parse_name},
     [SETTING_STORE_WAIT] = {"FLOPSPY_STORE_WAIT", "--store-wait", parse_store_wait},
     [SETTING_METRICS] = {"FLOPSPY_METRICS", "--metrics", parse_metrics},
+    [SETTING_DEBUG] = {"FLOPSPY_DEBUG", NULL, parse_debug},
 };
 
 const char *setting_variable(enum setting setting) {
@@ -261,6 +266,13 @@ static bool trim(const char *text, char trimmed[PATH_MAX]) {
     memcpy(trimmed, text, length);
     trimmed[length] = '\0';
     return true;
+}
+
+bool settings_ask_for_debug(void) {
+    const char *text = environment_find(environ, table[SETTING_DEBUG].variable);
+    char trimmed[PATH_MAX];
+    bool is_on = false;
+    return text && trim(text, trimmed) && !parse_truth(trimmed, &is_on) && is_on;
 }
 
 static bool complain(const struct typed_settings *typed, enum setting setting, const char *why,

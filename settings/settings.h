@@ -33,6 +33,7 @@ enum setting {
     SETTING_NAME,
     SETTING_STORE_WAIT,
     SETTING_METRICS,
+    SETTING_DEBUG,
     SETTING_COUNT
 };
 
@@ -49,6 +50,7 @@ struct settings {
     bool quiet;
     bool gpu_time;
     bool trace;
+    bool debug;
     uint64_t gpu_peaks[PEAK_COUNT]; // FLOPs a second, or zero
     enum action action;
     int exit_code;
@@ -83,6 +85,9 @@ const char *signal_name(int number);
 void settings_from_environment(struct typed_settings *typed);
 bool settings_parse(const struct typed_settings *typed, struct settings *settings,
                     struct problem *problem);
+
+// Whether FLOPSPY_DEBUG is on in this process, whatever the other settings are.
+bool settings_ask_for_debug(void);
 
 // For run_drop_inherited().
 void settings_drop_inherited(struct settings *settings, const struct typed_settings *typed,

@@ -7,7 +7,27 @@
 
 const struct framework *_Atomic framework;
 
+// For the debug log: what the describer that has just answered had no price for.
+static __thread const struct blind_spot *unpriced;
+
+static void debug_answer(enum answer answer, const struct call *call) {
+    const struct operation *operation = &call->operation;
+    bool is_bound = operation->accuracy == ACCURACY_LOWER_BOUND;
+    if (answer == ANSWER_PASS_ON && unpriced)
+        debug_call(call->binding, "cannot be priced. ", unpriced->remedy);
+    else if (answer == ANSWER_PASS_ON)
+        debug_call(call->binding, "is passed on: ", "only the calls that it makes count.");
+    else if (answer == ANSWER_NO_WORK || (!operation->flops && !is_bound))
+        debug_call(call->binding, "is not counted: ",
+                   "it was no work, such as a size of zero, a query or a library's self-test.");
+    else
+        debug_call(call->binding, "is counted",
+                   operation->flops ? "." : " by the calls that it makes, as it has no formula.");
+    unpriced = NULL;
+}
+
 enum answer cannot_price(const struct blind_spot *spot) {
+    unpriced = spot;
     blind_spot_warn(spot);
     return ANSWER_PASS_ON;
 }
@@ -24,6 +44,7 @@ static void run_on_gpu(struct call *call, struct call_frame *frame) {
 
 void *backend_act(enum answer answer, struct call *call, struct call_frame *frame) {
     struct operation *operation = &call->operation;
+    IF_DEBUGGING(debug_answer(answer, call));
     if (answer == ANSWER_PASS_ON)
         return call->binding->real;
     operation->bulk = operation->bulk ?: operation->flops;
@@ -62,6 +83,7 @@ static void *on_make_plan(struct binding *binding, struct call_frame *frame) {
     struct operation operation;
     operation_init(&operation);
     enum answer answer = entry->describe(binding, frame, &operation);
+    unpriced = NULL;
     if (thread.nesting.running)
         arch_call(binding->real, frame, entry->words);
     else

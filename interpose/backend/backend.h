@@ -10,6 +10,7 @@
 #include "interpose/backend/tripwire.h"
 #include "interpose/bind/bind.h"
 #include "interpose/charge/charge.h"
+#include "interpose/state/debug.h"
 #include "interpose/state/run.h"
 
 enum answer {
@@ -81,12 +82,20 @@ void refuse_if_budgeted(const struct object *object, const char *cause);
 
 void *backend_act(enum answer answer, struct call *call, struct call_frame *frame);
 
+// Whether the call is inside another, or outside any run, and so is to go straight on.
+static inline bool is_unheeded(const struct binding *binding) {
+    if (!thread.nesting.running && run.chain.depth)
+        return false;
+    IF_DEBUGGING(debug_call_unheeded(binding));
+    return true;
+}
+
 // The one handler. A claimer's own handlers end in this.
 __attribute__((always_inline)) static inline void *backend_handle(struct binding *binding,
                                                                   struct call_frame *frame,
                                                                   describer *describe,
                                                                   enum failure failure) {
-    if (thread.nesting.running || !run.chain.depth)
+    if (is_unheeded(binding))
         return binding->real;
     struct call call;
     call_init(&call, binding);

@@ -6,6 +6,7 @@
 #include "interpose/charge/charge.h"
 #include "interpose/charge/measure.h"
 #include "interpose/join/wake.h"
+#include "interpose/state/debug.h"
 #include "interpose/state/run.h"
 
 #define FILTER_BITS (sizeof((struct name_filter *)0)->bits * 8)
@@ -50,6 +51,7 @@ static void *on_tripped(struct binding *binding, struct call_frame *frame) {
     // Inside a counted call, the work is paid for.
     if (thread.nesting.running)
         return binding->real;
+    IF_DEBUGGING(debug_call(binding, "is only watched: ", "flopspy has no price for its work."));
     if (spot != &unseen_unless_blas) {
         blind_spot_warn(spot);
         return binding->real;

@@ -10,8 +10,10 @@ typedef bool claimer(struct object *object, const char *name, struct hook *hook)
 struct bind_client {
     void (*found)(struct object *object); // before any of its functions is offered
     claimer *claim;
+    void (*detoured)(const struct binding *binding, const char *name, bool is_made);
     // The object is redirected, as far as it could be. `file` is empty if it could not be read.
     void (*loaded)(struct object *object, const struct elf_file *file);
+    void (*linked)(const struct object *object); // all that came with it are redirected too
     void (*unloaded)(const struct object *object);
     void (*overwhelmed)(void); // there are more objects than the binder can keep track of
 };

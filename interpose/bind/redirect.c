@@ -9,21 +9,26 @@ static struct binding *create(struct object *object, void *real, const struct ho
     return binding;
 }
 
-void redirect_linked_functions(struct object *object, const struct elf_file *file, claimer *claim) {
+void redirect_linked_functions(struct object *object, const struct elf_file *file,
+                               const struct bind_client *client) {
     for (const Elf64_Sym *symbol = file->symbols; symbol < file->symbols + file->symbol_count;
          symbol++) {
         const char *name = elf_function_name(file, symbol);
         void *address = (void *)(object->base + symbol->st_value);
         struct hook hook;
         // A name without decoration may be any function of the program's own.
-        if (!name || !claim(object, name, &hook) || !(hook.is_math || hook.needs_detour) ||
+        if (!name || !client->claim(object, name, &hook) || !(hook.is_math || hook.needs_detour) ||
             !strchr(name, '_') || binding_of_function(address))
             continue;
         object->has_math |= hook.is_math;
         // The first binding only marks the address as done, for aliases and exports.
         struct binding *mark = create(object, address, &hook);
         struct binding *binding = mark ? create(object, address, &hook) : NULL;
-        if (binding && !arch_detour(object, binding, symbol->st_size) && hook.is_math)
+        if (!binding)
+            continue;
+        bool is_made = arch_detour(object, binding, symbol->st_size);
+        client->detoured(binding, name, is_made);
+        if (!is_made && hook.is_math)
             object->trouble = "the start of a routine linked into it cannot be redirected";
     }
 }

@@ -9,7 +9,8 @@ struct span {
 };
 
 // For functions linked into the executable: a jump at their entry.
-void redirect_linked_functions(struct object *object, const struct elf_file *file, claimer *claim);
+void redirect_linked_functions(struct object *object, const struct elf_file *file,
+                               const struct bind_client *client);
 
 // For all later look-ups: the exported symbol's value. Widens `redirected` to the functions.
 void redirect_exports(struct object *object, claimer *claim, struct span *redirected);

@@ -206,7 +206,7 @@ static void redirect_object(struct scan *scan, struct record *record, const char
     if (record->is_foreign) {
         scan->client->found(object);
         if (object->is_executable)
-            redirect_linked_functions(object, &file, scan->client->claim);
+            redirect_linked_functions(object, &file, scan->client);
         redirect_exports(object, scan->client->claim, &scan->redirected);
         scan->client->loaded(object, &file);
         record->trouble_told = object->trouble;
@@ -264,6 +264,8 @@ static void scan_locked(void *argument) {
                            record->is_new ? (struct span){0, UINTPTR_MAX} : scan->redirected);
         if (record->object.trouble && !record->trouble_told)
             scan->client->loaded(&record->object, &(struct elf_file){.stripped = true});
+        if (record->is_foreign && record->is_new)
+            scan->client->linked(&record->object);
         record->trouble_told = record->object.trouble;
         record->is_new = false;
     }

@@ -8,6 +8,7 @@
 #include "interpose/charge/enforce.h"
 #include "interpose/charge/trace.h"
 #include "interpose/site/unwind.h"
+#include "interpose/state/debug.h"
 #include "interpose/state/run.h"
 #include "ledger/timeline.h"
 
@@ -348,6 +349,8 @@ const struct call *call_running(void) {
 }
 
 static void refund(struct call *call, bool is_outermost) {
+    if (call->binding)
+        IF_DEBUGGING(debug_call(call->binding, "is taken back: ", "the call failed."));
     call->started = 0;
     call->is_refunded = true;
     for (int i = 0; i < run.chain.depth; i++) {

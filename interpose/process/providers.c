@@ -10,6 +10,7 @@
 #include "interpose/site/intern.h"
 #include "interpose/site/python/python.h"
 #include "interpose/site/unwind.h"
+#include "interpose/state/debug.h"
 #include "interpose/state/run.h"
 
 static void found(struct object *object) {
@@ -26,6 +27,10 @@ static bool claim(struct object *object, const char *name, struct hook *hook) {
         return backends_claim(object, name, hook);
     python_notice(object, name);
     return backends_claim(object, name, hook) || system_claim(object, name, hook);
+}
+
+static void detoured(const struct binding *binding, const char *name, bool is_made) {
+    IF_DEBUGGING(debug_detour(binding, name, is_made));
 }
 
 static void report_trouble(const struct object *object) {
@@ -54,11 +59,17 @@ static void loaded(struct object *object, const struct elf_file *file) {
         for (int i = 0; i < run.chain.depth; i++)
             intern_library(run.chain.ledgers[i], object);
     }
+    IF_DEBUGGING(debug_object(object, file));
+    IF_DEBUGGING(debug_state());
     go_inspect(object, file);
     if (run.has_math)
         python_keep_frames_mapped();
     if (object->trouble)
         report_trouble(object);
+}
+
+static void linked(const struct object *object) {
+    IF_DEBUGGING(debug_imports(object));
 }
 
 static void unloaded(const struct object *object) {
@@ -77,12 +88,15 @@ static void overwhelmed(void) {
 }
 
 void providers_scan(void) {
-    static const struct bind_client client = {found, claim, loaded, unloaded, overwhelmed};
+    static const struct bind_client client = {found,  claim,    detoured,   loaded,
+                                              linked, unloaded, overwhelmed};
     if (run.has_withdrawn)
         return;
     int error = errno;
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    debug_init();
+    IF_DEBUGGING(debug_state());
     loader_note_scan();
     bind_scan(&client);
     pthread_setcancelstate(cancellation, NULL);
