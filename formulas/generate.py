@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from formulas import table
 
@@ -46,7 +44,7 @@ def formula_source(formulas: list[table.Formula]) -> Iterator[str]:
         kinds = ", ".join(f"ARGUMENT_{table.kind(p)}" for p in f.parameters) or "0"
         yield (
             f'    {{{function}, "{shape(f)}", {len(f.parameters)}, {{{kinds}}}, '
-            f"ACCURACY_{f.accuracy}, BATCH_{f.batching}, {int(f.lapack)}}},"
+            f"ACCURACY_{f.accuracy}, {int(f.lapack)}}},"
         )
     yield "};"
 
@@ -54,7 +52,7 @@ def formula_source(formulas: list[table.Formula]) -> Iterator[str]:
 def source(routines: list[table.Routine]) -> Iterator[str]:
     formulas = list(dict.fromkeys(routine.formula for routine in routines))
     types = {routine.type: routine.is_complex for routine in routines}
-    yield '#include "formulas/formulas.h"\n#include "formulas/routine.h"'
+    yield '#include "formulas/estimates.h"\n#include "formulas/routine.h"'
     yield from formula_source(formulas)
     yield "const struct data_type data_types[] = {"
     for name, is_complex in types.items():
@@ -83,5 +81,4 @@ def manual(routines: list[table.Routine]) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    for path, write in zip(sys.argv[1:], (source, manual)):
-        Path(path).write_text("\n".join(write(table.load())) + "\n", encoding="utf-8")
+    table.write_outputs(source(table.load()), manual(table.load()))

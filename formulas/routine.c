@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#include "formulas/formulas.h"
+// Past this size LAPACK's cubic polynomials could overflow. No such matrix fits in memory.
+#define LAPACK_MAX_EXTENT ((int64_t)1 << 38)
 
 const struct routine *routine_find(const char *name, size_t length) {
     uint32_t ends[2];
@@ -26,10 +27,6 @@ bool formula_has_work(const struct formula *formula, const int64_t *arguments) {
         if (arguments[i] < (formula->kinds[i] == ARGUMENT_SIZE ? 1 : 0))
             return false;
     return true;
-}
-
-flops_t routine_price(const struct routine *routine, const int64_t *arguments) {
-    return formula_price(routine_formula(routine), data_types[routine->type].is_complex, arguments);
 }
 
 flops_t formula_price(const struct formula *formula, bool is_complex, const int64_t *arguments) {

@@ -22,12 +22,6 @@ enum argument_kind {
     ARGUMENT_SIGN,   // of a real scalar: '+' if it is positive, or else '0'
 };
 
-enum batching {
-    BATCH_NONE,
-    BATCH_STRIDED, // one more size follows the formula's arguments
-    BATCH_GROUPED, // each argument is an array, with one entry for each group
-};
-
 struct formula {
     struct operations (*count)(const int64_t *arguments); // NULL for a lower bound
     // How a shape reads: %d is a size, %c an option, and a word with %o is left out when zero.
@@ -35,7 +29,6 @@ struct formula {
     uint8_t argument_count;
     uint8_t kinds[FORMULA_MAX_ARGUMENTS];
     uint8_t accuracy;
-    uint8_t batching;
     bool lapack;
 };
 
@@ -71,5 +64,4 @@ static inline const struct formula *routine_formula(const struct routine *routin
 bool formula_has_work(const struct formula *formula, const int64_t *arguments);
 
 // The FLOPs of one call, or of one member of a batch.
-flops_t routine_price(const struct routine *routine, const int64_t *arguments);
 flops_t formula_price(const struct formula *formula, bool is_complex, const int64_t *arguments);

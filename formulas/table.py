@@ -4,8 +4,8 @@ name       The operation. `?` stands for each letter of the next column.
 types      Letters out of `sdczh`, the name of one data type, or `given` by an argument.
 forms      Which interfaces have it: `f` Fortran, `c` CBLAS, `l` LAPACKE. `g` and `x` add its twins
            in cuBLAS and cuBLASXt, and `v` marks a row that is NVIDIA's alone.
-formula    A function of formulas.h without `count_`, applied to arguments by name. `~` before it
-           marks an estimate. `inner(...)` has no formula, and only names the sizes to show.
+formula    A function of blas.h, lapack.h or estimates.h without `count_`, applied to arguments by
+           name. `~` marks an estimate. `inner(...)` is no formula, and only names sizes to show.
            Only inputs may be named: an output can hold anything when the call begins.
 arguments  All of them in order, then `-> real` or `-> complex` for a function.
 
@@ -24,6 +24,8 @@ In C, `layout` is present and `info` is not. A mark before an argument says how 
 from __future__ import annotations
 
 import re
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -112,8 +114,9 @@ def twin(routine: Routine, form: str) -> Routine:
     )
 
 
-def parse_row(row: str, lapack: bool) -> list[Routine]:
-    name, types, forms, formula_text, signature = (column.strip() for column in row.split("|"))
+def parse_row(row: list[str], is_lapack_table: bool) -> list[Routine]:
+    name, types, forms, formula_text, signature = row
+    lapack = is_lapack_table or bool(re.match(r"cusolver|cublas\?(get|geqrf|gels|matinv)", name))
     words, _, result = signature.partition(" -> ")
     arguments = tuple(Argument(*pair) for pair in re.findall(r"(['=~+-]?)(\w+)", words))
     formula = parse_formula(formula_text, arguments, lapack)
@@ -126,21 +129,26 @@ def parse_row(row: str, lapack: bool) -> list[Routine]:
     return routines + [twin(r, form) for r in routines for form in "gx" if form in forms]
 
 
-def is_solver(row: str) -> bool:
-    return bool(re.match(r"cusolver|cublas\?(get|geqrf|gels|matinv)", row))
+def read_rows(path: Path) -> dict[int, list[str]]:
+    """The columns of each row, by the number of its line."""
+    lines = enumerate(path.read_text(encoding="utf-8").splitlines(), start=1)
+    return {n: [c.strip() for c in row.split("|")] for n, row in lines if row and row[0] != "#"}
 
 
 def load() -> list[Routine]:
     routines: dict[str, Routine] = {}
     for table in TABLES:
-        text = (Path(__file__).parent / table).read_text(encoding="utf-8")
-        for number, row in enumerate(text.splitlines(), start=1):
-            if not row or row.startswith("#"):
-                continue
+        for number, row in read_rows(Path(__file__).with_name(table)).items():
             try:
-                for routine in parse_row(row, lapack=table.startswith("lapack") or is_solver(row)):
+                for routine in parse_row(row, table.startswith("lapack")):
                     if routines.setdefault(routine.name, routine) is not routine:
                         raise ValueError(f"{routine.name} has a row already")
             except (ValueError, KeyError) as error:
                 raise SystemExit(f"{table}:{number}: {error}") from error
     return sorted(routines.values(), key=lambda routine: routine.is_on_gpu)
+
+
+def write_outputs(*files: Iterable[str]) -> None:
+    """For a generator: writes each file's lines to the next path on the command line."""
+    for path, lines in zip(sys.argv[1:], files):
+        Path(path).write_text("\n".join(lines) + "\n", encoding="utf-8")

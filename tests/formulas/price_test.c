@@ -10,7 +10,8 @@
 static struct number_text price(const char *name, const int64_t *arguments) {
     const struct routine *routine = routine_find(name, strlen(name));
     assert_non_null(routine);
-    return as_integer(routine_price(routine, arguments));
+    bool is_complex = data_types[routine->type].is_complex;
+    return as_integer(formula_price(routine_formula(routine), is_complex, arguments));
 }
 
 UNIT_TEST(reference_values) {
