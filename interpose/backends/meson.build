@@ -7,6 +7,9 @@ backends = [
   'torch',
 ]
 
+# The arguments of a custom_target that runs the generate.py of its own folder.
+generate = {'input': 'generate.py', 'command': [python, '@INPUT@', '@OUTPUT@'], 'env': generator_environment}
+
 declarations = ''
 addresses = ''
 foreach name : backends

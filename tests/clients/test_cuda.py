@@ -328,9 +328,11 @@ def test_every_cuda_operator_row_is_an_export():
     symbols = subprocess.run(
         ["nm", "-D", library], capture_output=True, text=True, check=True
     ).stdout
-    names = re.findall(
-        r'"(\d+\w*cuda\w*)"', (ROOT / "interpose/backends/torch/operators.c").read_text()
-    )
+    table = (ROOT / "interpose/backends/torch/operators.tbl").read_text()
+    names = [
+        "".join(f"{len(part)}{part}" for part in function.split("::"))
+        for function in re.findall(r"^\w*cuda[\w:]*", table, re.MULTILINE)
+    ]
     assert len(names) > 10
     assert [name for name in names if f" T _ZN2at6native{name}E" not in symbols] == []
 

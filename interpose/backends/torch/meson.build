@@ -5,3 +5,5 @@ interpose_sources += files(
   'torch.c',
   'unseen.c',
 )
+
+interpose_sources += custom_target(output: 'operator_rows.c', depend_files: ['operators.tbl', tables], kwargs: generate)

@@ -1,8 +1,9 @@
-// The operators that are counted: one row each, and the few ways in which they are described.
+// The rows of operators.tbl as generate.py writes them, and the formulas that they name.
 #pragma once
 
 #include "interpose/backend/layers.h"
 #include "interpose/backends/torch/tensor.h"
+#include "interpose/bind/binding.h"
 
 // c10::IntArrayRef
 struct integers {
@@ -10,39 +11,35 @@ struct integers {
     size_t count;
 };
 
-// What a row's `arguments` pick out of a call. Its letters are given here. Besides them, `r` is the
-// room for a result, and these are passed over: `.` a word, `-` integers, `?` optional integers.
+// What a formula is given.
 struct operands {
     struct tensor a;
     struct tensor b;
     struct tensor c;
-    struct integers stride;         // s
-    struct integers padding;        // p
-    struct integers dilation;       // d
-    struct integers output_padding; // o
-    bool transposed;                // t
-    int64_t groups;                 // g
-    uint32_t gradients;             // m: three bools, for input, weight and bias
+    struct integers stride;
+    struct integers padding;
+    struct integers dilation;
+    struct integers output_padding;
+    bool transposed;
+    int64_t groups;
+    uint32_t gradients; // three bools, for input, weight and bias
 };
 
-enum operator_flags {
-    IS_CORE = 1, // without it, this is not a PyTorch that flopspy knows
-    IS_BACKWARD = 2,
-    IS_FUSED = 4,       // older versions do not export it
-    IS_CUDA_KERNEL = 8, // one of PyTorch's own, which may use neither cuBLAS nor cuDNN
-};
+// Leaves the FLOPs at zero if the operands make no sense. The operator will say so.
+typedef void operator_formula(const struct operands *operands, struct operation *operation);
+operator_formula operator_matrices, operator_linear, operator_outer, operator_convolution,
+    operator_depthwise, operator_attention, operator_lstm;
 
 struct operator_row {
     const char *name;       // as mangled, after at::native::
     const char *parameters; // how their mangling begins, as far as they are read
-    const char *arguments;
-    // Leaves the FLOPs at zero if the operands make no sense. The operator will say so.
-    void (*describe)(const struct operands *operands, struct operation *operation);
-    const char *routine; // unless that is the describer's to choose
-    enum operator_flags flags;
+    // Returns false if a tensor is not laid out as expected.
+    bool (*read)(const struct call_frame *frame, struct operands *operands);
+    operator_formula *describe;
+    const char *routine;
+    enum { IS_CORE = 1, IS_BACKWARD = 2, IS_FUSED = 4, IS_CUDA = 8 } flags;
+    bool is_found; // in the PyTorch that is loaded
 };
 
-#define MAX_OPERATOR_ROWS 1024
-
 // The last has no name.
-extern const struct operator_row operator_rows[];
+extern struct operator_row operator_rows[];

@@ -1,5 +1,5 @@
 // PyTorch's operators. Its convolutions on the CPU go to a private copy of oneDNN, so they are
-// caught above that, by the C++ names that libtorch_cpu.so exports.
+// caught above that, by the C++ names that libtorch_cpu.so exports. operators.tbl lists them.
 #include "interpose/backend/backend.h"
 #include "interpose/backends/torch/autograd.h"
 #include "interpose/backends/torch/operators.h"
@@ -13,13 +13,13 @@
 // caller is deep in PyTorch, and so they lie within the stack.
 #define OPERATOR_WORDS 40
 
-static struct object *_Atomic torch_object;
-
-enum { CUDA_KERNELS, CUDA_LINALG, CUDA_CORE, CUDA_PART_COUNT };
-static const struct object *_Atomic cuda_parts[CUDA_PART_COUNT];
+// The libraries that PyTorch is made of. The first three call other libraries to compute.
+enum { CPU_KERNELS, CUDA_KERNELS, CUDA_LINALG, CUDA_CORE, PART_COUNT };
+static const char *const part_names[] = {"libtorch_cpu.", "libtorch_cuda.", "libtorch_cuda_linalg.",
+                                         "libc10_cuda."};
+static const struct object *_Atomic parts[PART_COUNT];
 
 static int (*current_graph_task)(void);
-static bool rows_found[MAX_OPERATOR_ROWS];
 static _Atomic bool is_recognised;
 
 static const struct blind_spot changed_operator = {
@@ -34,11 +34,11 @@ static bool is_in_backward(void) {
 }
 
 static bool contains(uintptr_t address) {
-    const struct object *parts[] = {torch_object, cuda_parts[CUDA_KERNELS],
-                                    cuda_parts[CUDA_LINALG]};
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
-        if (parts[i] && object_contains(parts[i], address))
+    for (int i = 0; i <= CUDA_LINALG; i++) {
+        const struct object *part = parts[i];
+        if (part && object_contains(part, address))
             return true;
+    }
     return false;
 }
 
@@ -66,62 +66,13 @@ static void fall_back(void) {
              "2.2 or later, and the newest flopspy.");
 }
 
-static struct integers next_integers(struct argument_cursor *cursor) {
-    const uintptr_t *words = arch_next_argument(cursor, 2);
-    return (struct integers){(const int64_t *)words[0], words[1]};
-}
-
-// Returns false if a tensor is not laid out as expected.
-static bool read_operands(const char *letters, const struct call_frame *frame, struct operands *o) {
-    struct argument_cursor cursor = {.frame = frame};
-    for (; *letters; letters++) {
-        switch (*letters) {
-        case 'a':
-        case 'b':
-        case 'c':
-            if (!tensor_read((void *)*arch_next_argument(&cursor, 1), *letters == 'a'   ? &o->a
-                                                                      : *letters == 'b' ? &o->b
-                                                                                        : &o->c))
-                return false;
-            break;
-        case 's':
-            o->stride = next_integers(&cursor);
-            break;
-        case 'p':
-            o->padding = next_integers(&cursor);
-            break;
-        case 'd':
-            o->dilation = next_integers(&cursor);
-            break;
-        case 'o':
-            o->output_padding = next_integers(&cursor);
-            break;
-        case 't':
-            o->transposed = (uint8_t)*arch_next_argument(&cursor, 1);
-            break;
-        case 'g':
-            o->groups = (int64_t)*arch_next_argument(&cursor, 1);
-            break;
-        case 'm':
-            o->gradients = (uint32_t)*arch_next_argument(&cursor, 1);
-            break;
-        case 'r':
-            arch_skip_result(&cursor);
-            break;
-        default:
-            arch_next_argument(&cursor, *letters == '?' ? 3 : *letters == '-' ? 2 : 1);
-        }
-    }
-    return true;
-}
-
 static enum answer describe(const struct binding *binding, const struct call_frame *frame,
                             struct operation *operation) {
     if (!is_recognised)
         return ANSWER_PASS_ON;
     const struct operator_row *row = binding->hook.data;
     struct operands operands = {0};
-    if (!read_operands(row->arguments, frame, &operands)) {
+    if (!row->read(frame, &operands)) {
         fall_back();
         return ANSWER_PASS_ON;
     }
@@ -130,7 +81,7 @@ static enum answer describe(const struct binding *binding, const struct call_fra
     enum device device = operands.a.device;
     if (device > DEVICE_CUDA && device != DEVICE_META)
         blind_spot_warn(&other_device);
-    if (!(row->flags & IS_CUDA_KERNEL) && (device != DEVICE_CPU || operands.b.device != DEVICE_CPU))
+    if (!(row->flags & IS_CUDA) && (device != DEVICE_CPU || operands.b.device != DEVICE_CPU))
         return ANSWER_PASS_ON;
 
     bool is_in_backward_pass = operation->direction == DIRECTION_BACKWARD;
@@ -143,7 +94,7 @@ static enum answer describe(const struct binding *binding, const struct call_fra
     if (is_in_backward_pass)
         operation->direction = DIRECTION_BACKWARD;
     operation->flops = flops_multiply(operation->flops, operands.a.is_complex ? 4 : 1);
-    operation->is_on_gpu = row->flags & IS_CUDA_KERNEL;
+    operation->is_on_gpu = row->flags & IS_CUDA;
     operation->stream = operation->is_on_gpu && device == DEVICE_CUDA ? current_stream() : NULL;
     return ANSWER_COUNT;
 }
@@ -160,7 +111,7 @@ static void *on_changed_operator(struct binding *binding, struct call_frame *fra
 }
 
 static bool claim_operator(const char *name, struct hook *hook) {
-    for (const struct operator_row *row = operator_rows; row->name; row++) {
+    for (struct operator_row *row = operator_rows; row->name; row++) {
         if (row->name[0] != name[0] || row->name[1] != name[1] || !starts_with(name, row->name))
             continue;
         const char *rest = name + strlen(row->name);
@@ -170,7 +121,7 @@ static bool claim_operator(const char *name, struct hook *hook) {
             *hook = (struct hook){.handle = on_changed_operator};
             return true;
         }
-        rows_found[row - operator_rows] = true;
+        row->is_found = true;
         *hook = (struct hook){
             .handle = on_operator, .data = row, .words = OPERATOR_WORDS, .is_math = true};
         return true;
@@ -180,19 +131,15 @@ static bool claim_operator(const char *name, struct hook *hook) {
 
 static void note_found(struct object *object) {
     static const struct framework pytorch = {is_in_backward, contains};
-    static const char *const names[] = {"libtorch_cuda.", "libtorch_cuda_linalg.", "libc10_cuda."};
-    if (!torch_object && starts_with(object->soname, "libtorch_cpu.")) {
-        torch_object = object;
-        framework = &pytorch;
-        object->library_name = "PyTorch";
-    }
-    for (int i = 0; i < CUDA_PART_COUNT; i++) {
-        if (!cuda_parts[i] && starts_with(object->soname, names[i])) {
-            cuda_parts[i] = object;
+    for (int i = 0; i < PART_COUNT; i++) {
+        if (!parts[i] && starts_with(object->soname, part_names[i])) {
+            parts[i] = object;
             object->library_name = "PyTorch";
         }
     }
-    if (object == cuda_parts[CUDA_CORE]) {
+    if (object == parts[CPU_KERNELS])
+        framework = &pytorch;
+    if (object == parts[CUDA_CORE]) {
         get_stream = object_function(object, "_ZN3c104cuda20getCurrentCUDAStreamEa");
         unwrap_stream = object_function(object, "_ZNK3c104cuda10CUDAStream6streamEv");
     }
@@ -200,10 +147,10 @@ static void note_found(struct object *object) {
 
 static bool claim(struct object *object, const char *name, struct hook *hook) {
     if (name[0] != '_' || name[1] != 'Z' || name[2] != 'N' || !name[3])
-        return object == torch_object && (name[0] == 't' || name[0] == 'a') &&
+        return object == parts[CPU_KERNELS] && (name[0] == 't' || name[0] == 'a') &&
                unseen_claim(name, hook);
     tensor_notice(object, name);
-    if (object != torch_object && object != cuda_parts[CUDA_KERNELS])
+    if (object != parts[CPU_KERNELS] && object != parts[CUDA_KERNELS])
         return false;
     if (name[3] == '5' && autograd_claim(name, hook))
         return true;
@@ -214,9 +161,9 @@ static bool claim(struct object *object, const char *name, struct hook *hook) {
            unseen_claim(name, hook);
 }
 
-static bool found_all(enum operator_flags flag) {
+static bool found_all(unsigned flag) {
     for (const struct operator_row *row = operator_rows; row->name; row++)
-        if ((row->flags & flag) && !rows_found[row - operator_rows])
+        if ((row->flags & flag) && !row->is_found)
             return false;
     return true;
 }
@@ -225,7 +172,7 @@ static bool found_all(enum operator_flags flag) {
 // same mangled name took its arguments differently.
 static void note_loaded(struct object *object, const struct elf_file *file) {
     (void)file;
-    if (object != torch_object)
+    if (object != parts[CPU_KERNELS])
         return;
     wake_now();
     is_recognised = found_all(IS_CORE) && current_graph_task && !object->is_symbolic;
@@ -237,17 +184,17 @@ static void note_loaded(struct object *object, const struct elf_file *file) {
 
 static void note_unloaded(const struct object *object) {
     tensor_note_unloaded(object);
-    if (object == cuda_parts[CUDA_CORE])
+    if (object == parts[CUDA_CORE])
         get_stream = NULL;
-    for (int i = 0; i < CUDA_PART_COUNT; i++)
-        if (cuda_parts[i] == object)
-            cuda_parts[i] = NULL;
-    if (object == torch_object) {
-        torch_object = NULL;
+    if (object == parts[CPU_KERNELS]) {
         framework = NULL;
         current_graph_task = NULL;
-        memset(rows_found, 0, sizeof rows_found);
+        for (struct operator_row *row = operator_rows; row->name; row++)
+            row->is_found = false;
     }
+    for (int i = 0; i < PART_COUNT; i++)
+        if (parts[i] == object)
+            parts[i] = NULL;
 }
 
 const struct backend torch_backend = {.name = "PyTorch",

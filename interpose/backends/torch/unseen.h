@@ -1,4 +1,5 @@
-// What PyTorch computes out of sight: quantized, sparse and prepacked operators, and FFTs.
+// What PyTorch computes out of sight: quantized, sparse and prepacked operators, and FFTs. Each
+// gets a tripwire, which warns the user when it is called and counts nothing.
 #pragma once
 
 #include "interpose/bind/binding.h"
