@@ -14,6 +14,7 @@ enum precision {
     PRECISION_COUNT, // of those that have a peak
     PRECISION_EMULATED = PRECISION_COUNT,
     PRECISION_OTHER,
+    PRECISION_UNTOLD, // by the library, so the type is no guide. It is recorded as OTHER.
 };
 
 const char *precision_name(enum precision precision);

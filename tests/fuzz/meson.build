@@ -10,7 +10,6 @@ executable(
     '../../interpose/bind/x86_64/instruction.c',
     '../../interpose/backends/blas/spelling.c',
     '../../interpose/backends/cuda/plan_graph.c',
-    '../../interpose/backends/cuda/types.c',
     '../../interpose/backend/layers.c',
     '../../interpose/site/python/code.c',
   ),

@@ -159,9 +159,9 @@ static void fuzz_instruction(struct text *input) {
 }
 
 static void fuzz_plan(struct text *input) {
-    struct plan plan = {0};
+    struct operation plan = {0};
     plan_read_graph(json_parse(input->arena, input->bytes, input->length, &(struct json_error){0}),
-                    &plan);
+                    &plan, &(bool){false});
     REQUIRE(plan.size_count <= MAX_SHAPE_SIZES);
 }
 

@@ -1,4 +1,9 @@
 // BLAS and LAPACK, through their Fortran, CBLAS and LAPACKE interfaces.
+//
+// A name does not tell all that is needed to read a call, so a routine's first call settles whether
+// it really is that routine (impostor.h) and how it passes integers (convention.h). After that, a
+// BLAS routine is entered through a wrapper: generated assembly that counts a repeated call by
+// itself, and comes here only for one that it has not seen.
 #include <errno.h>
 
 #include "interpose/backend/backend.h"
@@ -30,13 +35,9 @@ static bool is_positive(const struct reader *reader, int place) {
     const struct call_frame *frame = reader->arguments.frame;
     const void *value =
         is_fortran(reader->form) ? frame_pointer(frame, (size_t)place) : frame->floats[place];
-    if (data_types[reader->routine->type].is_single) {
-        int32_t bits;
-        memcpy(&bits, value, sizeof bits);
-        return bits > 0;
-    }
-    int64_t bits;
-    memcpy(&bits, value, sizeof bits);
+    size_t size = data_types[reader->routine->type].is_single ? sizeof(float) : sizeof(double);
+    int64_t bits = 0;
+    memcpy((char *)&bits + sizeof bits - size, value, size); // so that the sign bit is the highest
     return bits > 0;
 }
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from formulas import table
@@ -20,18 +18,6 @@ class Wrapper(NamedTuple):
     words: int
     by_reference: bool
     key: tuple[tuple[int, bool], ...]  # each value's word, and whether it is an option
-
-
-class Signature(NamedTuple):
-    words: int
-    declared_words: int
-    arguments: tuple[int, ...]
-    batch_size: int
-    group_count: int
-    queries: tuple[int, ...]
-    wrapper: Wrapper | None
-    option_words: int
-    stride_words: int
 
 
 def is_word(routine: table.Routine, argument: table.Argument, form: str) -> bool:
@@ -56,33 +42,38 @@ def declared_words(routine: table.Routine, form: str) -> list[str] | None:
     )
 
 
-def floating_names(routine: table.Routine) -> list[str]:
-    return [argument.name for argument in routine.arguments if argument.mark == "~"]
+def braced(values: Iterable[int], size: int = 0) -> str:
+    words = list(values)
+    return "{" + ", ".join(map(str, words + [NO_WORD] * (size - len(words)))) + "}"
 
 
-def signature(routine: table.Routine, form: str) -> Signature | None:
+def signature(routine: table.Routine, form: str, wrappers: dict[Wrapper, int]) -> str:
+    """A `struct signature`, or none. Adds the wrapper that it needs, under the next number."""
     names = declared_words(routine, form)
     if names is None:
-        return None
+        return "{0}"
     formula = routine.formula
     fortran = form.startswith("FORTRAN")
     words = len(names) + fortran * sum(a.mark == "'" for a in routine.arguments)
     position = {name: index for index, name in enumerate(names)}
     if not fortran:
-        position |= {name: index for index, name in enumerate(floating_names(routine))}
+        floating = (a.name for a in routine.arguments if a.mark == "~")
+        position |= {name: index for index, name in enumerate(floating)}
     key = tuple((position[p.name], p.mark == "'") for p in formula.parameters)
     quick = not formula.lapack and formula.batching == "NONE" and 0 < len(key) <= QUICK_KEY_SIZE
-    return Signature(
-        words=words,
-        declared_words=len(names),
-        arguments=tuple(word for word, _ in key),
-        batch_size=position.get("batch_size", position.get("group_size", NO_WORD)),
-        group_count=position.get("group_count", NO_WORD),
-        queries=tuple(position[name] for name in names if name in WORKSPACE_SIZES),
-        wrapper=Wrapper(words, fortran, key) if quick else None,
-        option_words=sum(1 << position[a.name] for a in routine.arguments if a.mark == "'"),
-        stride_words=sum(1 << position[name] for name in names if name.startswith(("inc", "ld"))),
-    )
+    wrapper = wrappers.setdefault(Wrapper(words, fortran, key), len(wrappers) + 1) if quick else 0
+    members = {
+        "words": words,
+        "declared_words": len(names),
+        "arguments": braced((word for word, _ in key), 6),
+        "batch_size": position.get("batch_size", position.get("group_size", NO_WORD)),
+        "group_count": position.get("group_count", NO_WORD),
+        "queries": braced((position[name] for name in names if name in WORKSPACE_SIZES), 3),
+        "wrapper": wrapper,
+        "option_words": sum(1 << position[a.name] for a in routine.arguments if a.mark == "'"),
+        "stride_words": sum(1 << position[n] for n in names if n.startswith(("inc", "ld"))),
+    }
+    return "{" + ", ".join(f".{name} = {value}" for name, value in members.items()) + "}"
 
 
 def wrapper_source(wrappers: list[Wrapper]) -> Iterator[str]:
@@ -101,34 +92,18 @@ def wrapper_source(wrappers: list[Wrapper]) -> Iterator[str]:
     yield from (f".quad wrapper_{n}_4, wrapper_{n}_8" for n in range(len(wrappers)))
 
 
-def braced(values: tuple[int, ...], size: int) -> str:
-    return "{" + ", ".join(str(v) for v in values + (NO_WORD,) * (size - len(values))) + "}"
-
-
-def signature_source(rows: list[list[Signature | None]], wrappers: list[Wrapper]) -> Iterator[str]:
-    distinct = dict.fromkeys(s for row in rows for s in row if s)
-    numbers = {s: number for number, s in enumerate(distinct, start=1)}
+def signature_source(rows: list[list[str]]) -> Iterator[str]:
+    distinct = dict.fromkeys(["{0}", *(s for row in rows for s in row)])
+    numbers = {s: number for number, s in enumerate(distinct)}
     yield '#include "interpose/backends/blas/signature.h"'
-    yield "const struct signature signatures[] = {{0},"
-    for s in distinct:
-        yield (
-            f"    {{{s.words}, {s.declared_words}, {braced(s.arguments, 6)}, {s.batch_size}, "
-            f"{s.group_count}, {braced(s.queries, 3)}, "
-            f"{wrappers.index(s.wrapper) + 1 if s.wrapper else 0}, "
-            f"{s.option_words}, {s.stride_words}}},"
-        )
+    yield "const struct signature signatures[] = {"
+    yield from (f"    {s}," for s in distinct)
     yield "};\nconst uint16_t routine_signatures[][FORM_COUNT] = {"
-    yield from (f"    {braced(tuple(numbers[s] if s else 0 for s in row), 0)}," for row in rows)
+    yield from (f"    {braced(numbers[s] for s in row)}," for row in rows)
     yield "};"
 
 
-def main() -> None:
-    rows = [[signature(routine, form) for form in FORMS] for routine in table.load()]
-    wrappers = list(dict.fromkeys(s.wrapper for row in rows for s in row if s and s.wrapper))
-    sources = (signature_source(rows, wrappers), wrapper_source(wrappers))
-    for path, lines in zip(sys.argv[1:], sources):
-        Path(path).write_text("\n".join(lines) + "\n", encoding="utf-8")
-
-
 if __name__ == "__main__":
-    main()
+    needed: dict[Wrapper, int] = {}
+    signatures = [[signature(routine, form, needed) for form in FORMS] for routine in table.load()]
+    table.write_outputs(signature_source(signatures), wrapper_source(list(needed)))

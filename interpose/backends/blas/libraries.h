@@ -1,4 +1,5 @@
-// Telling libraries apart, and noticing a BLAS that cannot be caught.
+// Names each BLAS library for the report, and warns of one whose calls cannot be caught because it
+// is private to the object that uses it.
 #pragma once
 
 #include "interpose/bind/object.h"

@@ -6,12 +6,5 @@ interpose_sources += files(
   'spelling.c',
 )
 
-blas_wrappers = custom_target(
-  input: 'generate.py',
-  output: ['blas_signatures.c', 'blas_wrappers.S'],
-  command: [python, '@INPUT@', '@OUTPUT@'],
-  depend_files: tables,
-  env: generator_environment,
-)
-
+blas_wrappers = custom_target(output: ['blas_signatures.c', 'blas_wrappers.S'], depend_files: tables, kwargs: generate)
 interpose_sources += blas_wrappers

@@ -19,9 +19,9 @@ enum form {
 struct signature {
     uint8_t words; // Fortran's hidden string lengths included
     uint8_t declared_words;
-    uint8_t
-        arguments[FORMULA_MAX_ARGUMENTS]; // the formula's. In C, a sign's place is among floats.
-    uint8_t batch_size;                   // or group_size
+    // The formula's. In C, a sign's place is among the floating-point values.
+    uint8_t arguments[FORMULA_MAX_ARGUMENTS];
+    uint8_t batch_size; // or group_size
     uint8_t group_count;
     uint8_t queries[MAX_QUERY_WORDS]; // sizes of workspace, where -1 only asks how much is needed
     uint8_t wrapper;                  // in `wrappers`, or 0

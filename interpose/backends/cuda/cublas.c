@@ -47,14 +47,10 @@ static bool lacks_array(const struct arguments *arguments) {
     return lacks;
 }
 
-static const struct gpu_signature *signature_of(const struct routine *routine) {
-    return &gpu_signatures[(size_t)(routine - routines) - first_gpu_routine];
-}
-
 static enum answer describe(const struct binding *binding, const struct call_frame *frame,
                             struct operation *operation) {
     const struct routine *routine = binding->hook.data;
-    const struct gpu_signature *signature = signature_of(routine);
+    const struct gpu_signature *signature = &gpu_signatures[routine - routines];
     const _Atomic uint8_t *state = binding->hook.state;
     enum api api = state[STATE_API];
     void *handle = frame_pointer(frame, 0);
@@ -72,13 +68,12 @@ static enum answer describe(const struct binding *binding, const struct call_fra
     struct arguments *arguments = &reader.arguments;
     if (signature->group_count && lacks_array(arguments))
         return ANSWER_NO_WORK;
-    struct gpu_type type = signature->type
-                               ? cuda_type((int)argument_word(arguments, signature->type))
-                               : gpu_type_named(data_types[routine->type].name);
+    const char *type = signature->type ? cuda_type((int)argument_word(arguments, signature->type))
+                                       : data_types[routine->type].name;
     arguments->is_complex = is_complex(type);
     arguments_price(arguments, operation);
     operation->routine = routine->name;
-    operation->type = type.name;
+    operation->type = type;
     operation->failure = api == API_LEGACY ? FAILS_BY_HANDLER : FAILS_BY_STATUS;
     operation->is_on_gpu = true;
 
@@ -114,13 +109,9 @@ static bool is_unpriced(const char *name, size_t length) {
     return true;
 }
 
-bool cublas_claim(struct object *object, const char *name, struct hook *hook) {
-    (void)object;
+bool cublas_claim(const char *name, struct hook *hook) {
     static const struct entry_point lt[] = {
-        {.name = "cublasLtMatmul",
-         .words = 16,
-         .describe = describe_lt_matmul,
-         .failure = FAILS_BY_STATUS},
+        {"cublasLtMatmul", 16, describe_lt_matmul, .failure = FAILS_BY_STATUS},
         {0},
     };
     if (entry_point_claim(lt, name, hook))
@@ -131,7 +122,7 @@ bool cublas_claim(struct object *object, const char *name, struct hook *hook) {
     const struct routine *routine = routine_find(name, length);
     if (!routine)
         return is_unpriced(name, length) && tripwire_hook(&unpriced, hook);
-    const struct gpu_signature *signature = signature_of(routine);
+    const struct gpu_signature *signature = &gpu_signatures[routine - routines];
     enum api api = starts_with(name, "cusolver")            ? API_CUSOLVER
                    : starts_with(name, "cublasXt")          ? API_XT
                    : signature->has_legacy_form && !says_v2 ? API_LEGACY

@@ -1,6 +1,4 @@
-// cuBLAS, cuBLASLt, cuSOLVER, cuDNN and the driver's graphs. None is linked: the few functions that
-// flopspy calls are taken from the copies that the program has loaded.
-
+// cuBLAS, cuBLASLt, cuSOLVER, cuDNN and the driver's graphs, told apart by their functions' names.
 #include "interpose/backends/cuda/device.h"
 #include "interpose/backends/cuda/libraries.h"
 
@@ -11,7 +9,7 @@ static bool claim(struct object *object, const char *name, struct hook *hook) {
     if (name[0] != 'c' || name[1] != 'u')
         return false;
     if (name[2] >= 'A' && name[2] <= 'Z') {
-        if (object->is_executable || !driver_claim(object, name, hook))
+        if (object->is_executable || !driver_claim(name, hook))
             return false;
         cuda_add_library(object, "CUDA driver");
         cuda_driver = object;
@@ -24,8 +22,7 @@ static bool claim(struct object *object, const char *name, struct hook *hook) {
                                                             : NULL;
     if (!library)
         return false;
-    bool claimed =
-        name[2] == 'd' ? cudnn_claim(object, name, hook) : cublas_claim(object, name, hook);
+    bool claimed = name[2] == 'd' ? cudnn_claim(name, hook) : cublas_claim(name, hook);
     // The functions that tell a handle's stream are then not exported.
     if (object->is_executable) {
         if (claimed && hook->is_math)

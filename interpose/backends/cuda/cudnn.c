@@ -1,7 +1,7 @@
 // cuDNN's classic convolution calls, and the execution of its plans.
 #include "interpose/backends/cuda/device.h"
 #include "interpose/backends/cuda/plan.h"
-#include "interpose/backends/cuda/types.h"
+#include "interpose/backends/cuda/plan_graph.h"
 
 static const struct blind_spot unpriced = {
     "A cuDNN call that has no formula, such as a recurrent layer,", LOWER_BOUND};
@@ -9,12 +9,12 @@ static const struct blind_spot reshaped = {
     "A cuDNN plan that is run with other shapes than it was made for",
     "Its count is that of the original shapes."};
 
-// The positions of its descriptors.
+// The positions of a classic call's descriptors. That of the convolution is always the same.
+#define WORD_CONVOLUTION 6
 struct classic {
     uint8_t input;
     uint8_t weights;
     uint8_t output;
-    uint8_t convolution;
     bool is_backward;
 };
 
@@ -32,14 +32,13 @@ static bool read_tensor(const struct object *cudnn, void *descriptor, bool is_fi
     return true;
 }
 
-static struct gpu_type classic_type(int type) {
+static const char *classic_type(int type) {
     static const char *const names[] = {
         [NV_CUDNN_DATA_FLOAT] = "float32", [NV_CUDNN_DATA_DOUBLE] = "float64",
         [NV_CUDNN_DATA_HALF] = "float16",  [NV_CUDNN_DATA_INT8] = "int8",
         [NV_CUDNN_DATA_INT8x4] = "int8",   [NV_CUDNN_DATA_INT8x32] = "int8",
         [NV_CUDNN_DATA_UINT8] = "uint8",   [NV_CUDNN_DATA_BFLOAT16] = "bfloat16"};
-    return gpu_type_named(((size_t)type < sizeof names / sizeof *names ? names[type] : NULL)
-                              ?: "other");
+    return ((size_t)type < sizeof names / sizeof *names ? names[type] : NULL) ?: "other";
 }
 
 static enum answer count_on_stream(const struct binding *binding, const struct call_frame *frame,
@@ -69,10 +68,9 @@ static enum answer describe_classic(const struct binding *binding, const struct 
     operation->direction = operation->direction
                                ?: at->is_backward ? DIRECTION_BACKWARD
                                                   : DIRECTION_FORWARD;
-    struct gpu_type type = classic_type(data_type);
-    operation->type = type.name;
-    void *convolution = frame_pointer(frame, at->convolution);
-    if (type.precision == PRECISION_FP32 && convolution &&
+    operation->type = classic_type(data_type);
+    void *convolution = frame_pointer(frame, WORD_CONVOLUTION);
+    if (data_type == NV_CUDNN_DATA_FLOAT && convolution &&
         CUDA_ASK(cudnn, cudnnGetConvolutionMathType, convolution, &math) &&
         math != NV_CUDNN_FMA_MATH)
         operation->precision =
@@ -113,23 +111,20 @@ static void *on_set_attribute(struct binding *binding, struct call_frame *frame)
     return binding->real;
 }
 
-#define CLASSIC(function, count, ...) \
-    { \
-        .name = function, .words = count, .describe = describe_classic, \
-        .failure = FAILS_BY_STATUS, .data = &(const struct classic) { \
-            __VA_ARGS__ \
-        } \
-    }
+static const struct classic forward = {.input = 2, .weights = 4, .output = 11};
+static const struct classic fused = {.input = 2, .weights = 4, .output = 16};
+static const struct classic for_data = {
+    .input = 11, .weights = 2, .output = 4, .is_backward = true};
+static const struct classic for_filter = {
+    .input = 2, .weights = 11, .output = 4, .is_backward = true};
 
 static const struct entry_point entry_points[] = {
-    CLASSIC("cudnnConvolutionForward", 13, 2, 4, 11, 6, false),
-    CLASSIC("cudnnConvolutionBiasActivationForward", 18, 2, 4, 16, 6, false),
-    CLASSIC("cudnnConvolutionBackwardData", 13, 11, 2, 4, 6, true),
-    CLASSIC("cudnnConvolutionBackwardFilter", 13, 2, 11, 4, 6, true),
-    {.name = "cudnnBackendExecute",
-     .words = 3,
-     .describe = describe_execution,
-     .failure = FAILS_BY_STATUS},
+    {"cudnnConvolutionForward", 13, describe_classic, FAILS_BY_STATUS, .data = &forward},
+    {"cudnnConvolutionBiasActivationForward", 18, describe_classic, FAILS_BY_STATUS,
+     .data = &fused},
+    {"cudnnConvolutionBackwardData", 13, describe_classic, FAILS_BY_STATUS, .data = &for_data},
+    {"cudnnConvolutionBackwardFilter", 13, describe_classic, FAILS_BY_STATUS, .data = &for_filter},
+    {"cudnnBackendExecute", 3, describe_execution, .failure = FAILS_BY_STATUS},
     {.name = "cudnnBackendPopulateCudaGraph", .words = 4, .handle = on_populate},
     {.name = "cudnnBackendDestroyDescriptor", .words = 1, .plan = PLAN_FORGET},
     {.name = "cudnnBackendSetAttribute", .words = 5, .handle = on_set_attribute},
@@ -143,8 +138,7 @@ static const struct watched_name unpriced_functions[] = {
     {"cudnnGnn", &unpriced},           {0},
 };
 
-bool cudnn_claim(struct object *object, const char *name, struct hook *hook) {
-    (void)object;
+bool cudnn_claim(const char *name, struct hook *hook) {
     return entry_point_claim(entry_points, name, hook) ||
            tripwire_hook(watched_find(unpriced_functions, name), hook);
 }

@@ -26,7 +26,9 @@ static const char *current_device(void) {
 
 static void place_on_device(struct operation *operation) {
     if (operation->precision == PRECISION_OTHER && operation->type)
-        operation->precision = gpu_type_named(operation->type).precision;
+        operation->precision = usual_precision(operation->type);
+    else if (operation->precision == PRECISION_UNTOLD)
+        operation->precision = PRECISION_OTHER;
     operation->device = current_device();
     operation->precision = precision_allowed(operation->device, operation->precision);
 }

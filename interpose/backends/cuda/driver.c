@@ -2,12 +2,10 @@
 // cuGetProcAddress() for each function, so the answers are redirected too.
 #include <errno.h>
 
-#include "interpose/backend/tripwire.h"
 #include "interpose/backends/cuda/cupti.h"
 #include "interpose/backends/cuda/graph.h"
 #include "interpose/backends/cuda/libraries.h"
 #include "interpose/charge/measure.h"
-#include "interpose/state/run.h"
 
 // From this version on, cuGraphAddNode() has one more argument before its last.
 #define VERSION_WITH_EDGES 12030
@@ -131,8 +129,7 @@ static const struct driver_function {
 };
 
 // Suffixes such as _v2 and _ptsz change only arguments that are not read, but for one.
-bool driver_claim(struct object *object, const char *name, struct hook *hook) {
-    (void)object;
+bool driver_claim(const char *name, struct hook *hook) {
     size_t length = strcspn(name, "_");
     for (const struct driver_function *f = functions; f < functions + sizeof functions / sizeof *f;
          f++) {
@@ -153,8 +150,7 @@ bool driver_claim(struct object *object, const char *name, struct hook *hook) {
 static void *on_get_address(struct binding *binding, struct call_frame *frame) {
     void **function = frame_pointer(frame, 1);
     struct hook hook;
-    if (!succeeds(binding, frame) || !*function ||
-        !driver_claim(NULL, frame_pointer(frame, 0), &hook))
+    if (!succeeds(binding, frame) || !*function || !driver_claim(frame_pointer(frame, 0), &hook))
         return NULL;
     hook.state[STATE_HAS_EDGES] = (int)frame_word(frame, 2) >= VERSION_WITH_EDGES;
     struct binding *answer = binding_of_stub(*function) ?: binding_of_function(*function)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from formulas import table
 
@@ -22,20 +20,18 @@ def is_wide(routine: table.Routine) -> bool:
 
 
 def source(routines: list[table.Routine]) -> Iterator[str]:
-    on_gpu = [routine for routine in routines if routine.is_on_gpu]
     yield '#include "interpose/backends/cuda/signature.h"'
-    yield f"const size_t first_gpu_routine = {len(routines) - len(on_gpu)};"
     yield "const struct gpu_signature gpu_signatures[] = {"
-    for routine in on_gpu:
+    for number, routine in ((n, r) for n, r in enumerate(routines) if r.is_on_gpu):
         words = {name: index for index, name in enumerate(declared_words(routine))}
         arguments = ", ".join(str(words[p.name]) for p in routine.formula.parameters) or "0"
         words.setdefault("batch_size", words.get("group_size", 0))
         rest = [words.get(n, 0) for n in ("side", "batch_size", "group_count", "type", "compute")]
         rest += [int(has_legacy_form(routine)), int(is_wide(routine))]
         count = len(declared_words(routine))
-        yield f"    {{{count}, {{{arguments}}}, {', '.join(map(str, rest))}}},"
+        yield f"    [{number}] = {{{count}, {{{arguments}}}, {', '.join(map(str, rest))}}},"
     yield "};"
 
 
 if __name__ == "__main__":
-    Path(sys.argv[1]).write_text("\n".join(source(table.load())) + "\n", encoding="utf-8")
+    table.write_outputs(source(table.load()))

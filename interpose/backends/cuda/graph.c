@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "interpose/backend/handles.h"
-#include "interpose/backend/tripwire.h"
 #include "interpose/backends/cuda/libraries.h"
 #include "interpose/charge/deferred.h"
 

@@ -1,5 +1,6 @@
-// The counted calls that each CUDA graph holds. A graph and an executable graph are both known by
-// their handles.
+// While a stream is being captured, the calls on it do not run: they go into a CUDA graph, which
+// may be launched many times. So the counted calls of each graph are kept here, and charged at each
+// launch. A graph and an executable graph are both known by their handles.
 #pragma once
 
 #include "interpose/charge/call.h"

@@ -1,10 +1,13 @@
-// The loaded CUDA libraries, and the parts of the back end that claim their functions.
+// To describe a call, flopspy must ask the library about its handles and descriptors. It links none
+// of NVIDIA's libraries, so it looks those functions up in the ones that the program has loaded.
 #pragma once
 
 #include "interpose/backend/backend.h"
 #include "interpose/backends/cuda/api.h"
 
-claimer cublas_claim, cudnn_claim, driver_claim;
+bool cublas_claim(const char *name, struct hook *hook);
+bool cudnn_claim(const char *name, struct hook *hook);
+bool driver_claim(const char *name, struct hook *hook);
 describer describe_lt_matmul;
 
 extern const struct object *_Atomic cuda_driver;

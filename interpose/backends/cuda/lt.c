@@ -46,10 +46,10 @@ enum answer describe_lt_matmul(const struct binding *binding, const struct call_
     else
         product.batch = batch;
 
-    struct gpu_type type = cuda_type(data_type);
+    const char *type = cuda_type(data_type);
     describe_product(operation, "cublasLtMatmul", product);
     operation->flops = flops_multiply(operation->flops, is_complex(type) ? 4 : 1);
-    operation->type = type.name;
+    operation->type = type;
     operation->is_on_gpu = true;
     operation->precision = product_precision(type, compute_type, 0);
     operation->stream = frame_pointer(frame, WORD_STREAM);

@@ -13,10 +13,4 @@ interpose_sources += files(
   'types.c',
 )
 
-interpose_sources += custom_target(
-  input: 'generate.py',
-  output: 'gpu_signatures.c',
-  command: [python, '@INPUT@', '@OUTPUT@'],
-  depend_files: tables,
-  env: generator_environment,
-)
+interpose_sources += custom_target(output: 'gpu_signatures.c', depend_files: tables, kwargs: generate)

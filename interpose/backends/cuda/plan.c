@@ -1,6 +1,8 @@
 #include "interpose/backends/cuda/plan.h"
 
 #include "interpose/backend/plans.h"
+#include "interpose/backends/cuda/plan_graph.h"
+#include "interpose/backends/cuda/types.h"
 
 #define LONGEST_JSON ((int64_t)64 << 20)
 #define MAX_NOTES 32
@@ -33,8 +35,8 @@ static enum precision precision_of_float(const struct object *cudnn, void *plan)
     enum precision precision = engine && get(cudnn, engine, NV_CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
                                              NV_CUDNN_TYPE_NUMERICAL_NOTE, MAX_NOTES, &count, notes)
                                    ? PRECISION_FP32
-                                   : PRECISION_OTHER;
-    for (int64_t i = 0; precision != PRECISION_OTHER && i < count && i < MAX_NOTES; i++) {
+                                   : PRECISION_UNTOLD;
+    for (int64_t i = 0; precision != PRECISION_UNTOLD && i < count && i < MAX_NOTES; i++) {
         if (notes[i] == NV_CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS)
             precision = PRECISION_16_BIT;
         if (notes[i] == NV_CUDNN_NUMERICAL_NOTE_TENSOR_CORE && precision == PRECISION_FP32)
@@ -47,8 +49,7 @@ static enum precision precision_of_float(const struct object *cudnn, void *plan)
     return precision;
 }
 
-static struct plan read_plan(const struct object *cudnn, void *descriptor) {
-    struct plan plan = {0};
+static void read_plan(const struct object *cudnn, void *descriptor, struct operation *plan) {
     struct arena arena = {0};
     const int what = NV_CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION;
     int64_t size = 0;
@@ -60,31 +61,24 @@ static struct plan read_plan(const struct object *cudnn, void *descriptor) {
         text && get(cudnn, descriptor, what, NV_CUDNN_TYPE_CHAR, size + 1, &size, text)
             ? json_parse(&arena, text, strlen(text), &(struct json_error){0})
             : NULL;
-    bool is_whole = plan_read_graph(root, &plan);
+    bool is_upper_bound = false;
+    bool is_whole = plan_read_graph(root, plan, &is_upper_bound);
     arena_release(&arena);
-    if (plan.is_upper_bound)
+    if (is_upper_bound)
         run_warn("upper_bound", "A cuDNN plan has lengths that lie on the GPU, so it is counted at "
                                 "its greatest lengths.");
     if (!is_whole)
         blind_spot_warn_for_good(&unreadable);
-    if (plan.flops && plan.type.precision == PRECISION_FP32)
-        plan.type.precision = precision_of_float(cudnn, descriptor);
-    return plan;
+    if (plan->flops && usual_precision(plan->type) == PRECISION_FP32)
+        plan->precision = precision_of_float(cudnn, descriptor);
 }
 
 void plan_describe(const struct object *cudnn, void *descriptor, struct operation *operation) {
     if (plan_recall(descriptor, operation))
         return;
-    struct plan plan = read_plan(cudnn, descriptor);
-    enum direction own = plan.is_backward ? DIRECTION_BACKWARD : DIRECTION_FORWARD;
-    enum direction callers = operation->direction;
-    operation->flops = plan.flops;
-    operation->shape = plan.shape;
-    operation->size_count = plan.size_count;
-    memcpy(operation->sizes, plan.sizes, sizeof plan.sizes);
-    operation->type = plan.type.name;
-    operation->precision = plan.type.precision;
-    operation->direction = own;
-    plan_remember(descriptor, operation);
-    operation->direction = callers ?: own;
+    struct operation plan = {0};
+    read_plan(cudnn, descriptor, &plan);
+    plan_remember(descriptor, &plan);
+    if (!plan_recall(descriptor, operation)) // memory has run out
+        blind_spot_warn(&unreadable);
 }

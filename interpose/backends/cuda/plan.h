@@ -3,7 +3,6 @@
 #pragma once
 
 #include "interpose/backends/cuda/libraries.h"
-#include "interpose/backends/cuda/plan_graph.h"
 
 // Fills in the FLOPs, shape, type, precision and direction.
 void plan_describe(const struct object *cudnn, void *descriptor, struct operation *operation);

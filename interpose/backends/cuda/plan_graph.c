@@ -49,7 +49,7 @@ static struct cudnn_tensor sizes_of(const struct json *saved) {
     return tensor;
 }
 
-static struct gpu_type type_of(const struct json *tensor) {
+static const char *type_of(const struct json *tensor) {
     static const char *const names[][2] = {
         {"FLOAT", "float32"},        {"DOUBLE", "float64"},      {"HALF", "float16"},
         {"BFLOAT16", "bfloat16"},    {"INT8", "int8"},           {"UINT8", "uint8"},
@@ -57,8 +57,8 @@ static struct gpu_type type_of(const struct json *tensor) {
     const char *name = text_of(tensor, "dataType");
     for (size_t i = 0; starts_with(name, "CUDNN_DATA_") && i < sizeof names / sizeof *names; i++)
         if (strcmp(name + strlen("CUDNN_DATA_"), names[i][0]) == 0)
-            return gpu_type_named(names[i][1]);
-    return gpu_type_named("other");
+            return names[i][1];
+    return "other";
 }
 
 static bool describe_matmul(struct operation *operation, const struct cudnn_tensor *a,
@@ -129,38 +129,41 @@ static bool has_sizes_on_device(const struct json *graph, const struct json *nod
            has_member_like(operand(graph, node, kind->roles[0]), "raggedOffset");
 }
 
-// Returns false if the node may do work that is not counted.
-static bool add_node(struct plan *plan, const struct json *graph, const struct json *node) {
-    const char *name = text_of(node, "operation");
-    for (const struct node_kind *o = node_kinds; o < node_kinds + sizeof node_kinds / sizeof *o;
-         o++) {
-        if (!strstr(name, o->name))
-            continue;
-        struct cudnn_tensor tensors[3];
-        for (int i = 0; i < 3; i++)
-            tensors[i] = sizes_of(operand(graph, node, o->roles[i]));
-        struct operation operation = {.direction =
-                                          o->is_backward ? DIRECTION_BACKWARD : DIRECTION_FORWARD};
-        if (!o->describe(&operation, &tensors[0], &tensors[1], &tensors[2]))
-            return false;
-        if (!plan->flops) {
-            *plan = (struct plan){.shape = operation.shape,
-                                  .size_count = operation.size_count,
-                                  .is_backward = o->is_backward,
-                                  .type = type_of(operand(graph, node, o->roles[o->typed_role]))};
-            memcpy(plan->sizes, operation.sizes, sizeof plan->sizes);
-        }
-        plan->is_upper_bound |= has_sizes_on_device(graph, node, o);
-        plan->flops = flops_add(plan->flops, operation.flops);
-        return true;
-    }
-    return is_element_wise(name);
+static const struct node_kind *kind_named(const char *name) {
+    for (size_t i = 0; i < sizeof node_kinds / sizeof *node_kinds; i++)
+        if (strstr(name, node_kinds[i].name))
+            return &node_kinds[i];
+    return NULL;
 }
 
-bool plan_read_graph(const struct json *root, struct plan *plan) {
+// Returns false if its tensors make no sense.
+static bool add_node(struct operation *plan, const struct json *graph, const struct json *node,
+                     const struct node_kind *kind) {
+    struct cudnn_tensor tensors[3];
+    for (int i = 0; i < 3; i++)
+        tensors[i] = sizes_of(operand(graph, node, kind->roles[i]));
+    struct operation own = {.direction = kind->is_backward ? DIRECTION_BACKWARD : DIRECTION_FORWARD,
+                            .precision = PRECISION_OTHER};
+    if (!kind->describe(&own, &tensors[0], &tensors[1], &tensors[2]))
+        return false;
+    own.type = type_of(operand(graph, node, kind->roles[kind->typed_role]));
+    if (plan->flops)
+        plan->flops = flops_add(plan->flops, own.flops);
+    else
+        *plan = own;
+    return true;
+}
+
+bool plan_read_graph(const struct json *root, struct operation *plan, bool *has_lengths_on_gpu) {
     const struct json *graph = json_member(root, "operationGraph");
     bool is_whole = first_of(graph, "nodes");
-    for (const struct json *node = first_of(graph, "nodes"); node; node = node->next)
-        is_whole &= add_node(plan, graph, node);
+    for (const struct json *node = first_of(graph, "nodes"); node; node = node->next) {
+        const char *name = text_of(node, "operation");
+        const struct node_kind *kind = kind_named(name);
+        if (kind && add_node(plan, graph, node, kind))
+            *has_lengths_on_gpu |= has_sizes_on_device(graph, node, kind);
+        else
+            is_whole &= !kind && is_element_wise(name);
+    }
     return is_whole;
 }

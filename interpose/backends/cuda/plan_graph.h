@@ -3,7 +3,6 @@
 
 #include "base/json.h"
 #include "interpose/backend/layers.h"
-#include "interpose/backends/cuda/types.h"
 
 #define MAX_TENSOR_RANK 8
 
@@ -17,16 +16,6 @@ bool describe_cudnn_convolution(struct operation *operation, const struct cudnn_
                                 const struct cudnn_tensor *weights,
                                 const struct cudnn_tensor *output);
 
-// All of its FLOPs, under the shape of its first operation that has any.
-struct plan {
-    flops_t flops;
-    const char *shape;
-    int64_t sizes[MAX_SHAPE_SIZES];
-    int size_count;
-    bool is_backward;
-    bool is_upper_bound; // it has lengths that lie on the GPU
-    struct gpu_type type;
-};
-
-// Returns false if it may do work that is not counted. `root` may be NULL.
-bool plan_read_graph(const struct json *root, struct plan *plan);
+// Fills in all of the plan's FLOPs, under the shape, type and direction of its first operation that
+// has any. Returns false if it may do work that is not counted. `root` may be NULL.
+bool plan_read_graph(const struct json *root, struct operation *plan, bool *has_lengths_on_gpu);

@@ -1,5 +1,4 @@
-// Where each cuBLAS and cuSOLVER routine has its arguments. generate.py derives this from the
-// table.
+// Where each cuBLAS and cuSOLVER routine has its arguments, as generate.py derives from the table.
 #pragma once
 
 #include "formulas/routine.h"
@@ -17,6 +16,5 @@ struct gpu_signature {
     bool is_wide;         // its sizes have 64 bits, even without _64
 };
 
-// The GPU's routines come last in `routines`, and these are in their order.
-extern const size_t first_gpu_routine;
+// In the order of `routines`. Those that are not NVIDIA's are all zeros.
 extern const struct gpu_signature gpu_signatures[];

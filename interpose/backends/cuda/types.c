@@ -8,8 +8,10 @@
 
 #define BASIC_MATH_MODES 3
 
-static const struct gpu_type other = {"other", PRECISION_OTHER};
-static const struct gpu_type types[] = {
+static const struct {
+    const char *name;
+    enum precision precision;
+} types[] = {
     [NV_CUDA_R_32F] = {"float32", PRECISION_FP32},
     [NV_CUDA_C_32F] = {"complex64", PRECISION_FP32},
     [NV_CUDA_R_64F] = {"float64", PRECISION_FP64},
@@ -27,16 +29,16 @@ static const struct gpu_type types[] = {
     [NV_CUDA_R_4F_E2M1] = {"float4_e2m1", PRECISION_OTHER},
 };
 
-struct gpu_type cuda_type(int cuda_data_type) {
+const char *cuda_type(int cuda_data_type) {
     size_t index = (size_t)cuda_data_type;
-    return index < sizeof types / sizeof *types && types[index].name ? types[index] : other;
+    return index < sizeof types / sizeof *types && types[index].name ? types[index].name : "other";
 }
 
-struct gpu_type gpu_type_named(const char *name) {
+enum precision usual_precision(const char *type) {
     for (size_t i = 0; i < sizeof types / sizeof *types; i++)
-        if (types[i].name && strcmp(types[i].name, name) == 0)
-            return types[i];
-    return (struct gpu_type){name, PRECISION_OTHER};
+        if (types[i].name && strcmp(types[i].name, type) == 0)
+            return types[i].precision;
+    return PRECISION_OTHER;
 }
 
 static bool emulates[2]; // FP64 and FP32
@@ -63,15 +65,16 @@ enum precision precision_allowed(const char *device, enum precision asked) {
     return asked;
 }
 
-enum precision product_precision(struct gpu_type type, int compute_type, int math_mode) {
-    if (type.precision == PRECISION_FP64)
+enum precision product_precision(const char *type, int compute_type, int math_mode) {
+    enum precision own = usual_precision(type);
+    if (own == PRECISION_FP64)
         return compute_type == NV_CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT ||
                        (math_mode & NV_CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH) ||
                        emulates[PRECISION_FP64]
                    ? PRECISION_EMULATED
                    : PRECISION_FP64;
-    if (type.precision != PRECISION_FP32 || compute_type == NV_CUBLAS_COMPUTE_32F_PEDANTIC)
-        return type.precision;
+    if (own != PRECISION_FP32 || compute_type == NV_CUBLAS_COMPUTE_32F_PEDANTIC)
+        return own;
     int basic_mode = math_mode & BASIC_MATH_MODES;
     if (compute_type == NV_CUBLAS_COMPUTE_32F_FAST_16F ||
         compute_type == NV_CUBLAS_COMPUTE_32F_FAST_16BF || basic_mode == NV_CUBLAS_TENSOR_OP_MATH)

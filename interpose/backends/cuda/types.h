@@ -5,18 +5,14 @@
 
 #include "formulas/peaks.h"
 
-struct gpu_type {
-    const char *name;
-    enum precision precision;
-};
-
 #define NO_COMPUTE_TYPE (-1)
 
-struct gpu_type cuda_type(int cuda_data_type);
-struct gpu_type gpu_type_named(const char *name);
+// Types are known by their names in reports, such as "float32".
+const char *cuda_type(int cuda_data_type);
+enum precision usual_precision(const char *type);
 
-static inline bool is_complex(struct gpu_type type) {
-    return type.name[0] == 'c';
+static inline bool is_complex(const char *type) {
+    return type[0] == 'c';
 }
 
 // For when a library is loaded. During a call, another thread's setenv() could free what is read.
@@ -26,4 +22,4 @@ void precision_read_environment(void);
 enum precision precision_allowed(const char *device, enum precision asked);
 
 // Of a matrix product. These only permit a faster path; cuBLAS does not say whether it took it.
-enum precision product_precision(struct gpu_type type, int compute_type, int math_mode);
+enum precision product_precision(const char *type, int compute_type, int math_mode);

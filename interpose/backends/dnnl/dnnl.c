@@ -1,4 +1,5 @@
-// oneDNN 2 and 3: its primitives, and its own matrix products.
+// oneDNN 2 and 3: its primitives, and its own matrix products. A primitive is an operation that is
+// prepared once and executed many times. oneDNN can be asked for its sizes at each execution.
 #include "interpose/backend/backend.h"
 #include "interpose/backend/layers.h"
 #include "interpose/backends/dnnl/library.h"
@@ -124,6 +125,7 @@ static enum answer describe_primitive(const struct binding *binding, const struc
     else
         convolution(&e, kind == PRIMITIVE_DECONVOLUTION, operation);
     operation->type = e.source.type;
+    operation->is_operator = false; // its site is its native caller, even inside PyTorch
     return ANSWER_COUNT;
 }
 
@@ -145,27 +147,24 @@ static enum answer describe_gemm(const struct binding *binding, const struct cal
                                       (int64_t)frame_word(frame, gemm->first_size + 1),
                                       (int64_t)frame_word(frame, gemm->first_size + 2)});
     operation->type = gemm->type;
+    operation->is_operator = false; // its site is its native caller, even inside PyTorch
     return ANSWER_COUNT;
 }
 
-#define GEMM_AS(prefix, routine, type, first_size, count) \
-    { \
-        .name = prefix routine, .words = count, .describe = describe_gemm, \
-        .failure = FAILS_BY_STATUS, .data = &(const struct gemm) { \
-            routine, type, first_size \
-        } \
-    }
-
-// Each has a second form, which takes a pool of threads too.
-#define GEMM(routine, type, first_size, words) \
-    GEMM_AS("dnnl_", routine, type, first_size, words), \
-        GEMM_AS("dnnl_threadpool_interop_", routine, type, first_size, (words) + 1)
+static const struct gemm f32 = {"sgemm", "float32", 2};
+static const struct gemm bf16 = {"gemm_bf16bf16f32", "bfloat16", 2};
+static const struct gemm u8 = {"gemm_u8s8s32", "uint8", 3};
+static const struct gemm s8 = {"gemm_s8s8s32", "int8", 3};
 
 static const struct entry_point gemms[] = {
-    GEMM("sgemm", "float32", 2, 11),
-    GEMM("gemm_bf16bf16f32", "bfloat16", 2, 11),
-    GEMM("gemm_u8s8s32", "uint8", 3, 15),
-    GEMM("gemm_s8s8s32", "int8", 3, 15),
+    {"dnnl_sgemm", 11, describe_gemm, FAILS_BY_STATUS, .data = &f32},
+    {"dnnl_gemm_bf16bf16f32", 11, describe_gemm, FAILS_BY_STATUS, .data = &bf16},
+    {"dnnl_gemm_u8s8s32", 15, describe_gemm, FAILS_BY_STATUS, .data = &u8},
+    {"dnnl_gemm_s8s8s32", 15, describe_gemm, FAILS_BY_STATUS, .data = &s8},
+    {"dnnl_threadpool_interop_sgemm", 12, describe_gemm, FAILS_BY_STATUS, .data = &f32},
+    {"dnnl_threadpool_interop_gemm_bf16bf16f32", 12, describe_gemm, FAILS_BY_STATUS, .data = &bf16},
+    {"dnnl_threadpool_interop_gemm_u8s8s32", 16, describe_gemm, FAILS_BY_STATUS, .data = &u8},
+    {"dnnl_threadpool_interop_gemm_s8s8s32", 16, describe_gemm, FAILS_BY_STATUS, .data = &s8},
     {0},
 };
 
