@@ -94,6 +94,7 @@ static bool is_still_mapped(const struct record *record) {
 
 // A small library may lie in the gap between another's segments.
 struct object *bind_object_at(uintptr_t address) {
+    ANNOTATE(release); // dlclose() comes here first, and then takes the lock
     for (struct record *record = records, *end = records + record_count; record < end; record++)
         if (record->is_whole && object_contains(&record->object, address) &&
             is_still_mapped(record) && object_protection(&record->object, (void *)address))
