@@ -32,6 +32,9 @@ add_project_arguments(
   cc.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wformat=2'),
   language: 'c',
 )
+if get_option('buildtype') == 'debug' or get_option('b_sanitize') != 'none'
+  add_project_arguments('-DFLOPSPY_CHECK_INVARIANTS', language: 'c')
+endif
 includes = include_directories('.', 'include', processor_folder, 'interpose/charge' / processor)
 
 generator_environment = {'PYTHONPATH': meson.project_source_root(), 'PYTHONDONTWRITEBYTECODE': '1'}

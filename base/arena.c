@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/hash.h"
+#include "base/invariant.h"
 
 #define FIRST_BLOCK ((size_t)256 << 10)
 #define HUGE_BLOCK ((size_t)8 << 20)
@@ -169,6 +170,7 @@ static bool grow(struct arena *arena, struct map *map) {
 
 void *map_get(struct arena *arena, struct map *map, const void *key, size_t key_size,
               size_t value_size, bool *created) {
+    INVARIANT((map->size & (map->size - 1)) == 0);
     *created = false;
     if (4 * map->count >= 3 * map->size && !grow(arena, map))
         return NULL;

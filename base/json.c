@@ -3,6 +3,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/invariant.h"
+
 #define MAX_DEPTH 64
 #define REPLACEMENT_CHARACTER 0xfffd
 
@@ -175,6 +177,7 @@ static struct json *parse_value(struct parser *parser, int depth) {
 
 struct json *json_parse(struct arena *arena, const char *bytes, size_t length,
                         struct json_error *error) {
+    INVARIANT(bytes[length] == '\0');
     struct parser parser = {arena, bytes, bytes + length, NULL};
     accept(&parser, "\ufeff");
     struct json *value = parse_value(&parser, 0);

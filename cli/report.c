@@ -32,10 +32,14 @@ static const char usage[] =
     "  flopspy report rank*.json --group-by process --filter 'routine=?gemm'\n"
     "  flopspy report profile.json --format folded | flamegraph.pl > flops.svg\n";
 
-enum format { TEXT, JSON, CSV, HTML, FOLDED, TRACE, FORMAT_COUNT };
-static const char *const format_names[] = {"text", "json", "csv", "html", "folded", "trace"};
-static formatter *const formatters[] = {format_text, format_json,   format_csv,
-                                        format_html, format_folded, format_trace};
+#define NAME_OF(name, traits) #name,
+#define FORMAT_OF(name, traits) {format_##name, traits},
+static const char *const format_names[] = {FORMATS(NAME_OF)};
+static const struct {
+    formatter *write;
+    unsigned traits;
+} formats[] = {FORMATS(FORMAT_OF)};
+#define FORMAT_COUNT ((int)(sizeof formats / sizeof *formats))
 
 struct request {
     int format;
@@ -110,13 +114,13 @@ static int read_request(struct arena *arena, struct request *request, int argc, 
     }
     if (optind == argc)
         return complain("there is no profile to report. Write: flopspy report PROFILE");
-    if (request->format == TEXT && !request->has_limit)
+    unsigned traits = formats[request->format].traits;
+    if (traits & FITS_A_SCREEN && !request->has_limit)
         request->options.most_rows = DEFAULT_MOST_ROWS;
-    if (request->format > CSV && request->options.grouping != BY_SITE)
+    if (!(traits & HAS_GROUPS) && request->options.grouping != BY_SITE)
         return complain("--group-by is for text, json and csv. Leave it out for %s.",
                         format_names[request->format]);
-    if (request->format > HTML &&
-        (request->options.most_rows || request->options.order > ORDER_TIME))
+    if (!(traits & HAS_ROWS) && (request->options.most_rows || request->options.order > ORDER_TIME))
         return complain("%s has no rows. Leave --limit and --sort out.",
                         format_names[request->format]);
     request->options.style = style_for(request->output ? -1 : STDOUT_FILENO);
@@ -145,11 +149,12 @@ static bool is_repeated(struct arena *arena, struct map *seen, const char *path)
 
 int command_report(int argc, char **argv) {
     struct arena arena = {0};
-    struct request request = {.format = TEXT};
+    struct request request = {0};
     int status = read_request(&arena, &request, argc, argv);
     if (status != GO_ON)
         return status;
 
+    unsigned traits = formats[request.format].traits;
     struct profile profile;
     profile_init(&profile, &arena);
     profile.is_merge = argc - optind > 1;
@@ -165,8 +170,7 @@ int command_report(int argc, char **argv) {
         flops_t calls = profile.total.calls;
         if (read_profile(&profile, argv[i], i == optind))
             return EXIT_BAD_USAGE;
-        if (request.format == TRACE && profile.events.count == events &&
-            profile.total.calls > calls)
+        if (traits & NEEDS_EVENTS && profile.events.count == events && profile.total.calls > calls)
             return complain("%s has no single calls to show. Record them with: flopspy run --trace",
                             argv[i]);
     }
@@ -178,18 +182,18 @@ int command_report(int argc, char **argv) {
     if (problem)
         return complain("--filter: %s.", problem);
     // The machine may have been measured since the run.
-    if (request.format != JSON)
+    if (!(traits & IS_A_PROFILE))
         machine_add_measurement(&arena, &profile.machine);
-    if (request.format == CSV || request.format == FOLDED)
+    if (traits & LACKS_WARNINGS)
         say_warnings(&profile);
 
     const char *dot = strrchr(request.output ?: "", '.');
-    if (request.format == TEXT && dot &&
+    if (formats[request.format].write == format_text && dot &&
         (!strcasecmp(dot, ".html") || !strcasecmp(dot, ".csv") || !strcasecmp(dot, ".json")))
         complain("%s gets the text report. For %s, add: --format %s", request.output, dot + 1,
                  dot + 1);
 
     struct text text = {.arena = &arena};
-    formatters[request.format](&text, &profile, &request.options);
+    formats[request.format].write(&text, &profile, &request.options);
     return write_result(&text, request.output);
 }

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/invariant.h"
 #include "ledger/supply.h"
 
 // A lease is this small a part of what is left, so that it seldom has to be called in.
@@ -22,6 +23,7 @@ static void barrier_everywhere(void) {
 
 // Steps are ordered so that dying between two of them can waste budget but never create any.
 static void take_back(struct ledger *ledger, struct lease *lease) {
+    INVARIANT(robust_is_held(&ledger->lock));
     uint64_t spent = PEEK(lease->spent);
     uint64_t unspent = lease->granted > spent ? lease->granted - spent : 0;
     lease->granted -= unspent;
@@ -31,6 +33,7 @@ static void take_back(struct ledger *ledger, struct lease *lease) {
 
 // Afterwards `taken` is exactly what was spent, and every thread's next call comes to the pool.
 static void call_in_leases(struct ledger *ledger) {
+    INVARIANT(robust_is_held(&ledger->lock));
     bool racing = false;
     LEDGER_FOR_EACH(struct thread_seat, seat, ledger, LIST_THREADS) {
         if (seat->lease.granted > PEEK(seat->lease.spent)) {
@@ -94,6 +97,7 @@ static void await_supply(struct ledger *ledger, struct ledger_hold *hold, flops_
 }
 
 static enum verdict judge(struct ledger *ledger, flops_t flops) {
+    INVARIANT(robust_is_held(&ledger->lock));
     const struct settings *settings = &ledger->settings;
     if (ledger->budget_state == BUDGET_STOPPED)
         return VERDICT_REFUSED;
@@ -118,6 +122,7 @@ static enum verdict judge(struct ledger *ledger, flops_t flops) {
 
 static void grant(struct ledger *ledger, struct lease *lease) {
     flops_t ceiling = ledger->settings.has_budget ? ceiling_of(ledger) : FLOPS_MAX;
+    INVARIANT(ledger->taken <= ceiling);
     flops_t share = (ceiling - ledger->taken) / LEASE_DIVISOR;
     uint64_t size = share < LEASE_BOUND ? (uint64_t)share : LEASE_BOUND - 1;
     ledger->taken += size;

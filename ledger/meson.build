@@ -11,4 +11,5 @@ ledger_sources = files(
   'supply.c',
   'threads.c',
   'timeline.c',
+  'warnings.c',
 )

@@ -1,6 +1,8 @@
 #include "ledger/records.h"
 
 #include "base/hash.h"
+#include "base/invariant.h"
+#include "ledger/warnings.h"
 
 // A site's first shapes all get rows. Later ones must earn theirs.
 #define FREE_SHAPES 16
@@ -46,6 +48,7 @@ static void add_to_process(struct ledger *ledger, const struct entry *entry) {
 
 static ledger_ref intern_sized(struct ledger *ledger, enum ledger_list list, const void *key,
                                size_t key_size, size_t entry_size, enum ledger_need need) {
+    INVARIANT(key_size <= UINT16_MAX);
     uint64_t hash = hash_of(list, key, key_size);
     ledger_ref found = *find_link(ledger, hash, list, key, key_size);
     if (found)
@@ -99,6 +102,7 @@ struct site *intern_site(struct ledger *ledger, const struct site_key *key) {
 }
 
 bool ledger_warn(struct ledger *ledger, const char *code, const char *message) {
+    INVARIANT(warning_effect(code) != WARNING_UNKNOWN);
     struct warning_key key = {intern_text(ledger, code), intern_text(ledger, message)};
     ledger_ref latest = ledger->lists[LIST_WARNINGS];
     return key.code && key.message && intern(ledger, LIST_WARNINGS, &key, sizeof key) > latest;

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "base/invariant.h"
 #include "base/system.h"
 
 // Neither side waits for ever, in case the other is itself waiting for something of the host's.
@@ -24,6 +25,7 @@ void fork_gate_enter(void) {
 }
 
 void fork_gate_leave(void) {
+    INVARIANT(depth > 0);
     if (!--depth)
         threads_inside--;
 }

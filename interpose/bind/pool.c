@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "base/invariant.h"
+
 #define POOL_SIZE ((size_t)1 << 19)
 
 static char *pool;
@@ -23,6 +25,7 @@ void *pool_next(const struct object *executable, size_t size, uintptr_t reach) {
 }
 
 bool pool_add(const void *code, size_t size) {
+    INVARIANT(pool && used + size <= POOL_SIZE);
     used += size;
     return memory_write(pool + used - size, code, size, PROT_READ | PROT_EXEC);
 }

@@ -10,6 +10,7 @@
 
 #include "base/arena.h"
 #include "base/hash.h"
+#include "base/invariant.h"
 #include "interpose/bind/fork_gate.h"
 #include "interpose/bind/redirect.h"
 
@@ -145,6 +146,7 @@ static int mark_present(struct dl_phdr_info *info, size_t size, void *scan) {
 }
 
 static void retire_unloaded(struct scan *scan) {
+    INVARIANT(scanning);
     FOR_EACH_RECORD(record) {
         record->present = false;
     }
@@ -196,6 +198,7 @@ static bool is_relocated(const struct object *object) {
 }
 
 static void redirect_object(struct scan *scan, struct record *record, const char *name) {
+    INVARIANT(scanning);
     struct object *object = &record->object;
     struct elf_file file = {.stripped = true};
     if (!object->is_executable)

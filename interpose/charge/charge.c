@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/invariant.h"
 #include "interpose/charge/account.h"
 #include "interpose/charge/clock.h"
 #include "interpose/charge/cpu_time.h"
@@ -142,6 +143,7 @@ static uintptr_t python_caller(uint64_t stack_hash, uintptr_t caller) {
 }
 
 static void remember_for_wrapper(const struct call *call, uintptr_t caller) {
+    INVARIANT(run.chain.depth == 1 && call->operation.size_count <= QUICK_KEY_SIZE);
     struct account *account = account_of_thread(0);
     struct quick_entry *entry =
         quick_entry_for(account_table(account, call->context), caller, call->operation.quick_key,
@@ -176,6 +178,8 @@ static void note_time(uint64_t now, flops_t pending) {
 }
 
 static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
+    INVARIANT(thread.nesting.running == CALL_OF_ANOTHER &&
+              call->operation.size_count <= MAX_SHAPE_SIZES);
     call->thread = &thread;
     call->frame = thread.running_frame;
     thread.slow_calls++;

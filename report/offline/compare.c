@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/system.h"
+#include "ledger/warnings.h"
 #include "report/model/describe.h"
 #include "report/offline/filter.h"
 
@@ -132,15 +133,7 @@ struct list changes_between(const struct profile *before, const struct profile *
     return matcher.changes;
 }
 
-static bool has_code(const struct profile_warning *warning, const char *const *codes) {
-    while (*codes && strcmp(warning->code, *codes) != 0)
-        codes++;
-    return *codes;
-}
-
 const char *why_unreliable(const struct profile *profile) {
-    static const char *const cut_short[] = {"still_running",   "overflow",       "missing_ranks",
-                                            "duplicate_ranks", "unknown_shapes", NULL};
     struct text why = {.arena = profile->arena};
     if (!profile->complete)
         return "is incomplete: its run was stopped or killed";
@@ -151,7 +144,7 @@ const char *why_unreliable(const struct profile *profile) {
     if (!profile->total.flops)
         return "is empty: no FLOPs were counted";
     LIST_FOR_EACH(struct profile_warning, warning, profile->warnings) {
-        if (has_code(warning, cut_short)) {
+        if (warning_effect(warning->code) == TOTAL_IS_CUT_SHORT) {
             text_format(&why, "is incomplete: it has the warning %s", warning->code);
             return text_string(&why);
         }
@@ -181,17 +174,16 @@ static void add_gist(struct text *gist, const struct profile_warning *warning) {
 // Returns the message of the first that is not in the map yet.
 static const char *note_blind_spots(const struct profile *profile, struct arena *arena,
                                     struct map *known) {
-    // With these the total is whole. Lower bounds are told apart by their routines.
-    static const char *const others[] = {
-        "unknown_python", "no_gpu_time", "detail_lost", "several_jobs",
-        "store_lost",     "lower_bound", NULL};
     struct text text = {.arena = arena};
     const char *first_new = NULL;
     bool is_new;
     LIST_FOR_EACH(struct profile_warning, warning, profile->warnings) {
         add_gist(&text, warning);
         map_get(arena, known, text_string(&text), text.length, 1, &is_new);
-        first_new = first_new ?: is_new && !has_code(warning, others) ? warning->message : NULL;
+        // Lower bounds are told apart by their routines.
+        if (is_new && warning_effect(warning->code) != TOTAL_IS_WHOLE &&
+            strcmp(warning->code, "lower_bound") != 0)
+            first_new = first_new ?: warning->message;
     }
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
         if (site->accuracy != ACCURACY_LOWER_BOUND)

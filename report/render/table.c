@@ -1,10 +1,13 @@
 #include "report/render/table.h"
 
+#include "base/invariant.h"
+
 #define GAP 2
 // Columns give way until the last has this much, if it needs it.
 #define ROOM_FOR_LAST 28
 
 struct text *table_add_row(struct table *table) {
+    INVARIANT(table->column_count <= MAX_COLUMNS);
     struct text *cells = arena_allocate(table->arena, (size_t)table->column_count * sizeof *cells);
     if (!cells || !list_push(table->arena, &table->rows, cells))
         cells = table->spare;
