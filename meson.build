@@ -75,7 +75,8 @@ core = static_library(
   ledger_sources,
   session_sources,
   report_sources,
-  c_args: host_arguments,
+  # So that the library's link can drop what only the command calls.
+  c_args: host_arguments + ['-ffunction-sections'],
   include_directories: includes,
   gnu_symbol_visibility: 'hidden',
   pic: true,
@@ -99,7 +100,7 @@ library = shared_library(
   link_with: core,
   # With -z now, the library's own calls are bound before it redirects anything.
   link_args: glibc_parts + [
-    '-Wl,-z,now,-z,nodelete',
+    '-Wl,-z,now,-z,nodelete,--gc-sections',
     '-Wl,--version-script=' + meson.project_source_root() / 'interpose/exports.map',
   ],
   link_depends: 'interpose/exports.map',

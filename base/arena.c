@@ -132,6 +132,11 @@ bool list_push(struct arena *arena, struct list *list, void *item) {
     return true;
 }
 
+void *list_push_copy(struct arena *arena, struct list *list, const void *item, size_t size) {
+    void *copy = arena_allocate(arena, size);
+    return copy && list_push(arena, list, copy) ? memcpy(copy, item, size) : NULL;
+}
+
 void list_sort(struct arena *arena, struct list *list,
                bool (*precedes)(const void *, const void *)) {
     size_t count = list->count;
@@ -190,4 +195,11 @@ void *map_get(struct arena *arena, struct map *map, const void *key, size_t key_
     map->count++;
     *created = true;
     return (char *)node + value_offset;
+}
+
+bool set_add(struct arena *arena, struct map *set, const char *text) {
+    bool is_new = false;
+    if (text)
+        map_get(arena, set, text, strlen(text), 1, &is_new);
+    return is_new;
 }

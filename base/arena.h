@@ -44,6 +44,9 @@ struct list {
 
 bool list_push(struct arena *arena, struct list *list, void *item);
 
+// Pushes a copy of the item, and returns that. NULL if memory has run out.
+void *list_push_copy(struct arena *arena, struct list *list, const void *item, size_t size);
+
 // Stable, and without the allocation that qsort() makes.
 void list_sort(struct arena *arena, struct list *list,
                bool (*precedes)(const void *, const void *));
@@ -58,3 +61,6 @@ struct map {
 // The zeroed `value_size` bytes that belong to the key; `created` tells whether they are new.
 void *map_get(struct arena *arena, struct map *map, const void *key, size_t key_size,
               size_t value_size, bool *created);
+
+// For a map that is a set of texts. Returns whether the text is new to it, which NULL never is.
+bool set_add(struct arena *arena, struct map *set, const char *text);

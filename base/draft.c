@@ -18,15 +18,10 @@ bool path_is_stream(const char *path) {
     return path_status(path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
-static char *last_component(char *path) {
-    char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 int draft_open(char path[PATH_MAX], char draft[PATH_MAX]) {
     ssize_t length;
     for (int links = 0; (length = readlink(path, draft, PATH_MAX - 1)) > 0; links++) {
-        char *end = draft[0] == '/' ? path : last_component(path);
+        char *end = draft[0] == '/' ? path : (char *)base_name(path);
         if (links == MAX_LINKS || end - path + length >= PATH_MAX) {
             errno = ELOOP;
             return -1;
@@ -41,7 +36,7 @@ int draft_open(char path[PATH_MAX], char draft[PATH_MAX]) {
         errno = EISDIR;
         return -1;
     }
-    if (snprintf(draft, PATH_MAX, "%.*s.flopspy-%d-%llx", (int)(last_component(path) - path), path,
+    if (snprintf(draft, PATH_MAX, "%.*s.flopspy-%d-%llx", (int)(base_name(path) - path), path,
                  getpid(), (unsigned long long)clock_now()) >= PATH_MAX) {
         errno = ENAMETOOLONG;
         return -1;

@@ -46,11 +46,9 @@ static int write_all(int descriptor, const char *bytes, size_t length) {
 }
 
 int text_write(const struct text *text, int descriptor) {
-    sigset_t raised;
+    sigset_t raised = only_signal(SIGPIPE);
     sigset_t before;
     sigset_t pending;
-    sigemptyset(&raised);
-    sigaddset(&raised, SIGPIPE);
     sigaddset(&raised, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &raised, &before);
     sigpending(&pending);
@@ -58,8 +56,7 @@ int text_write(const struct text *text, int descriptor) {
     int error = write_all(descriptor, text->bytes, text->length);
     int ours = error == EPIPE ? SIGPIPE : error == EFBIG ? SIGXFSZ : 0;
     if (ours && !sigismember(&pending, ours)) {
-        sigemptyset(&raised);
-        sigaddset(&raised, ours);
+        raised = only_signal(ours);
         sigtimedwait(&raised, NULL, &(struct timespec){0});
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
@@ -69,9 +66,7 @@ int text_write(const struct text *text, int descriptor) {
 void text_say(const char *message, int descriptor) {
     struct arena arena = {0};
     struct text line = {.arena = &arena};
-    text_add(&line, "flopspy: ");
-    text_add_printable(&line, message);
-    text_add(&line, "\n");
+    text_add_between(&line, "flopspy: ", message, "\n");
     text_write(&line, descriptor);
     arena_release(&arena);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -37,6 +38,13 @@ static inline uint64_t clock_read(clockid_t clock) {
 
 static inline uint64_t clock_now(void) {
     return clock_read(CLOCK_MONOTONIC);
+}
+
+static inline sigset_t only_signal(int number) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    return set;
 }
 
 static inline bool starts_with(const char *text, const char *prefix) {

@@ -112,6 +112,13 @@ void text_add_printable(struct text *text, const char *string) {
     }
 }
 
+void text_add_between(struct text *text, const char *before, const char *string,
+                      const char *after) {
+    text_add(text, before);
+    text_add_printable(text, string);
+    text_add(text, after);
+}
+
 static struct number_text digits(flops_t value, bool grouped) {
     struct number_text number;
     char *start = number.text + sizeof number.text;

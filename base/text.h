@@ -28,6 +28,9 @@ bool is_control(uint32_t code);
 // Adds users' text with those characters and broken UTF-8 made harmless.
 void text_add_printable(struct text *text, const char *string);
 
+// The same, between two texts of flopspy's own.
+void text_add_between(struct text *text, const char *before, const char *string, const char *after);
+
 static inline const char *text_string(const struct text *text) {
     return text->bytes ?: "";
 }

@@ -67,8 +67,7 @@ static int show(struct arena *arena, const struct settings *settings, const stru
     struct text out = {.arena = arena};
     text_format(&out, "%sflopspy budget: ", style.bold);
     text_add_printable(&out, settings->store_name);
-    text_add(&out, " in ");
-    text_add_printable(&out, settings->store.shown);
+    text_add_between(&out, " in ", settings->store.shown, "");
     text_format(&out, "%s\n", style.plain);
     if (head->state == HEAD_BROKEN)
         add_paragraph(
@@ -171,17 +170,13 @@ int command_budget(int argc, char **argv) {
     settings_from_environment(&inherited);
     typed.text[SETTING_STORE] = inherited.text[SETTING_STORE];
     typed.text[SETTING_NAME] = inherited.text[SETTING_NAME];
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+    for (int option; (option = next_option(argc, argv, ":h", options, usage));) {
         enum setting setting = option == 's' ? SETTING_STORE : SETTING_NAME;
-        if (option == 'h')
-            return fputs(usage, stdout) < 0;
         if (option == 'f') {
             request.is_forced = true;
-        } else if (option == 's' || option == 'n') {
+        } else {
             typed.text[setting] = optarg;
             typed.from_flag[setting] = true;
-        } else {
-            return complain_of_option(option, argv);
         }
     }
     static struct settings settings;

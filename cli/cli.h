@@ -8,9 +8,6 @@
 #include "report/model/symbols.h"
 #include "settings/settings.h"
 
-// What reading the options returns, if that is no exit status.
-#define GO_ON (-1)
-
 int command_run(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_diff(int argc, char **argv);
@@ -26,8 +23,10 @@ void say(const char *message);
 // The same, and returns the exit status for bad usage or input.
 __attribute__((format(printf, 1, 2))) int complain(const char *format, ...);
 
-// For what getopt_long() returned when it met a bad option, given ":" among its letters.
-int complain_of_option(int result, char **argv);
+// getopt_long(), with ":" and "h" among the letters. Returns zero after the last option. It answers
+// --help and a bad option itself, and exits.
+int next_option(int argc, char **argv, const char *letters, const struct option *options,
+                const char *help);
 
 // Through libdw if the build has it, and otherwise from ELF symbols.
 resolver resolve_addresses;

@@ -8,7 +8,7 @@
 
 #include "cli/cli.h"
 #include "cli/leases.h"
-#include "cli/metrics.h"
+#include "cli/live.h"
 #include "ledger/members.h"
 #include "ledger/supply.h"
 #include "session/job.h"

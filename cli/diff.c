@@ -124,8 +124,7 @@ static void add_totals(struct text *out, const struct profile *profiles, char **
     struct text lines = {.arena = out->arena};
     text_format(&lines, "%sflopspy diff: ", style->bold);
     text_add_printable(&lines, paths[0]);
-    text_add(&lines, " to ");
-    text_add_printable(&lines, paths[1]);
+    text_add_between(&lines, " to ", paths[1], "");
     text_format(&lines, "%s\n", style->plain);
     for (int i = 0; i < 2; i++) {
         const char *label = i ? "warning, new" : "warning, old";
@@ -184,13 +183,9 @@ int command_diff(int argc, char **argv) {
     };
     struct gate gates[] = {{.option = "--fail-above"}, {.option = "--fail-below"}};
     size_t most = DEFAULT_MOST_ROWS;
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (option == 'h')
-            return fputs(usage, stdout) < 0;
+    for (int option; (option = next_option(argc, argv, ":h", options, usage));) {
         if (option == 'a')
             most = 0;
-        else if (option != '>' && option != '<')
-            return complain_of_option(option, argv);
         else if (read_gate(&gates[option == '<'], optarg))
             return EXIT_BAD_USAGE;
     }

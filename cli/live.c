@@ -50,9 +50,7 @@ static flops_t ceiling_of(const struct ledger *ledger) {
 }
 
 static flops_t rate_between(const struct live_sample *then, const struct live_sample *now) {
-    return now->flops > then->flops
-               ? flops_multiply(now->flops - then->flops, SECOND) / ((now->time - then->time) ?: 1)
-               : 0;
+    return flops_multiply(less(now->flops, then->flops), SECOND) / ((now->time - then->time) ?: 1);
 }
 
 // A long call counts as it starts, which is another reason to look further back.

@@ -28,3 +28,5 @@ void live_describe(struct text *line, const struct live *live, int width);
 
 // "2:30", or "1:02:30".
 void add_clock_time(struct text *text, flops_t seconds);
+
+void metrics_write(struct live *live, bool is_running);

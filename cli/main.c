@@ -1,5 +1,6 @@
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/output.h"
@@ -56,12 +57,18 @@ int complain(const char *format, ...) {
     return EXIT_BAD_USAGE;
 }
 
-int complain_of_option(int result, char **argv) {
+int next_option(int argc, char **argv, const char *letters, const struct option *options,
+                const char *help) {
+    int option = getopt_long(argc, argv, letters, options, NULL);
     char letter[] = {'-', (char)optopt, '\0'};
-    if (result == ':')
-        return complain("%s needs a value. See: flopspy %s --help", argv[optind - 1], argv[0]);
-    return complain("there is no option %s. See: flopspy %s --help",
-                    optopt > ' ' && optopt < 0x7f ? letter : argv[optind - 1], argv[0]);
+    if (option == 'h')
+        exit(fputs(help, stdout) < 0);
+    if (option == ':')
+        exit(complain("%s needs a value. See: flopspy %s --help", argv[optind - 1], argv[0]));
+    if (option == '?')
+        exit(complain("there is no option %s. See: flopspy %s --help",
+                      optopt > ' ' && optopt < 0x7f ? letter : argv[optind - 1], argv[0]));
+    return option < 0 ? 0 : option;
 }
 
 int main(int argc, char **argv) {

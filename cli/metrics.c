@@ -1,4 +1,5 @@
-#include "cli/metrics.h"
+// A run's figures as a file for the textfile collector of Prometheus's node exporter.
+#include "cli/live.h"
 
 #include "base/output.h"
 #include "ledger/processes.h"
@@ -55,8 +56,7 @@ void metrics_write(struct live *live, bool is_running) {
     if (settings->has_budget) {
         flops_t used = flops_add(spent.flops, ledger->supply.elsewhere);
         add_metric(&out, &labels, "budget_flops", settings->budget, "The budget.");
-        add_metric(&out, &labels, "budget_left_flops",
-                   settings->budget > used ? settings->budget - used : 0,
+        add_metric(&out, &labels, "budget_left_flops", less(settings->budget, used),
                    "What is left of it, less other runs' leases if it is shared.");
     }
     // A lower rank may join later, and the file's name must not change.

@@ -1,5 +1,4 @@
 // flopspy peak: measures this machine's limits, and keeps them for later reports.
-#include <stdio.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
@@ -122,15 +121,11 @@ int command_peak(int argc, char **argv) {
     };
     const char *library = NULL;
     bool saves = true;
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (option == 'h')
-            return fputs(usage, stdout) < 0;
+    for (int option; (option = next_option(argc, argv, ":h", options, usage));) {
         if (option == 'l')
             library = optarg;
-        else if (option == 'n')
-            saves = false;
         else
-            return complain_of_option(option, argv);
+            saves = false;
     }
     if (optind < argc)
         return complain("peak takes no '%s'. For a BLAS, write: --library PATH", argv[optind]);
@@ -154,9 +149,7 @@ int command_peak(int argc, char **argv) {
     text_add(&saved, "\n");
     int status = saves ? write_result(&saved, path) : 0;
     if (saves && !status) {
-        text_add(&text, "\n  Kept for later reports in ");
-        text_add_printable(&text, path);
-        text_add(&text, "\n");
+        text_add_between(&text, "\n  Kept for later reports in ", path, "\n");
     }
     return write_result(&text, NULL) ?: status;
 }

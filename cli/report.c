@@ -65,7 +65,7 @@ static int choice(const char *option, const char *text, const char *const *names
     return -1;
 }
 
-static bool read_option(struct arena *arena, struct request *request, int option, char **argv) {
+static bool read_option(struct arena *arena, struct request *request, int option) {
     struct format_options *options = &request->options;
     int index = 0;
     flops_t limit = 0;
@@ -90,11 +90,9 @@ static bool read_option(struct arena *arena, struct request *request, int option
         return request->has_limit = true;
     case 'n':
         return options->without_source = true;
-    case 'o':
+    default:
         request->output = strcmp(optarg, "-") == 0 ? NULL : optarg;
         return true;
-    default:
-        return !complain_of_option(option, argv);
     }
 }
 
@@ -106,10 +104,8 @@ static int read_request(struct arena *arena, struct request *request, int argc, 
         {"no-source", no_argument, NULL, 'n'},    {"output", required_argument, NULL, 'o'},
         {"help", no_argument, NULL, 'h'},         {0},
     };
-    for (int option; (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
-        if (option == 'h')
-            return fputs(usage, stdout) < 0;
-        if (!read_option(arena, request, option, argv))
+    for (int option; (option = next_option(argc, argv, ":o:h", options, usage));) {
+        if (!read_option(arena, request, option))
             return EXIT_BAD_USAGE;
     }
     if (optind == argc)
@@ -124,7 +120,7 @@ static int read_request(struct arena *arena, struct request *request, int argc, 
         return complain("%s has no rows. Leave --limit and --sort out.",
                         format_names[request->format]);
     request->options.style = style_for(request->output ? -1 : STDOUT_FILENO);
-    return GO_ON;
+    return 0;
 }
 
 // These formats have no place for them.
@@ -150,9 +146,8 @@ static bool is_repeated(struct arena *arena, struct map *seen, const char *path)
 int command_report(int argc, char **argv) {
     struct arena arena = {0};
     struct request request = {0};
-    int status = read_request(&arena, &request, argc, argv);
-    if (status != GO_ON)
-        return status;
+    if (read_request(&arena, &request, argc, argv))
+        return EXIT_BAD_USAGE;
 
     unsigned traits = formats[request.format].traits;
     struct profile profile;

@@ -53,40 +53,25 @@ static const char usage[] =
     "  flopspy run --progress --budget 1P --action exit -- python train.py\n";
 
 static int read_options(int argc, char **argv, struct typed_settings *typed, bool *shows_progress) {
-    static const struct option options[] = {
-        {"budget", required_argument, NULL, SETTING_OPTION + SETTING_BUDGET},
-        {"action", required_argument, NULL, SETTING_OPTION + SETTING_ACTION},
-        {"grace", required_argument, NULL, SETTING_OPTION + SETTING_GRACE},
-        {"output", required_argument, NULL, 'o'},
-        {"report", required_argument, NULL, SETTING_OPTION + SETTING_REPORT},
-        {"stacks", required_argument, NULL, SETTING_OPTION + SETTING_STACKS},
-        {"gpu-time", no_argument, NULL, SETTING_OPTION + SETTING_GPU_TIME},
-        {"gpu-peaks", required_argument, NULL, SETTING_OPTION + SETTING_GPU_PEAKS},
-        {"trace", no_argument, NULL, SETTING_OPTION + SETTING_TRACE},
-        {"store", required_argument, NULL, SETTING_OPTION + SETTING_STORE},
-        {"name", required_argument, NULL, SETTING_OPTION + SETTING_NAME},
-        {"store-wait", required_argument, NULL, SETTING_OPTION + SETTING_STORE_WAIT},
-        {"metrics", required_argument, NULL, SETTING_OPTION + SETTING_METRICS},
-        {"progress", no_argument, NULL, 'p'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
-    for (int option; (option = getopt_long(argc, argv, "+:o:h", options, NULL)) != -1;) {
-        if (option == 'h')
-            return fputs(usage, stdout) < 0;
+    struct option options[SETTING_COUNT + 3] = {{"progress", no_argument, NULL, 'p'},
+                                                {"help", no_argument, NULL, 'h'}};
+    for (int i = 0, count = 2; i < SETTING_COUNT; i++)
+        if (setting_flag(i))
+            options[count++] = (struct option){
+                setting_flag(i) + strlen("--"),
+                setting_is_switch(i) ? no_argument : required_argument, NULL, SETTING_OPTION + i};
+    for (int option; (option = next_option(argc, argv, "+:o:h", options, usage));) {
         if (option == 'p') {
             *shows_progress = is_capable_terminal(STDERR_FILENO);
             continue;
         }
-        if (option != 'o' && option < SETTING_OPTION)
-            return complain_of_option(option, argv);
         enum setting setting = option == 'o' ? SETTING_OUTPUT : option - SETTING_OPTION;
         typed->text[setting] = optarg ?: "1";
         typed->from_flag[setting] = true;
     }
     if (optind == argc)
         return complain("there is no program to run. Write: flopspy run [options] -- PROGRAM");
-    return GO_ON;
+    return 0;
 }
 
 static bool find_library(char library[PATH_MAX]) {
@@ -168,9 +153,7 @@ static void signals_to_pass_on(sigset_t *signals) {
 
 // Stops as it would have, but gives the terminal back first.
 static void suspend(struct progress *progress) {
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, SIGTSTP);
+    sigset_t only = only_signal(SIGTSTP);
     progress_erase(progress);
     raise(SIGTSTP);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
@@ -274,9 +257,7 @@ static int finish(struct ledger *ledger, int wait_status) {
 // A shell leaves its loop at Ctrl-C only if its child died of that. This returns if the signal is
 // ignored, as it is for a container's first process.
 static void die_of_control_c(void) {
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, SIGINT);
+    sigset_t only = only_signal(SIGINT);
     raise(SIGINT);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
 }
@@ -323,9 +304,8 @@ int command_run(int argc, char **argv) {
     struct problem problem;
     settings_from_environment(&typed);
     bool shows_progress = false;
-    int status = read_options(argc, argv, &typed, &shows_progress);
-    if (status != GO_ON)
-        return status;
+    if (read_options(argc, argv, &typed, &shows_progress))
+        return EXIT_BAD_USAGE;
     if (!settings_parse(&typed, &settings, &problem))
         return complain("%s", problem.message);
     char library[PATH_MAX];

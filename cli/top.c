@@ -105,11 +105,9 @@ static struct list activities(struct arena *arena, struct top *top) {
         struct profile_site like = *site;
         like.tally.flops = 0;
         const struct profile_site *earlier = then ? profile_site(&then->profile, &like) : NULL;
-        flops_t before = earlier ? earlier->tally.flops : 0;
-        flops_t done = site->tally.flops > before ? site->tally.flops - before : 0;
-        struct activity *activity = arena_allocate(arena, sizeof *activity);
-        if (activity && list_push(arena, &list, activity))
-            *activity = (struct activity){flops_multiply(done, SECOND) / (elapsed ?: 1), site};
+        flops_t done = less(site->tally.flops, earlier ? earlier->tally.flops : 0);
+        struct activity activity = {flops_multiply(done, SECOND) / (elapsed ?: 1), site};
+        list_push_copy(arena, &list, &activity, sizeof activity);
     }
     if (!top->by_total)
         list_sort(arena, &list, is_busier);
@@ -164,8 +162,7 @@ static void describe(struct text *out, struct top *top, int rows) {
     struct style style = style_for(STDOUT_FILENO);
     struct text line = {.arena = out->arena};
     add_clock_time(&line, profile->nanoseconds / SECOND);
-    text_add(&line, "  ");
-    text_add_printable(&line, profile->command);
+    text_add_between(&line, "  ", profile->command, "");
     if (style.width)
         text_shorten(&line, style.width - (int)strlen("flopspy top: "));
     text_format(out, "%sflopspy top: %s%s\n", style.bold, text_string(&line), style.plain);
@@ -231,13 +228,9 @@ int command_top(int argc, char **argv) {
     };
     bool once = !is_capable_terminal(STDOUT_FILENO);
     flops_t interval = SECOND;
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (option == 'h')
-            return fputs(usage, stdout) < 0;
+    for (int option; (option = next_option(argc, argv, ":h", options, usage));) {
         if (option == '1')
             once = true;
-        else if (option != 'i')
-            return complain_of_option(option, argv);
         else if (amount_parse_scaled(optarg, 9, &interval) || interval < SHORTEST_INTERVAL ||
                  interval > LONGEST_INTERVAL)
             return complain("--interval '%s' is not a number of seconds from 0.1 to 3600.", optarg);

@@ -15,9 +15,7 @@ _Noreturn static void answer_questions(int socket) {
     prctl(PR_SET_NAME, "signal-witness"); // `pkill flopspy` is meant for the command alone
     send(socket, "", 1, MSG_NOSIGNAL);
     for (int number; recv(socket, &number, sizeof number, 0) == sizeof number;) {
-        sigset_t only;
-        sigemptyset(&only);
-        sigaddset(&only, number);
+        sigset_t only = only_signal(number);
         bool received = sigtimedwait(&only, NULL, &(struct timespec){0, PATIENCE}) == number;
         send(socket, &received, sizeof received, MSG_NOSIGNAL);
     }

@@ -14,7 +14,6 @@ interpose_sources = files(
   'bind/scan.c',
   'charge/account.c',
   'charge/charge.c',
-  'charge/clock.c',
   'charge/cpu_time.c',
   'charge/deferred.c',
   'charge/ending.c',

@@ -138,22 +138,6 @@ static const char *parse_truth(const char *text, bool *truth) {
     return "is not understood. Use 1 or 0";
 }
 
-static const char *parse_quiet(const char *text, struct settings *settings) {
-    return parse_truth(text, &settings->quiet);
-}
-
-static const char *parse_gpu_time(const char *text, struct settings *settings) {
-    return parse_truth(text, &settings->gpu_time);
-}
-
-static const char *parse_trace(const char *text, struct settings *settings) {
-    return parse_truth(text, &settings->trace);
-}
-
-static const char *parse_debug(const char *text, struct settings *settings) {
-    return parse_truth(text, &settings->debug);
-}
-
 static const char *parse_store(const char *text, struct settings *settings) {
     settings->has_budget = true;
     memcpy(settings->store_name, "default", sizeof "default");
@@ -219,26 +203,36 @@ static const struct {
     const char *variable;
     const char *flag;
     const char *(*parse)(const char *text, struct settings *settings);
+    size_t truth; // in place of a parser: where a switch is kept
 } table[SETTING_COUNT] = {
-    [SETTING_BUDGET] = {"FLOP_BUDGET", "--budget", parse_budget},
-    [SETTING_ACTION] = {"FLOP_BUDGET_ACTION", "--action", parse_action},
-    [SETTING_GRACE] = {"FLOP_BUDGET_GRACE", "--grace", parse_grace},
-    [SETTING_OUTPUT] = {"FLOPSPY_OUTPUT", "--output", parse_output},
-    [SETTING_REPORT] = {"FLOPSPY_REPORT", "--report", parse_report},
-    [SETTING_STACKS] = {"FLOPSPY_STACKS", "--stacks", parse_stacks},
-    [SETTING_QUIET] = {"FLOPSPY_QUIET", NULL, parse_quiet},
-    [SETTING_GPU_TIME] = {"FLOPSPY_GPU_TIME", "--gpu-time", parse_gpu_time},
-    [SETTING_GPU_PEAKS] = {"FLOPSPY_GPU_PEAKS", "--gpu-peaks", parse_gpu_peaks},
-    [SETTING_TRACE] = {"FLOPSPY_TRACE", "--trace", parse_trace},
-    [SETTING_STORE] = {"FLOPSPY_STORE", "--store", parse_store},
-    [SETTING_NAME] = {"FLOPSPY_NAME", "--name", parse_name},
-    [SETTING_STORE_WAIT] = {"FLOPSPY_STORE_WAIT", "--store-wait", parse_store_wait},
-    [SETTING_METRICS] = {"FLOPSPY_METRICS", "--metrics", parse_metrics},
-    [SETTING_DEBUG] = {"FLOPSPY_DEBUG", NULL, parse_debug},
+    [SETTING_BUDGET] = {"FLOP_BUDGET", "--budget", .parse = parse_budget},
+    [SETTING_ACTION] = {"FLOP_BUDGET_ACTION", "--action", .parse = parse_action},
+    [SETTING_GRACE] = {"FLOP_BUDGET_GRACE", "--grace", .parse = parse_grace},
+    [SETTING_OUTPUT] = {"FLOPSPY_OUTPUT", "--output", .parse = parse_output},
+    [SETTING_REPORT] = {"FLOPSPY_REPORT", "--report", .parse = parse_report},
+    [SETTING_STACKS] = {"FLOPSPY_STACKS", "--stacks", .parse = parse_stacks},
+    [SETTING_QUIET] = {"FLOPSPY_QUIET", NULL, .truth = offsetof(struct settings, quiet)},
+    [SETTING_GPU_TIME] = {"FLOPSPY_GPU_TIME", "--gpu-time",
+                          .truth = offsetof(struct settings, gpu_time)},
+    [SETTING_GPU_PEAKS] = {"FLOPSPY_GPU_PEAKS", "--gpu-peaks", .parse = parse_gpu_peaks},
+    [SETTING_TRACE] = {"FLOPSPY_TRACE", "--trace", .truth = offsetof(struct settings, trace)},
+    [SETTING_STORE] = {"FLOPSPY_STORE", "--store", .parse = parse_store},
+    [SETTING_NAME] = {"FLOPSPY_NAME", "--name", .parse = parse_name},
+    [SETTING_STORE_WAIT] = {"FLOPSPY_STORE_WAIT", "--store-wait", .parse = parse_store_wait},
+    [SETTING_METRICS] = {"FLOPSPY_METRICS", "--metrics", .parse = parse_metrics},
+    [SETTING_DEBUG] = {"FLOPSPY_DEBUG", NULL, .truth = offsetof(struct settings, debug)},
 };
 
 const char *setting_variable(enum setting setting) {
     return table[setting].variable;
+}
+
+const char *setting_flag(enum setting setting) {
+    return table[setting].flag;
+}
+
+bool setting_is_switch(enum setting setting) {
+    return !table[setting].parse;
 }
 
 void settings_from_environment(struct typed_settings *typed) {
@@ -310,7 +304,9 @@ bool settings_parse(const struct typed_settings *typed, struct settings *setting
             why = "is too long. Use a shorter value";
         } else if (*text) {
             settings->fingerprints[i] = hash_bytes(text, strlen(text)) | 1;
-            why = table[i].parse(text, settings);
+            why = setting_is_switch(i)
+                      ? parse_truth(text, (bool *)((char *)settings + table[i].truth))
+                      : table[i].parse(text, settings);
         }
         if (why && parsed)
             parsed = complain(typed, i, why, problem);

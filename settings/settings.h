@@ -78,6 +78,8 @@ struct problem {
 };
 
 const char *setting_variable(enum setting setting);
+const char *setting_flag(enum setting setting); // NULL if it has none
+bool setting_is_switch(enum setting setting);
 const char *action_name(enum action action);
 // Such as "USR1", or NULL.
 const char *signal_name(int number);

@@ -36,10 +36,6 @@ bool head_read(const char *text, struct head *head);
 const char *head_text(struct arena *arena, const struct head *head);
 bool holder_read(const char *text, struct holder *holder);
 
-static inline flops_t less(flops_t amount, flops_t part) {
-    return amount > part ? amount - part : 0;
-}
-
 uint64_t random_number(void);
 
 // One run's side.

@@ -1,6 +1,5 @@
 #include "interpose/backend/layers.h"
 #include "base/invariant.h"
-#include "interpose/charge/charge.h"
 
 static void add_sizes(struct operation *operation, const int64_t *sizes, int count) {
     INVARIANT(operation->size_count + count <= MAX_SHAPE_SIZES);

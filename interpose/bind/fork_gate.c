@@ -1,7 +1,5 @@
 #include "interpose/bind/fork_gate.h"
 
-#include <stdatomic.h>
-
 #include "base/invariant.h"
 #include "base/system.h"
 

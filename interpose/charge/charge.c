@@ -4,7 +4,6 @@
 
 #include "base/invariant.h"
 #include "interpose/charge/account.h"
-#include "interpose/charge/clock.h"
 #include "interpose/charge/cpu_time.h"
 #include "interpose/charge/enforce.h"
 #include "interpose/charge/trace.h"

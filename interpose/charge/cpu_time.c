@@ -4,6 +4,7 @@
 
 // Less than any time slice, and a thousand times what reading the clock takes.
 #define OLDEST_READING (MILLISECOND / 2)
+#define CALIBRATION_READS 16
 
 static __thread bool is_in_long_call;
 static __thread struct {
@@ -71,4 +72,25 @@ void cpu_time_after_fork_in_child(void) {
     is_in_long_call = false;
     reading.when = 0;
     calls_in_flight = 0;
+}
+
+// Reading the clock takes longer than a tiny call does.
+static uint64_t cost_of_reading(void) {
+    static _Atomic uint64_t known = UINT64_MAX;
+    uint64_t least = atomic_load_explicit(&known, memory_order_relaxed);
+    if (least != UINT64_MAX)
+        return least;
+    for (int i = 0; i < CALIBRATION_READS; i++) {
+        uint64_t start = clock_now();
+        uint64_t elapsed = clock_now() - start;
+        least = elapsed < least ? elapsed : least;
+    }
+    known = least;
+    return least;
+}
+
+uint64_t clock_since(uint64_t start) {
+    uint64_t elapsed = clock_now() - start;
+    uint64_t cost = cost_of_reading();
+    return elapsed > cost ? elapsed - cost : 1;
 }

@@ -27,9 +27,7 @@ static int as_exit_status(int status) {
 _Noreturn static void die(int status) {
     run_leave();
     if (status < 0) {
-        sigset_t only;
-        sigemptyset(&only);
-        sigaddset(&only, -status);
+        sigset_t only = only_signal(-status);
         sigaction(-status, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         sigprocmask(SIG_UNBLOCK, &only, NULL);
         raise(-status);

@@ -1,7 +1,6 @@
 #include "report/collect/collect.h"
 
 #include "ledger/timeline.h"
-#include "report/collect/collect_sites.h"
 #include "report/collect/ranks.h"
 #include "session/cpu_time.h"
 #include "session/job.h"
@@ -13,10 +12,8 @@ static void warn_of_lower_bounds(struct profile *profile) {
     struct map seen = {0};
     int count = 0;
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
-        bool is_new = false;
-        if (site->accuracy == ACCURACY_LOWER_BOUND)
-            map_get(profile->arena, &seen, site->routine, strlen(site->routine), 1, &is_new);
-        if (is_new && ++count <= ROUTINES_NAMED_IN_WARNING)
+        if (site->accuracy == ACCURACY_LOWER_BOUND &&
+            set_add(profile->arena, &seen, site->routine) && ++count <= ROUTINES_NAMED_IN_WARNING)
             text_format(&message, "%s%s", count > 1 ? ", " : "There is no formula for ",
                         site->routine);
     }
@@ -83,10 +80,8 @@ static void add_kernels(struct profile *profile, const struct ledger *ledger) {
     profile->kernel_nanoseconds = ledger->kernel_time;
     profile->kernel_nanoseconds_in_graphs = ledger->kernel_time_in_graphs;
     LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_KERNELS) {
-        struct profile_kernel *kernel = profile_kernel(
-            profile, entry_key(ledger, *(const ledger_ref *)entry->key) ?: "unnamed");
-        if (kernel)
-            kernel->nanoseconds += *(_Atomic uint64_t *)entry_data(entry);
+        profile_add_kernel(profile, entry_key(ledger, *(const ledger_ref *)entry->key) ?: "unnamed",
+                           *(_Atomic uint64_t *)entry_data(entry));
     }
 }
 
@@ -111,10 +106,7 @@ static void add_machine(struct profile *profile, const struct ledger *job) {
     struct map ranks = {0};
     uint32_t count = 0;
     LIST_FOR_EACH(struct profile_process, process, profile->processes) {
-        bool is_new = false;
-        if (process->rank)
-            map_get(profile->arena, &ranks, process->rank, strlen(process->rank), 1, &is_new);
-        count += is_new;
+        count += set_add(profile->arena, &ranks, process->rank);
     }
     profile->machine = machine_describe(profile->arena);
     if (job)

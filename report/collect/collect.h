@@ -10,3 +10,7 @@ void profile_collect(struct profile *profile, struct ledger *ledger, const struc
 
 // Only the counts and the warnings so far, for a watcher outside the run.
 void profile_glimpse(struct profile *profile, const struct ledger *ledger, resolver *resolve);
+
+// A step of both.
+void collect_sites(struct profile *profile, struct reader *reader, resolver *resolve,
+                   bool with_events);

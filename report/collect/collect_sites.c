@@ -1,4 +1,5 @@
-#include "report/collect/collect_sites.h"
+// The part of collecting that reads sites, with their regions, processes and events.
+#include "report/collect/collect.h"
 
 #include "formulas/peaks.h"
 #include "ledger/events.h"
@@ -85,11 +86,9 @@ static void add_row(struct collector *collector, struct profile_site *site, cons
             &site->on_device,
             (struct tally){timed == tally.calls ? tally.flops : tally.flops / tally.calls * timed,
                            timed, reading.nanoseconds});
-    struct profile_shape *shape =
-        tally.calls || tally.flops ? profile_shape(collector->profile, site, shape_text) : NULL;
-    if (!shape)
+    if (!tally.calls && !tally.flops)
         return;
-    tally_add(&shape->tally, tally);
+    profile_add_shape(collector->profile, site, shape_text, tally);
     tally_add(&site->tally, tally);
     tally_add(sum, tally);
     site->time_sampled |=
@@ -119,9 +118,7 @@ static void add_stack(struct profile *profile, struct profile_site *site, struct
         if (frame)
             list_push(profile->arena, &frames, frame);
     }
-    struct profile_stack *stack = profile_stack(profile, site, frames);
-    if (stack)
-        tally_add(&stack->tally, tally);
+    profile_add_stack(profile, site, frames, tally);
 }
 
 static void add_site(struct collector *collector, const struct entry *entry) {

@@ -112,8 +112,6 @@ static struct reading *change_of(struct reader *reader, ledger_ref part) {
 }
 
 // A refund or a better estimate of time can make a counter fall.
-#define SUBTRACT(from, amount) ((from) -= (amount) < (from) ? (amount) : (from))
-
 void reader_init(struct reader *reader, struct arena *arena, const struct ledger *ledger,
                  const struct span *span) {
     *reader = (struct reader){.ledger = ledger, .span = span, .arena = arena};
@@ -127,10 +125,10 @@ void reader_init(struct reader *reader, struct arena *arena, const struct ledger
         struct reading *change = change_of(reader, before->part);
         if (!change)
             break;
-        SUBTRACT(change->flops, before->flops);
-        SUBTRACT(change->calls, before->calls);
-        SUBTRACT(change->timed_calls, before->timed_calls);
-        SUBTRACT(change->nanoseconds, before->nanoseconds);
+        change->flops = less(change->flops, before->flops);
+        change->calls = less(change->calls, before->calls);
+        change->timed_calls = less(change->timed_calls, before->timed_calls);
+        change->nanoseconds = less(change->nanoseconds, before->nanoseconds);
     }
 }
 

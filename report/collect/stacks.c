@@ -23,13 +23,10 @@ static struct module *module_of(struct stack_resolver *stacks, ledger_ref ref) {
 
 static void add_python_place(struct stack_resolver *stacks, const struct frame_key *frame,
                              struct address *address) {
-    struct place *place = arena_allocate(stacks->arena, sizeof *place);
-    if (!place)
-        return;
-    *place = (struct place){.function = entry_key(stacks->ledger, frame->function),
-                            .file = entry_key(stacks->ledger, frame->module),
-                            .line = (uint32_t)frame->offset};
-    list_push(stacks->arena, &address->places, place);
+    struct place place = {.function = entry_key(stacks->ledger, frame->function),
+                          .file = entry_key(stacks->ledger, frame->module),
+                          .line = (uint32_t)frame->offset};
+    list_push_copy(stacks->arena, &address->places, &place, sizeof place);
 }
 
 static struct address *address_of(struct stack_resolver *stacks, const struct frame_key *frame) {

@@ -59,10 +59,7 @@ flops_t run_ceiling(const struct profile *profile) {
     struct map seen = {0};
     flops_t hosts = 0;
     LIST_FOR_EACH(struct profile_process, process, profile->processes) {
-        bool is_new = false;
-        if (process->host)
-            map_get(profile->arena, &seen, process->host, strlen(process->host), 1, &is_new);
-        hosts += is_new;
+        hosts += set_add(profile->arena, &seen, process->host);
     }
     return flops_multiply(ceiling, hosts ?: 1);
 }

@@ -85,31 +85,24 @@ void region_describe(struct text *text, const struct profile_region *region) {
         const struct profile_region *outer = region;
         while (outer->depth > depth)
             outer = outer->parent;
-        text_add(text, depth ? "/" : "");
-        text_add_printable(text, outer->name);
+        text_add_between(text, depth ? "/" : "", outer->name, "");
     }
 }
 
 void process_describe_briefly(struct text *text, const struct profile_process *process) {
-    if (process->rank) {
-        text_add(text, "rank ");
-        text_add_printable(text, process->rank);
-        text_add(text, ", ");
-    }
+    if (process->rank)
+        text_add_between(text, "rank ", process->rank, ", ");
     if (process->pid)
         text_format(text, "%" PRIu32, process->pid);
     else
         text_add(text, "other processes");
-    text_add(text, process->host ? " on " : "");
-    text_add_printable(text, process->host ?: "");
-    text_add(text, process->command ? ": " : "");
-    text_add_printable(text, process->command ?: "");
+    text_add_between(text, process->host ? " on " : "", process->host ?: "", "");
+    text_add_between(text, process->command ? ": " : "", process->command ?: "", "");
 }
 
 void library_describe(struct text *text, const struct profile_library *library) {
     text_add_printable(text, library->name ?: "BLAS");
-    text_add(text, ": ");
-    text_add_printable(text, library->path ?: "unknown");
+    text_add_between(text, ": ", library->path ?: "unknown", "");
 }
 
 const char *main_shape(const struct profile_site *site) {

@@ -127,8 +127,7 @@ static void add_shapes(struct grouper *grouper, const struct group *whole) {
     for (size_t i = 0; i < site->shapes.count || i == 0; i++) {
         const struct profile_shape *shape = site->shapes.count ? site->shapes.items[i] : &unknown;
         text_add_printable(&grouper->name, site->routine);
-        text_add(&grouper->name, " ");
-        text_add_printable(&grouper->name, shape->text ?: "(other shapes)");
+        text_add_between(&grouper->name, " ", shape->text ?: "(other shapes)", "");
         add_named(grouper, whole, site->shapes.count ? shape->tally : site->tally);
     }
 }
@@ -146,11 +145,8 @@ static void name_part(struct text *name, const struct profile_part *part, enum g
 }
 
 static void add_site(struct grouper *grouper, const struct group *whole, bool with_name) {
-    struct group *group = arena_allocate(grouper->arena, sizeof *group);
-    if (!group || !list_push(grouper->arena, &grouper->groups, group))
-        return;
-    *group = *whole;
-    if (with_name) {
+    struct group *group = list_push_copy(grouper->arena, &grouper->groups, whole, sizeof *whole);
+    if (group && with_name) {
         struct text name = {.arena = grouper->arena};
         place_describe(&name, &whole->site->place);
         group->name = text_string(&name);

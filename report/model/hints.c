@@ -36,9 +36,7 @@ static bool matters(const struct profile *profile, uint64_t nanoseconds) {
 }
 
 static void add_hint(struct hinter *hinter, struct hint hint) {
-    struct hint *kept = arena_allocate(hinter->profile->arena, sizeof *kept);
-    if (kept && list_push(hinter->profile->arena, &hinter->hints, kept))
-        *kept = hint;
+    list_push_copy(hinter->profile->arena, &hinter->hints, &hint, sizeof hint);
 }
 
 static void add_time(struct text *text, const struct profile *profile, uint64_t nanoseconds) {
@@ -94,9 +92,8 @@ static void hint_reference_blas(struct hinter *hinter) {
     if (!library || !matters(profile, nanoseconds))
         return;
     struct text text = {.arena = profile->arena};
-    text_add(&text, "The reference BLAS is in use, through ");
-    text_add_printable(&text, library->path ?: library->name);
-    text_add(&text, ". Its calls took ");
+    text_add_between(&text, "The reference BLAS is in use, through ",
+                     library->path ?: library->name, ". Its calls took ");
     add_time(&text, profile, nanoseconds);
     if (rate_state_of(&sum) == RATE_KNOWN)
         text_format(&text, ", at %s GFLOP/s", as_gigaflop_rate(sum.timed_flops, nanoseconds).text);
@@ -107,9 +104,7 @@ static void hint_reference_blas(struct hinter *hinter) {
 static void describe_call(struct text *text, const struct profile_site *site,
                           const struct profile_shape *shape) {
     text_add_printable(text, site->routine);
-    text_add(text, *shape->text ? " " : "");
-    text_add_printable(text, shape->text);
-    text_add(text, " at ");
+    text_add_between(text, *shape->text ? " " : "", shape->text, " at ");
     place_describe(text, &site->place);
 }
 

@@ -79,12 +79,10 @@ struct list sites_with_distinct_peaks(const struct profile *profile) {
         struct peak peak = site_peak(profile, site);
         if (!peak.rate || !timed_part(site).nanoseconds)
             continue;
-        bool is_new;
         key.length = 0;
         text_add(&key, site->device ?: "");
         text_add(&key, peak.precision ?: "");
-        map_get(profile->arena, &seen, text_string(&key), key.length, 1, &is_new);
-        if (is_new)
+        if (set_add(profile->arena, &seen, text_string(&key)))
             list_push(profile->arena, &sites, site);
     }
     return sites;

@@ -8,10 +8,21 @@ void profile_init(struct profile *profile, struct arena *arena) {
     *profile = (struct profile){.arena = arena, .key.arena = arena, .exit_status = -1};
 }
 
+static struct tally tally_plus(struct tally a, struct tally b) {
+    return (struct tally){flops_add(a.flops, b.flops), flops_add(a.calls, b.calls),
+                          a.nanoseconds + b.nanoseconds};
+}
+
 void tally_add(struct tally *sum, struct tally more) {
-    sum->flops = flops_add(sum->flops, more.flops);
-    sum->calls = flops_add(sum->calls, more.calls);
-    sum->nanoseconds += more.nanoseconds;
+    *sum = tally_plus(*sum, more);
+}
+
+struct tally tally_sum(struct list list) {
+    struct tally sum = {0};
+    LIST_FOR_EACH(struct tally, tally, list) {
+        tally_add(&sum, *tally);
+    }
+    return sum;
 }
 
 const char *accuracy_name(enum accuracy accuracy) {
@@ -69,24 +80,22 @@ struct profile_site *profile_site(struct profile *profile, const struct profile_
     return site;
 }
 
-struct profile_kernel *profile_kernel(struct profile *profile, const char *name) {
+void profile_add_kernel(struct profile *profile, const char *name, uint64_t nanoseconds) {
     key_begin(profile, &profile->kernels);
     key_add_text(profile, name);
     struct profile_kernel *kernel = find_or_add(profile, &profile->kernels, sizeof *kernel);
     if (kernel)
-        kernel->name = name;
-    return kernel;
+        *kernel = (struct profile_kernel){kernel->nanoseconds + nanoseconds, name};
 }
 
-struct profile_shape *profile_shape(struct profile *profile, struct profile_site *site,
-                                    const char *text) {
+void profile_add_shape(struct profile *profile, struct profile_site *site, const char *text,
+                       struct tally more) {
     key_begin(profile, &site->shapes);
     if (text)
         key_add_text(profile, text);
     struct profile_shape *shape = find_in(profile, &site->details, &site->shapes, sizeof *shape);
     if (shape)
-        shape->text = text;
-    return shape;
+        *shape = (struct profile_shape){tally_plus(shape->tally, more), text};
 }
 
 struct profile_frame *profile_frame(struct profile *profile, const struct place *place) {
@@ -99,15 +108,14 @@ struct profile_frame *profile_frame(struct profile *profile, const struct place 
     return frame;
 }
 
-struct profile_stack *profile_stack(struct profile *profile, struct profile_site *site,
-                                    struct list frames) {
+void profile_add_stack(struct profile *profile, struct profile_site *site, struct list frames,
+                       struct tally more) {
     key_begin(profile, &site->stacks);
     if (frames.count)
         text_add_bytes(&profile->key, frames.items, frames.count * sizeof *frames.items);
     struct profile_stack *stack = find_in(profile, &site->details, &site->stacks, sizeof *stack);
     if (stack)
-        stack->frames = frames;
-    return stack;
+        *stack = (struct profile_stack){tally_plus(stack->tally, more), frames};
 }
 
 struct profile_library *profile_library(struct profile *profile, const char *name,
@@ -164,9 +172,7 @@ void profile_add_part(struct profile *profile, struct profile_site *site,
 }
 
 void profile_add_event(struct profile *profile, struct profile_event more) {
-    struct profile_event *event = arena_allocate(profile->arena, sizeof *event);
-    if (event && list_push(profile->arena, &profile->events, event))
-        *event = more;
+    list_push_copy(profile->arena, &profile->events, &more, sizeof more);
 }
 
 void profile_add_point(struct profile *profile, struct profile_point more) {
@@ -176,9 +182,7 @@ void profile_add_point(struct profile *profile, struct profile_point more) {
         return;
     // A refund, or another thread's call, can make it seem to fall.
     more.flops = last && last->flops > more.flops ? last->flops : more.flops;
-    struct profile_point *point = arena_allocate(profile->arena, sizeof *point);
-    if (point && list_push(profile->arena, &profile->timeline, point))
-        *point = more;
+    list_push_copy(profile->arena, &profile->timeline, &more, sizeof more);
 }
 
 void profile_warn(struct profile *profile, const char *code, const char *message) {
@@ -259,35 +263,26 @@ void profile_sort_ranks(struct profile *profile) {
 
 // What a list of shapes or stacks lacks, after a merge with a profile that had none.
 static struct tally rest_of(struct tally whole, struct list details) {
-    struct tally sum = {0};
-    LIST_FOR_EACH(struct tally, tally, details) {
-        tally_add(&sum, *tally);
-    }
+    struct tally sum = tally_sum(details);
     if (!details.count || sum.flops >= whole.flops)
         return (struct tally){0};
-    whole.flops -= sum.flops;
-    whole.calls -= sum.calls < whole.calls ? sum.calls : whole.calls;
-    whole.nanoseconds -= sum.nanoseconds < whole.nanoseconds ? sum.nanoseconds : whole.nanoseconds;
-    return whole;
+    return (struct tally){whole.flops - sum.flops, less(whole.calls, sum.calls),
+                          (uint64_t)less(whole.nanoseconds, sum.nanoseconds)};
 }
 
 static void complete_details(struct profile *profile, struct profile_site *site) {
     struct tally rest = rest_of(site->tally, site->shapes);
-    struct profile_shape *shape = rest.flops ? profile_shape(profile, site, NULL) : NULL;
-    if (shape)
-        tally_add(&shape->tally, rest);
+    if (rest.flops)
+        profile_add_shape(profile, site, NULL, rest);
     rest = rest_of(site->tally, site->stacks);
-    struct profile_stack *stack =
-        rest.flops ? profile_stack(profile, site, (struct list){0}) : NULL;
-    if (stack)
-        tally_add(&stack->tally, rest);
+    if (rest.flops)
+        profile_add_stack(profile, site, (struct list){0}, rest);
 }
 
 void profile_finish(struct profile *profile) {
     struct arena *arena = profile->arena;
-    profile->total = (struct tally){0};
+    profile->total = tally_sum(profile->sites);
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
-        tally_add(&profile->total, site->tally);
         complete_details(profile, site);
         list_sort(arena, &site->shapes, is_larger);
         list_sort(arena, &site->stacks, is_larger);

@@ -194,18 +194,14 @@ struct profile {
 void profile_init(struct profile *profile, struct arena *arena);
 
 void tally_add(struct tally *sum, struct tally more);
+struct tally tally_sum(struct list list); // of things that begin with their tally
 const char *accuracy_name(enum accuracy accuracy);
 const char *direction_name(enum direction direction); // NULL for none
 
 // Each finds what the profile has under that key, or adds it. NULL if memory has run out. Text is
 // not copied.
 struct profile_site *profile_site(struct profile *profile, const struct profile_site *like);
-struct profile_kernel *profile_kernel(struct profile *profile, const char *name);
-struct profile_shape *profile_shape(struct profile *profile, struct profile_site *site,
-                                    const char *text);
 struct profile_frame *profile_frame(struct profile *profile, const struct place *place);
-struct profile_stack *profile_stack(struct profile *profile, struct profile_site *site,
-                                    struct list frames);
 struct profile_library *profile_library(struct profile *profile, const char *name,
                                         const char *path);
 struct profile_region *profile_region(struct profile *profile, struct profile_region *parent,
@@ -215,6 +211,11 @@ struct profile_process *profile_process(struct profile *profile,
 void profile_warn(struct profile *profile, const char *code, const char *message);
 
 // These add what `more` holds.
+void profile_add_kernel(struct profile *profile, const char *name, uint64_t nanoseconds);
+void profile_add_shape(struct profile *profile, struct profile_site *site, const char *text,
+                       struct tally more);
+void profile_add_stack(struct profile *profile, struct profile_site *site, struct list frames,
+                       struct tally more);
 void profile_add_part(struct profile *profile, struct profile_site *site, struct profile_part more);
 void profile_add_event(struct profile *profile, struct profile_event more);
 void profile_add_point(struct profile *profile, struct profile_point more);

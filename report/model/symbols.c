@@ -21,15 +21,11 @@ bool module_open(const struct module *module, struct elf_file *elf) {
 
 void address_add_place(struct arena *arena, const struct module *module, struct address *address,
                        const char *function, const char *file, uint32_t line) {
-    struct place *place = arena_allocate(arena, sizeof *place);
-    if (!place)
-        return;
-    place->function = function && *function ? arena_copy_text(arena, function) : NULL;
-    place->file = file && *file ? arena_copy_text(arena, file) : NULL;
-    place->line = place->file ? line : 0;
-    place->module = module->path;
-    place->offset = address->offset;
-    list_push(arena, &address->places, place);
+    struct place place = {.module = module->path, .offset = address->offset};
+    place.function = function && *function ? arena_copy_text(arena, function) : NULL;
+    place.file = file && *file ? arena_copy_text(arena, file) : NULL;
+    place.line = place.file ? line : 0;
+    list_push_copy(arena, &address->places, &place, sizeof place);
 }
 
 // A return address lies after its function's start, and may be its very end.

@@ -186,10 +186,8 @@ static const char *note_blind_spots(const struct profile *profile, struct arena 
             first_new = first_new ?: warning->message;
     }
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
-        if (site->accuracy != ACCURACY_LOWER_BOUND)
-            continue;
-        map_get(arena, known, site->routine, strlen(site->routine), 1, &is_new);
-        if (is_new && !first_new) {
+        if (site->accuracy == ACCURACY_LOWER_BOUND && set_add(arena, known, site->routine) &&
+            !first_new) {
             text = (struct text){.arena = arena};
             text_format(&text, "There is no formula for %s.", site->routine);
             first_new = text_string(&text);

@@ -54,9 +54,7 @@ bool filter_add(struct arena *arena, struct list *conditions, const char *text) 
         if (!condition.key)
             return false;
     }
-    struct condition *kept = arena_allocate(arena, sizeof *kept);
-    if (kept && list_push(arena, conditions, kept))
-        *kept = condition;
+    list_push_copy(arena, conditions, &condition, sizeof condition);
     return true;
 }
 
@@ -138,14 +136,6 @@ static bool all_hold(struct list conditions, enum key first, enum key last,
     return true;
 }
 
-static struct tally sum_of(struct list list) {
-    struct tally sum = {0};
-    LIST_FOR_EACH(struct tally, tally, list) {
-        tally_add(&sum, *tally);
-    }
-    return sum;
-}
-
 // A site's shapes, stacks and parts are tallied apart. So when some of one kind go, those of
 // another are known only if there is just one. Else one that says nothing takes their place.
 static void collapse(struct arena *arena, struct list *list, size_t item_size, struct tally tally) {
@@ -203,7 +193,7 @@ static void narrow(struct profile *profile, struct profile_site *site, struct fi
     if (site->shapes.count == shapes && site->parts.count == parts)
         return;
     bool by_shape = site->shapes.count < shapes;
-    site->tally = sum_of(by_shape ? site->shapes : site->parts);
+    site->tally = tally_sum(by_shape ? site->shapes : site->parts);
     site->on_device = (struct tally){0};
     if (by_shape)
         collapse_parts(profile, site);

@@ -1,6 +1,5 @@
 // One page that needs no network: html/ with the profile's data, in rows that html/data.js names.
 #include "base/json_writer.h"
-#include "base/system.h"
 #include "report/collect/ranks.h"
 #include "report/model/ceiling.h"
 #include "report/model/hints.h"

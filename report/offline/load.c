@@ -37,27 +37,21 @@ static flops_t load_stack(struct loader *loader, struct profile_site *site,
                           const struct json *saved) {
     struct tally tally = tally_of(loader, saved);
     struct list frames = {0};
-    const struct json *indices = required(loader, saved, "frames", JSON_ARRAY);
-    JSON_FOR_EACH(number, indices) {
+    JSON_FOR_EACH(number, required(loader, saved, "frames", JSON_ARRAY)) {
         flops_t index = count_of(loader, number);
         if (index < loader->frames.count)
             list_push(loader->profile->arena, &frames, loader->frames.items[index]);
         else
             reject(loader, "frames");
     }
-    struct profile_stack *stack = profile_stack(loader->profile, site, frames);
-    if (stack)
-        tally_add(&stack->tally, tally);
+    profile_add_stack(loader->profile, site, frames, tally);
     return tally.flops;
 }
 
 static flops_t load_shape(struct loader *loader, struct profile_site *site,
                           const struct json *saved) {
     struct tally tally = tally_of(loader, saved);
-    struct profile_shape *shape =
-        profile_shape(loader->profile, site, text_of(loader, saved, "shape"));
-    if (shape)
-        tally_add(&shape->tally, tally);
+    profile_add_shape(loader->profile, site, text_of(loader, saved, "shape"), tally);
     return tally.flops;
 }
 
@@ -132,8 +126,7 @@ static void load_site(struct loader *loader, const struct json *saved, struct ta
 }
 
 static void load_regions(struct loader *loader, const struct json *root) {
-    const struct json *regions = optional(loader, root, "regions", JSON_ARRAY);
-    JSON_FOR_EACH(each, regions) {
+    JSON_FOR_EACH(each, optional(loader, root, "regions", JSON_ARRAY)) {
         struct profile_region *parent = item_of(loader, each, "parent", loader->regions);
         if (parent && parent->depth >= DEEPEST_REGION) {
             reject(loader, "parent");
@@ -150,8 +143,7 @@ static void load_regions(struct loader *loader, const struct json *root) {
 }
 
 static void load_processes(struct loader *loader, const struct json *root) {
-    const struct json *processes = optional(loader, root, "processes", JSON_ARRAY);
-    JSON_FOR_EACH(each, processes) {
+    JSON_FOR_EACH(each, optional(loader, root, "processes", JSON_ARRAY)) {
         struct profile_process like = {.host = text_of(loader, each, "host"),
                                        .rank = text_of(loader, each, "rank"),
                                        .command = text_of(loader, each, "command"),
@@ -178,13 +170,11 @@ static void load_events(struct loader *loader, const struct json *root) {
 
 static struct tally load_lists(struct loader *loader, const struct json *root) {
     struct profile *profile = loader->profile;
-    const struct json *frames = optional(loader, root, "frames", JSON_ARRAY);
-    JSON_FOR_EACH(each, frames) {
+    JSON_FOR_EACH(each, optional(loader, root, "frames", JSON_ARRAY)) {
         struct place place = place_of(loader, each);
         list_push(profile->arena, &loader->frames, profile_frame(profile, &place));
     }
-    const struct json *libraries = optional(loader, root, "libraries", JSON_ARRAY);
-    JSON_FOR_EACH(each, libraries) {
+    JSON_FOR_EACH(each, optional(loader, root, "libraries", JSON_ARRAY)) {
         struct profile_library *library =
             profile_library(profile, text_of(loader, each, "name"), text_of(loader, each, "path"));
         list_push(profile->arena, &loader->libraries, library);
@@ -194,15 +184,11 @@ static struct tally load_lists(struct loader *loader, const struct json *root) {
     profile->kernel_nanoseconds += nanoseconds_of(loader, root, "kernel_seconds");
     profile->kernel_nanoseconds_in_graphs +=
         nanoseconds_of(loader, root, "kernel_seconds_in_graphs");
-    const struct json *kernels = optional(loader, root, "unexplained_kernels", JSON_ARRAY);
-    JSON_FOR_EACH(each, kernels) {
-        struct profile_kernel *kernel =
-            profile_kernel(profile, text_of(loader, each, "name") ?: "unnamed");
-        if (kernel)
-            kernel->nanoseconds += nanoseconds_of(loader, each, "seconds");
+    JSON_FOR_EACH(each, optional(loader, root, "unexplained_kernels", JSON_ARRAY)) {
+        profile_add_kernel(profile, text_of(loader, each, "name") ?: "unnamed",
+                           nanoseconds_of(loader, each, "seconds"));
     }
-    const struct json *warnings = required(loader, root, "warnings", JSON_ARRAY);
-    JSON_FOR_EACH(each, warnings) {
+    JSON_FOR_EACH(each, required(loader, root, "warnings", JSON_ARRAY)) {
         const struct json *code = required(loader, each, "code", JSON_STRING);
         const struct json *message = required(loader, each, "message", JSON_STRING);
         // Of several, the others may have these ranks.
@@ -212,8 +198,7 @@ static struct tally load_lists(struct loader *loader, const struct json *root) {
     load_regions(loader, root);
     load_processes(loader, root);
     struct tally total = {0};
-    const struct json *sites = required(loader, root, "sites", JSON_ARRAY);
-    JSON_FOR_EACH(each, sites) {
+    JSON_FOR_EACH(each, required(loader, root, "sites", JSON_ARRAY)) {
         load_site(loader, each, &total);
     }
     load_events(loader, root);

@@ -6,7 +6,8 @@
 #include "report/model/profile.h"
 
 #define JSON_FOR_EACH(item, array) \
-    for (const struct json *item = (array) ? (array)->first : NULL; item; item = item->next)
+    for (const struct json *item##_of = (array), *item = item##_of ? item##_of->first : NULL; \
+         item; item = item->next)
 
 struct loader {
     struct profile *profile;

@@ -1,4 +1,5 @@
-#include "report/publish/part_file.h"
+// The hosts of a job often share a folder, and may all be given one name for their profiles.
+#include "report/publish/publish.h"
 
 #include <errno.h>
 #include <fcntl.h>

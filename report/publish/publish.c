@@ -8,7 +8,6 @@
 #include "ledger/processes.h"
 #include "ledger/supply.h"
 #include "report/collect/collect.h"
-#include "report/publish/part_file.h"
 #include "report/render/formats.h"
 #include "session/job.h"
 #include "settings/destination.h"

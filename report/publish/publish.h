@@ -16,3 +16,7 @@ bool publish(struct ledger *ledger, struct ending ending, resolver *resolve);
 
 // Where one of the run's files goes. NULL if that is too long.
 const char *run_path(struct arena *arena, const struct ledger *ledger, const char *pattern);
+
+// Saves the profile of some of a job's ranks at *path. If that holds other ranks of the job, the
+// name gets this one's lowest rank, and *path is changed. Returns an errno, or zero.
+int part_save(const struct text *json, const struct profile_job *job, const char **path);

@@ -119,13 +119,9 @@ static bool was_refused_timing(const struct profile *profile) {
 static void add_devices(struct text *out, const struct profile *profile) {
     struct map seen = {0};
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
-        bool is_new = false;
-        if (site->device)
-            map_get(out->arena, &seen, site->device, strlen(site->device), 1, &is_new);
-        if (!is_new)
+        if (!set_add(out->arena, &seen, site->device))
             continue;
-        text_add(out, "  ");
-        text_add_printable(out, site->device);
+        text_add_between(out, "  ", site->device, "");
         text_add(out, was_refused_timing(profile) ? "\n"
                       : !profile->kernel_nanoseconds
                           ? ": for its time and rates, set FLOPSPY_GPU_TIME=1.\n"
@@ -144,8 +140,7 @@ static void add_peaks(struct text *out, const struct profile *profile) {
         text_format(out, "%s in ", as_scaled(peak.rate, "FLOP/s").text);
         text_add_printable(out, peak.precision ?: "its precision");
         if (site->device) {
-            text_add(out, " on ");
-            text_add_printable(out, site->device);
+            text_add_between(out, " on ", site->device, "");
         } else {
             if (machine->ranks > 1)
                 text_format(out, " for each of %u ranks", machine->ranks);

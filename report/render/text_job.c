@@ -42,8 +42,7 @@ void add_job_summary(struct text *out, const struct profile *profile) {
     const struct profile_job *job = &profile->job;
     const struct profile_budget *budget = &profile->budget;
     if (budget->name) {
-        text_add(out, "  The budget '");
-        text_add_printable(out, budget->name);
+        text_add_between(out, "  The budget '", budget->name, "");
         text_format(out, "' is shared: other runs had spent or leased %s of it\n",
                     as_scaled(budget->elsewhere, "FLOP").text);
     }
@@ -52,9 +51,7 @@ void add_job_summary(struct text *out, const struct profile *profile) {
     text_add(out, budget->has_limit && !budget->name ? "  The total and the budget cover "
                                                      : "  The total covers ");
     ranks_describe(out, profile);
-    text_add(out, job->id ? ", in job " : "");
-    text_add_printable(out, job->id ?: "");
-    text_add(out, "\n");
+    text_add_between(out, job->id ? ", in job " : "", job->id ?: "", "\n");
     if (job->launches > 1)
         text_format(
             out, "  Ranks are not compared, since they are of %u launches. Profile each alone.\n",
