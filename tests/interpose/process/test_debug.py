@@ -48,6 +48,14 @@ def test_calls_that_do_nothing_or_fail(shop):
     assert said(result, "dgemm_ in libblas", "is taken back") == 1
 
 
+def test_a_call_that_cannot_be_priced(shop):
+    """A oneDNN that lacks the functions by which its primitives are asked their sizes."""
+    library = shop.library("libdnnl.so", "int dnnl_primitive_execute() { return 0; }")
+    app = shop.main("REPEAT(3) dnnl_primitive_execute(argv, argv, 0, argv);", link=[library])
+    result = shop.spy(app, FLOPSPY_DEBUG=1)
+    assert said(result, "dnnl_primitive_execute in libdnnl.so cannot be priced") == 1
+
+
 def test_a_function_that_nobody_claims(shop):
     app = shop.main('G(); dlamch_("E");', link=LAPACK)
     result = shop.spy(app, FLOPSPY_DEBUG=1)
