@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/hash.h"
+#include "base/invariant.h"
 
 #define FIRST_BLOCK ((size_t)256 << 10)
 #define HUGE_BLOCK ((size_t)8 << 20)
@@ -131,6 +132,11 @@ bool list_push(struct arena *arena, struct list *list, void *item) {
     return true;
 }
 
+void *list_push_copy(struct arena *arena, struct list *list, const void *item, size_t size) {
+    void *copy = arena_allocate(arena, size);
+    return copy && list_push(arena, list, copy) ? memcpy(copy, item, size) : NULL;
+}
+
 void list_sort(struct arena *arena, struct list *list,
                bool (*precedes)(const void *, const void *)) {
     size_t count = list->count;
@@ -169,6 +175,7 @@ static bool grow(struct arena *arena, struct map *map) {
 
 void *map_get(struct arena *arena, struct map *map, const void *key, size_t key_size,
               size_t value_size, bool *created) {
+    INVARIANT((map->size & (map->size - 1)) == 0);
     *created = false;
     if (4 * map->count >= 3 * map->size && !grow(arena, map))
         return NULL;
@@ -188,4 +195,11 @@ void *map_get(struct arena *arena, struct map *map, const void *key, size_t key_
     map->count++;
     *created = true;
     return (char *)node + value_offset;
+}
+
+bool set_add(struct arena *arena, struct map *set, const char *text) {
+    bool is_new = false;
+    if (text)
+        map_get(arena, set, text, strlen(text), 1, &is_new);
+    return is_new;
 }
