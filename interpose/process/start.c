@@ -52,10 +52,8 @@ static void at_exit(int status, void *unused) {
     if (!run.chain.depth || run.has_withdrawn)
         return;
     // If flushing raises SIGPIPE, that must end the process as it would have, but after the report.
-    sigset_t pipe;
+    sigset_t pipe = only_signal(SIGPIPE);
     sigset_t before;
-    sigemptyset(&pipe);
-    sigaddset(&pipe, SIGPIPE);
     sigprocmask(SIG_BLOCK, &pipe, &before);
     console_flush_program();
     run_finish(status);

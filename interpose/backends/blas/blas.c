@@ -154,13 +154,15 @@ static bool infer_conventions(struct binding *binding, const struct call_frame *
             return true;
         }
     }
+    IF_DEBUGGING(debug_call(
+        binding, "is not counted: ", "its arguments are not those of the routine of that name."));
     if (++binding->hook.state[STATE_MISFITS] == MISFITS_OF_AN_IMPOSTOR)
         binding_stand_down(binding);
     return false;
 }
 
 static void *on_first_call(struct binding *binding, struct call_frame *frame) {
-    if (thread.nesting.running || !run.chain.depth)
+    if (is_unheeded(binding))
         return binding->real;
     int error = errno;
     const _Atomic uint8_t *state = binding->hook.state;
@@ -179,7 +181,8 @@ static void *on_first_call(struct binding *binding, struct call_frame *frame) {
     binding->hook.words = signature->words;
     __atomic_store_n(&binding->hook.handle, signature->wrapper ? on_missed_call : on_call,
                      __ATOMIC_RELEASE);
-    if (signature->wrapper)
+    // A wrapper would pass nested calls on without a word to the debug log.
+    if (signature->wrapper && !debug_is_on)
         __atomic_store_n(&binding->entry, wrappers[signature->wrapper][wide], __ATOMIC_RELEASE);
     return on_call(binding, frame);
 }

@@ -89,8 +89,7 @@ static enum answer describe_execution(const struct binding *binding, const struc
 
 // cudnnBackendPopulateCudaGraph(handle, plan, variants, graph)
 static void *on_populate(struct binding *binding, struct call_frame *frame) {
-    if (thread.nesting.running || !run.chain.depth || !frame_pointer(frame, 0) ||
-        !frame_pointer(frame, 1))
+    if (is_unheeded(binding) || !frame_pointer(frame, 0) || !frame_pointer(frame, 1))
         return binding->real;
     struct call call;
     call_init(&call, binding);

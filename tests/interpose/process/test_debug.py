@@ -4,6 +4,13 @@ import re
 
 from harness import LAPACK, REFERENCE, SYSTEM, G
 
+FACTORISE = """
+    int n = 200, info, pivots[200];
+    static double a[200 * 200];
+    for (int i = 0; i < n; i++) a[i * n + i] = 2;
+    dgetrf_(&n, &n, a, &n, pivots, &info);
+"""
+
 
 def log_of(result):
     return re.findall(r"^flopspy: debug \d+: (.*)", result.stderr, re.MULTILINE)
@@ -78,3 +85,17 @@ def test_a_quiet_process_sleeps_and_wakes(shop):
     assert (said(asleep, "is asleep"), said(asleep, "has woken")) == (1, 0)
     woken = shop.spy(app, *REFERENCE, FLOPSPY_DEBUG=1, FLOPSPY_QUIET=1)
     assert (said(woken, "is asleep"), said(woken, "has woken")) == (1, 1)
+
+
+def test_a_call_inside_another(shop):
+    app = shop.main("REPEAT(100) G();" + FACTORISE, link=LAPACK)
+    result = shop.spy(app, FLOPSPY_DEBUG=1)
+    assert said(result, "dgetrf_ in liblapack", "is counted") == 1
+    assert said(result, "dtrsm_ in libblas", "inside another call") == 1
+    assert said(result, "dgemm_ in libblas", "inside another call") == 1
+
+
+def test_a_function_that_only_has_a_routines_name(shop):
+    own = shop.library("libown.so", "long dscal_(long n) { return n; }", prelude=False)
+    app = shop.compile("int main() { dscal_(3L, 4L, 5L, 6L); }", link=[own], prelude=False)
+    assert said(shop.spy(app, FLOPSPY_DEBUG=1), "dscal_ in libown.so", "arguments are not") == 1
