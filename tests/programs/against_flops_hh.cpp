@@ -17,7 +17,10 @@ static int wrong;
 static void expect(const std::string &name, std::vector<int64_t> arguments, double gigaflops) {
     const routine *found = routine_find(name.c_str(), name.size());
     arguments.resize(FORMULA_MAX_ARGUMENTS);
-    long long ours = found ? (long long)formula_price(routine_formula(found), data_types[found->type].is_complex, arguments.data()) : -1;
+    long long ours =
+        found ? (long long)formula_price(routine_formula(found), data_types[found->type].is_complex,
+                                         arguments.data())
+              : -1;
     compared++;
     if (ours != std::llround(gigaflops * 1e9) && wrong++ < 20)
         std::fprintf(stderr, "%s(%ld, %ld, %ld, %ld): %lld, not %.1f\n", name.c_str(), arguments[0],
