@@ -154,7 +154,8 @@ static bool kills_for_any(const struct sock_fprog *filter, const struct system_c
 
 // Libraries test the kernel with filters that it will refuse.
 static bool will_be_installed(const struct sock_fprog *filter) {
-    return memory_is_readable(filter) && filter->len && memory_is_readable(filter->filter) &&
+    return filter && memory_is_readable(filter) && filter->len &&
+           memory_is_readable(filter->filter) &&
            (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 || geteuid() == 0);
 }
 
