@@ -18,8 +18,9 @@ static void debug_answer(enum answer answer, const struct call *call) {
     else if (answer == ANSWER_PASS_ON)
         debug_call(call->binding, "is passed on: ", "only the calls that it makes count.");
     else if (answer == ANSWER_NO_WORK || (!operation->flops && !is_bound))
-        debug_call(call->binding, "is not counted: ",
-                   "it was no work, such as a size of zero, a query or a library's self-test.");
+        debug_call(
+            call->binding, "is not counted: ",
+            "it was no work, such as a size of zero or less, a query or a library's self-test.");
     else
         debug_call(call->binding, "is counted",
                    operation->flops ? "." : " by the calls that it makes, as it has no formula.");
@@ -90,9 +91,11 @@ static void *on_make_plan(struct binding *binding, struct call_frame *frame) {
         call_run_uncounted(binding, frame);
     if (entry->failure == FAILS_BY_STATUS && (int)frame->result[0])
         return NULL;
-    const void *plan = entry->plan_word == PLAN_IS_RESULT
-                           ? (void *)frame->result[0]
-                           : *(void **)frame_pointer(frame, (size_t)entry->plan_word);
+    void *result = (void *)frame->result[0];
+    void *const *made = entry->plan_word == PLAN_IS_RESULT
+                            ? &result
+                            : frame_pointer(frame, (size_t)entry->plan_word);
+    const void *plan = made ? *made : NULL;
     operation.flops = answer == ANSWER_COUNT ? operation.flops : 0;
     if (plan && answer != ANSWER_PASS_ON)
         plan_remember(plan, &operation);

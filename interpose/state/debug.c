@@ -142,8 +142,9 @@ void debug_object(const struct object *object, const struct elf_file *file) {
             "detours.",
             object->path, object->library_name ?: "unnamed", counted, detours);
     else if (watched)
-        say("%s has no function that flopspy counts. Functions only watched: %u.", object->path,
-            watched);
+        say("%s has no function that flopspy counts. Functions that it follows for other reasons: "
+            "%u.",
+            object->path, watched);
     else
         say("%s %s no function that flopspy counts.", object->path,
             !object->is_executable ? "exports"

@@ -18,8 +18,7 @@ void loader_note_scan(void) {
 
 // It ends in a jump, so the loader searches the true caller's $ORIGIN and RUNPATH.
 static void *on_dlopen(struct binding *binding, struct call_frame *frame) {
-    int flags = (int)frame_word(frame, 1);
-    if (frame_pointer(frame, 0) && (flags & RTLD_GLOBAL) && !(flags & RTLD_NOLOAD))
+    if (frame_pointer(frame, 0) && (frame_word(frame, 1) & RTLD_GLOBAL))
         has_opened_global = true;
     return binding->real;
 }
@@ -75,6 +74,8 @@ static void *on_dlsym(struct binding *binding, struct call_frame *frame) {
 
 static void *on_dlmopen(struct binding *binding, struct call_frame *frame) {
     const char *file = frame_pointer(frame, 1);
+    if (file && (frame_word(frame, 2) & RTLD_GLOBAL))
+        has_opened_global = true;
     if ((Lmid_t)frame_word(frame, 0) != LM_ID_BASE && file)
         run_warn("dlmopen",
                  "%s is opened with dlmopen, and calls in another namespace are out of sight. Open "

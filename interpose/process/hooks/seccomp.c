@@ -31,6 +31,9 @@ struct system_call {
         } \
     }
 
+// A filter may allow a call only on the descriptors that its program uses.
+#define SOME_FILE 63
+
 // Counting, noticing a library or a child, and reporting.
 static const struct system_call essential[] = {
     CALL(rt_sigprocmask, 0),
@@ -53,16 +56,17 @@ static const struct system_call essential[] = {
     CALL(openat, 0, 0, O_RDONLY | O_CLOEXEC),
     CALL(openat, 0, 0, O_RDWR | O_CLOEXEC),
     CALL(openat, 0, 0, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC),
-    CALL(read, 0),
-    CALL(pread64, 0),
-    CALL(write, 0),
-    CALL(close, 0),
-    CALL(fstat, 0),
+    CALL(read, SOME_FILE),
+    CALL(pread64, SOME_FILE),
+    CALL(write, SOME_FILE),
+    CALL(write, STDERR_FILENO),
+    CALL(close, SOME_FILE),
+    CALL(fstat, SOME_FILE),
     CALL(newfstatat, 0),
     CALL(truncate, 0),
-    CALL(fchmod, 0),
-    CALL(dup3, 0),
-    CALL(getdents64, 0),
+    CALL(fchmod, SOME_FILE),
+    CALL(dup3, SOME_FILE),
+    CALL(getdents64, SOME_FILE),
     CALL(getppid, 0),
     CALL(clock_getres, 0),
     CALL(ioctl, STDERR_FILENO, TCGETS),
@@ -89,14 +93,14 @@ static const struct system_call for_lines[] = {
     CALL(execve, 0),
     CALL(wait4, 0),
     CALL(memfd_create, 0),
-    CALL(lseek, 0),
+    CALL(lseek, SOME_FILE),
     {-1, {0}},
 };
 
 // Opening or joining a run.
 static const struct system_call joining[] = {
-    CALL(fcntl, 0),   CALL(flock, 0),  CALL(ftruncate, 0),
-    CALL(fstatfs, 0), CALL(getcwd, 0), {-1, {0}},
+    CALL(fcntl, SOME_FILE),   CALL(flock, SOME_FILE), CALL(ftruncate, SOME_FILE),
+    CALL(fstatfs, SOME_FILE), CALL(getcwd, 0),        {-1, {0}},
 };
 
 static const struct system_call starting[] = {CALL(execve, 0), {-1, {0}}};
@@ -185,15 +189,24 @@ static void prepare_for(const struct sock_fprog *filter, bool is_strict) {
     errno = error;
 }
 
-static void *on_prctl(struct binding *binding, struct call_frame *frame) {
-    if ((int)frame_word(frame, 0) == PR_SET_SECCOMP)
-        prepare_for(frame_word(frame, 1) == SECCOMP_MODE_FILTER ? frame_pointer(frame, 2) : NULL,
-                    frame_word(frame, 1) == SECCOMP_MODE_STRICT);
+// `first` is the number of the word that holds prctl()'s first argument.
+static void *inspect_prctl(const struct binding *binding, const struct call_frame *frame,
+                           size_t first) {
+    uintptr_t mode = frame_word(frame, first + 1);
+    if ((int)frame_word(frame, first) == PR_SET_SECCOMP)
+        prepare_for(mode == SECCOMP_MODE_FILTER ? frame_pointer(frame, first + 2) : NULL,
+                    mode == SECCOMP_MODE_STRICT);
     return binding->real;
+}
+
+static void *on_prctl(struct binding *binding, struct call_frame *frame) {
+    return inspect_prctl(binding, frame, 0);
 }
 
 // syscall(SYS_seccomp, operation, flags, filter)
 static void *on_syscall(struct binding *binding, struct call_frame *frame) {
+    if (frame_word(frame, 0) == SYS_prctl)
+        return inspect_prctl(binding, frame, 1);
     if (frame_word(frame, 0) != SYS_seccomp)
         return binding->real;
     unsigned operation = (unsigned)frame_word(frame, 1);

@@ -161,6 +161,24 @@ def check_an_address_that_is_used_again(shop, preload):
     assert (result.flops, result.calls, result.warnings) == (900, 2, ["blind_spot"])
 
 
+def check_a_plan_that_a_signal_handler_runs(shop, preload):
+    source = """
+        #include "toy.h"
+        #include <sys/time.h>
+        static struct toy_plan *plan;
+        static volatile int ticks;
+        static void tick(int number) { ticks -= toy_execute(plan, NULL, NULL); }
+        int main(void) {
+            plan = toy_make_plan(1, 1);
+            signal(SIGALRM, tick);
+            setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
+            while (ticks < 2000) toy_execute(plan, NULL, NULL);
+            signal(SIGALRM, SIG_IGN);
+        }
+    """
+    assert shop.same(build(shop, source), LD_PRELOAD=preload, timeout=30).flops == 0
+
+
 # One test, so that parallel workers do not each build the tree.
 def test_toy_library_is_counted_by_one_folder_and_one_line(shop):
     preload = build_with_toy(shop.folder / "flopspy")
@@ -171,3 +189,4 @@ def test_toy_library_is_counted_by_one_folder_and_one_line(shop):
     check_the_library_linked_in(shop, preload)
     check_a_plan_that_was_not_seen(shop, preload)
     check_an_address_that_is_used_again(shop, preload)
+    check_a_plan_that_a_signal_handler_runs(shop, preload)

@@ -105,6 +105,20 @@ def test_provider_without_the_load_hook_is_found_each_time_it_is_opened(shop):
     assert shop.same(shop.main(body, link=[])).flops == 6 * 12
 
 
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "dlopen(argv[1], RTLD_NOW); dlopen(argv[1], RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);",
+        "dlmopen(LM_ID_BASE, argv[1], RTLD_NOW | RTLD_GLOBAL);",
+    ],
+    ids=["promoted", "dlmopen"],
+)
+def test_provider_without_the_load_hook_that_becomes_global(shop, opening):
+    provider = shop.library("bare.so", "void xerbla_() {} void sgemm_() {}", "-nostartfiles")
+    call = 'int m = 1, n = 2, k = 3; ((void (*)())dlsym(RTLD_DEFAULT, "sgemm_"))("N", "N", &m, &n, &k);'
+    assert shop.same(shop.main(opening + call, link=[]), provider).flops == 12
+
+
 def test_dladdr_after_a_provider_is_unloaded(shop):
     body = f"""
         void *handle = dlopen("{REFERENCE[0]}", RTLD_NOW);

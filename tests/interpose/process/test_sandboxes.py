@@ -37,8 +37,8 @@ COMPUTES = 'G(); confine(); REPEAT(WARM) G(); BIG(); write(1, "done", 4);'
 @pytest.mark.parametrize("run", ["spy", "run"])
 @pytest.mark.parametrize(
     ("default", "rules"),
-    [("KILL", LEAST), ("SCMP_ACT_TRAP", LEAST), ("ALLOW", "WRITING(KILL)"), ("ALLOW", "RULE(SCMP_ACT_KILL, madvise, 0)")],
-    ids=["kills for all", "traps all", "kills for writing", "kills a thread"],
+    [("KILL", LEAST), ("SCMP_ACT_TRAP", LEAST), ("ALLOW", "WRITING(KILL)"), ("ALLOW", "RULE(SCMP_ACT_KILL, madvise, 0)"), ("ALLOW", "RULE(KILL, close, 1, SCMP_A0(SCMP_CMP_GT, 2))")],
+    ids=["kills for all", "traps all", "kills for writing", "kills a thread", "kills for other files"],
 )  # fmt: skip
 def test_filter_that_would_kill_for_flopspys_calls(shop, run, default, rules):
     result = getattr(shop, run)(confined(shop, COMPUTES, rules, default))
@@ -77,8 +77,9 @@ def test_program_that_may_load_a_library_after_flopspy_has_left_it(shop, g):
     assert (result.status, result.flops, result.warnings) == (0, G, ["sandboxed"])
 
 
-def test_strict_mode(shop):
-    body = 'G(); prctl(PR_SET_SECCOMP, 1); BIG(); write(1, "done", 4); syscall(SYS_exit, 0);'
+@pytest.mark.parametrize("call", ["prctl(", "syscall(SYS_prctl, "])
+def test_strict_mode(shop, call):
+    body = f'G(); {call}PR_SET_SECCOMP, 1L); BIG(); write(1, "done", 4); syscall(SYS_exit, 0);'
     result = shop.same(confined(shop, body, ""), FLOP_BUDGET="1T")
     assert (result.flops, result.warnings) == (G, ["sandboxed"])
 
