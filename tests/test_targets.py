@@ -62,7 +62,7 @@ def findings(folder):
 def test_address_and_undefined_behaviour_sanitizers(tmp_path):
     files = [*INTERPOSER, BUDGET, "test_units.py", "base", "report", "cli/test_views.py", "cli/test_diff.py", "cluster/test_merging.py"]  # fmt: skip
     options = f"detect_leaks=0:log_path={tmp_path}/log"
-    count = passed(files, [*UNSANITARY, "around_a_hosts"], "asan", ASAN_OPTIONS=options, UBSAN_OPTIONS=options)  # fmt: skip
+    count = passed(files, [*UNSANITARY, "around_a_hosts", "setcontext"], "asan", ASAN_OPTIONS=options, UBSAN_OPTIONS=options)  # fmt: skip
     assert (count > 150, findings(tmp_path)) == (True, "")
 
 

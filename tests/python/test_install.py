@@ -46,7 +46,7 @@ def commit_working_tree(folder):
     [
         pytest.param("wheel", ["3.14t"], id="wheel"),
         pytest.param("wheel", ["3.10", "3.15"], id="wheel-other-pythons", marks=pytest.mark.soak),
-        pytest.param("git", [], id="git"),
+        pytest.param("git", [], id="git", marks=pytest.mark.soak),
     ],
 )
 def test_installed_package_runs_the_command_and_the_examples(shop, g, way, versions):
