@@ -101,5 +101,11 @@ __attribute__((always_inline)) static inline void *backend_handle(struct binding
     call_init(&call, binding);
     call.operation.failure = failure;
     framework_describe_caller(&call.operation, frame->caller);
-    return backend_act(describe(binding, frame, &call.operation), &call, frame);
+    enum answer answer = describe(binding, frame, &call.operation);
+    if (answer != ANSWER_COUNT || !call.operation.flops || call.operation.is_on_gpu || debug_is_on)
+        return backend_act(answer, &call, frame);
+    // The usual case, spared a call.
+    call.operation.bulk = call.operation.bulk ?: call.operation.flops;
+    call_run(&call, frame);
+    return NULL;
 }

@@ -23,17 +23,20 @@ __thread struct thread thread = {.quick = no_quick_entries};
 const char CALL_OF_ANOTHER[] = "";
 
 // The hot path serves one ledger, and charges a call to its own site.
-void nesting_set(struct nesting nesting) {
-    struct account *account =
-        run.chain.depth == 1 && !nesting.enclosing && !thread.origin && thread.accounts[0]
-            ? account_of_thread(0)
-            : NULL;
+__attribute__((always_inline)) static inline void set_nesting(struct nesting nesting) {
+    struct account *account = !nesting.running && run.chain.depth == 1 && !nesting.enclosing &&
+                                      !thread.origin && thread.accounts[0]
+                                  ? account_of_thread(0)
+                                  : NULL;
     thread.return_slot = thread.return_slots[thread.abandoned_calls % RETURN_SLOTS];
-    thread.quick = account && account->tables_used && !nesting.running ? account_hot_path(account)
-                                                                       : no_quick_entries;
+    thread.quick = account && account->tables_used ? account_hot_path(account) : no_quick_entries;
     thread.nesting.enclosing = nesting.enclosing;
     atomic_signal_fence(memory_order_seq_cst);
     thread.nesting.running = nesting.running;
+}
+
+void nesting_set(struct nesting nesting) {
+    set_nesting(nesting);
 }
 
 static enum verdict reserve_in(int index, flops_t flops, flops_t *spent) {
@@ -195,7 +198,7 @@ static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
     bool timed = !enclosing && plan_timing(call, caller);
     if (call->operation.bulk >= BIG_CALL_FLOPS)
         set_activity(THREAD_IN_BIG_CALL);
-    nesting_set(call->operation.flops ? (struct nesting){call, enclosing}
+    set_nesting(call->operation.flops ? (struct nesting){call, enclosing}
                                       : (struct nesting){NULL, call});
     call->started = timed ? cpu_time_enter(call->operation.bulk >= LONG_CALL_FLOPS) : 0;
     if (timed || call->operation.device || !call->binding)
@@ -223,13 +226,13 @@ static void end(struct call *call, struct call *enclosing) {
             row_add_sample(call->rows[i], elapsed);
     if (elapsed)
         note_time(call->started + elapsed, 0);
-    if (!enclosing)
+    if (!enclosing && (call->started || call->is_refunded))
         cpu_time_leave(call->started, elapsed);
     if (call->operation.bulk >= BIG_CALL_FLOPS)
         set_activity(THREAD_IDLE);
     if (call->traced_at && !call->is_refunded)
         trace(call, elapsed);
-    nesting_set((struct nesting){NULL, enclosing});
+    set_nesting((struct nesting){NULL, enclosing});
 }
 
 // An exception may leave a call inside this one, and yet be caught before it gets here.

@@ -35,9 +35,12 @@ struct operation {
     int64_t quick_key[FORMULA_MAX_ARGUMENTS]; // by which its wrapper knows the next call like it
 };
 
-// Leaves the arrays alone, which are most of it.
+// Leaves the arrays alone, which are most of it. One memset() of the rest would compile to a string
+// instruction, which is slow to start.
 static inline void operation_init(struct operation *operation) {
-    memset(operation, 0, offsetof(struct operation, sizes));
+    size_t half = offsetof(struct operation, flops);
+    memset(operation, 0, half);
+    memset((char *)operation + half, 0, offsetof(struct operation, sizes) - half);
     operation->shape = "";
     operation->precision = PRECISION_OTHER;
 }

@@ -118,9 +118,9 @@ __attribute__((noinline)) static void *on_call(struct binding *binding, struct c
     return backend_handle(binding, frame, describe, FAILS_BY_HANDLER);
 }
 
-// For a routine that has a wrapper, which has not known the call.
-static void *on_missed_call(struct binding *binding, struct call_frame *frame) {
-    if (!python_object || thread.nesting.running || thread.quick == no_quick_entries ||
+__attribute__((noinline)) static void *on_call_under_python(struct binding *binding,
+                                                            struct call_frame *frame) {
+    if (thread.nesting.running || thread.quick == no_quick_entries ||
         framework_direction(frame->caller))
         return on_call(binding, frame);
     struct reader reader = reader_of(binding, frame);
@@ -129,6 +129,11 @@ static void *on_missed_call(struct binding *binding, struct call_frame *frame) {
     for (int i = 0; i < count; i++)
         key[i] = argument_as_passed(&reader.arguments, i, NO_GROUP);
     return call_repeat_from_python(binding, frame, key, count) ? NULL : on_call(binding, frame);
+}
+
+// For a routine that has a wrapper, which has not known the call.
+static void *on_missed_call(struct binding *binding, struct call_frame *frame) {
+    return python_object ? on_call_under_python(binding, frame) : on_call(binding, frame);
 }
 
 // Two threads may do this at once. They come to the same result.
