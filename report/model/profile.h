@@ -121,6 +121,41 @@ struct profile_kernel {
     const char *name;
 };
 
+// Code outside counted calls in which samples fell. Generated code has a module in brackets.
+struct unseen_place {
+    struct place place;
+    struct place script; // the user's line of Python that led there, if it is known
+    bool is_elementwise;
+    uint64_t nanoseconds;
+    uint64_t arithmetic_nanoseconds;
+    flops_t likely_flops; // a rough guess, from that time and the width of the instructions
+};
+
+// Its times are of the CPU, in user space. The places may add up to less.
+struct profile_unseen {
+    const char *method; // NULL if the run was not sampled
+    uint64_t samples;   // outside counted calls, as are the next two
+    uint64_t nanoseconds;
+    uint64_t arithmetic_nanoseconds;
+    uint64_t nanoseconds_in_calls;
+    struct list places; // the most arithmetic first, then the most time
+};
+
+// Code outside counted calls that executed FLOPs.
+struct audited_place {
+    struct place place;
+    bool is_elementwise;
+    flops_t executed_flops;
+};
+
+struct profile_audit {
+    bool was_made;
+    flops_t executed_flops;
+    flops_t executed_in_calls;
+    flops_t undecoded_instructions;
+    struct list places; // largest first
+};
+
 struct profile_warning {
     const char *code;
     const char *message;
@@ -184,8 +219,11 @@ struct profile {
     uint64_t kernel_nanoseconds; // zero unless it was measured
     uint64_t kernel_nanoseconds_in_graphs;
     struct list kernels;
-    bool is_merge;            // several profiles are to be loaded into it
-    const char *why_no_lines; // if flopspy itself lacked the means; not saved
+    struct profile_unseen unseen;
+    struct profile_audit audit;
+    const char *how_to_sample; // a line for a run that was not sampled, or NULL; not saved
+    bool is_merge;             // several profiles are to be loaded into it
+    const char *why_no_lines;  // if flopspy itself lacked the means; not saved
 
     struct map index; // of all that the functions below find
     struct text key;
