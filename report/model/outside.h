@@ -4,6 +4,20 @@
 
 #include "report/model/profile.h"
 
-// Each adds what `more` holds to the place that is like it. Text is not copied.
+// Each adds what `more` holds to the place that is like it. Text is not copied. A place with no
+// line stands for its whole function, and one with no function either for its module.
 void profile_add_unseen(struct profile *profile, struct unseen_place more);
 void profile_add_audited(struct profile *profile, struct audited_place more);
+
+// Puts the largest places first. profile_finish() does it too.
+void profile_sort_outside(struct profile *profile);
+
+// The largest places, and the others added up by module, so that the sums stay what they are.
+struct list unseen_places_to_save(const struct profile *profile);
+struct list audited_places_to_save(const struct profile *profile);
+
+// The CPU time of the runs that were sampled. It is never less than the samples stand for.
+uint64_t sampled_cpu_nanoseconds(const struct profile *profile);
+
+// The total of the runs that were audited, before any filter.
+flops_t audited_counted_flops(const struct profile *profile);

@@ -1,6 +1,7 @@
 #include "report/model/profile.h"
 
 #include "base/system.h"
+#include "report/model/outside.h"
 
 #define MOST_POINTS 2048
 
@@ -196,6 +197,14 @@ void profile_warn(struct profile *profile, const char *code, const char *message
         *warning = (struct profile_warning){code, message};
 }
 
+const char *profile_warning(const struct profile *profile, const char *code) {
+    LIST_FOR_EACH(struct profile_warning, warning, profile->warnings) {
+        if (strcmp(warning->code, code) == 0)
+            return warning->message;
+    }
+    return NULL;
+}
+
 static bool is_larger(const void *first, const void *second) {
     const struct tally *a = first;
     const struct tally *b = second;
@@ -299,6 +308,7 @@ void profile_finish(struct profile *profile) {
     list_sort(arena, &profile->processes, is_larger);
     profile_sort_ranks(profile);
     list_sort(arena, &profile->kernels, took_longer);
+    profile_sort_outside(profile);
     NUMBER(struct profile_site, profile->sites);
     NUMBER(struct profile_library, profile->libraries);
     NUMBER(struct profile_process, profile->processes);

@@ -139,6 +139,9 @@ struct profile_unseen {
     uint64_t arithmetic_nanoseconds;
     uint64_t nanoseconds_in_calls;
     struct list places; // the most arithmetic first, then the most time
+    // These are set when profiles are loaded.
+    bool is_partial;          // some of the runs were not sampled
+    uint64_t cpu_nanoseconds; // of those that were
 };
 
 // Code outside counted calls that executed FLOPs.
@@ -154,6 +157,9 @@ struct profile_audit {
     flops_t executed_in_calls;
     flops_t undecoded_instructions;
     struct list places; // largest first
+    // These are set when profiles are loaded.
+    bool is_partial;       // some of the runs were not audited
+    flops_t counted_flops; // the total of those that were
 };
 
 struct profile_warning {
@@ -247,6 +253,9 @@ struct profile_region *profile_region(struct profile *profile, struct profile_re
 struct profile_process *profile_process(struct profile *profile,
                                         const struct profile_process *like);
 void profile_warn(struct profile *profile, const char *code, const char *message);
+
+// The message of the first warning with that code, or NULL.
+const char *profile_warning(const struct profile *profile, const char *code);
 
 // These add what `more` holds.
 void profile_add_kernel(struct profile *profile, const char *name, uint64_t nanoseconds);

@@ -6,16 +6,6 @@
 // Far more than a run can record.
 #define DEEPEST_REGION 1000
 
-static struct place place_of(struct loader *loader, const struct json *object) {
-    return (struct place){
-        .function = text_of(loader, object, "function"),
-        .file = text_of(loader, object, "file"),
-        .module = text_of(loader, object, "module"),
-        .offset = (uint64_t)number_of(loader, object, "offset"),
-        .line = (uint32_t)number_of(loader, object, "line"),
-    };
-}
-
 static void *item_of(struct loader *loader, const struct json *object, const char *name,
                      struct list list) {
     const struct json *number = optional(loader, object, name, JSON_NUMBER);
@@ -246,6 +236,7 @@ const char *profile_load(struct profile *profile, const struct text *saved, bool
     if (version == 0)
         reject(&loader, "version");
     load_run(&loader, root, is_first);
+    load_outside(&loader, root, is_first);
     struct tally total = load_lists(&loader, root);
     flops_t flops = count_of(&loader, required(&loader, root, "total_flops", JSON_NUMBER));
     flops_t calls = count_of(&loader, required(&loader, root, "total_calls", JSON_NUMBER));

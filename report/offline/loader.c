@@ -56,3 +56,13 @@ struct tally tally_of(struct loader *loader, const struct json *object) {
                           count_of(loader, required(loader, object, "calls", JSON_NUMBER)),
                           nanoseconds_of(loader, object, "seconds")};
 }
+
+struct place place_of(struct loader *loader, const struct json *object) {
+    return (struct place){
+        .function = text_of(loader, object, "function"),
+        .file = text_of(loader, object, "file"),
+        .module = text_of(loader, object, "module"),
+        .offset = (uint64_t)number_of(loader, object, "offset"),
+        .line = (uint32_t)number_of(loader, object, "line"),
+    };
+}

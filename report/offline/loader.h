@@ -35,6 +35,10 @@ flops_t number_of(struct loader *loader, const struct json *object, const char *
 uint64_t nanoseconds_of(struct loader *loader, const struct json *object, const char *name);
 
 struct tally tally_of(struct loader *loader, const struct json *object);
+struct place place_of(struct loader *loader, const struct json *object);
 
 // Merges what is said of the run as a whole. It comes before the lists.
 void load_run(struct loader *loader, const struct json *root, bool is_first);
+
+// Merges the samples and the audit.
+void load_outside(struct loader *loader, const struct json *root, bool is_first);

@@ -2,6 +2,7 @@
 
 #include "base/json_writer.h"
 #include "report/model/hints.h"
+#include "report/model/outside.h"
 #include "report/render/formats.h"
 
 static void put_tally(struct text *out, const char *before, struct tally tally) {
@@ -182,6 +183,54 @@ static void put_kernel(struct text *out, const void *item) {
     put_seconds(out, ", ", "seconds", kernel->nanoseconds);
 }
 
+static void put_unseen_place(struct text *out, const void *item) {
+    const struct unseen_place *place = item;
+    put_place(out, "", &place->place);
+    put_seconds(out, ",\n      ", "seconds", place->nanoseconds);
+    put_seconds(out, ", ", "arithmetic_seconds", place->arithmetic_nanoseconds);
+    put_count(out, ", ", "likely_flops", true, place->likely_flops);
+    put_flag(out, ", ", "elementwise", place->is_elementwise);
+    if (place->script.file) {
+        put_text(out, ",\n      \"script\": {", "function", place->script.function);
+        put_text(out, ", ", "file", place->script.file);
+        put_count(out, ", ", "line", place->script.line, place->script.line);
+        text_add(out, "}");
+    }
+}
+
+static void put_unseen(struct text *out, const struct profile *profile) {
+    const struct profile_unseen *unseen = &profile->unseen;
+    put_text(out, ",\n  \"unseen\": {", "method", unseen->method);
+    put_count(out, ", ", "samples", true, unseen->samples);
+    put_seconds(out, ", ", "seconds", unseen->nanoseconds);
+    put_seconds(out, ", ", "arithmetic_seconds", unseen->arithmetic_nanoseconds);
+    put_seconds(out, ",\n   ", "seconds_in_calls", unseen->nanoseconds_in_calls);
+    put_seconds(out, ", ", "cpu_seconds", sampled_cpu_nanoseconds(profile));
+    if (unseen->is_partial)
+        put_flag(out, ", ", "partial", true);
+    put_list(out, 3, "places", unseen_places_to_save(profile), put_unseen_place);
+    text_add(out, "}");
+}
+
+static void put_audited_place(struct text *out, const void *item) {
+    const struct audited_place *place = item;
+    put_place(out, "", &place->place);
+    put_count(out, ", ", "executed_flops", true, place->executed_flops);
+    put_flag(out, ", ", "elementwise", place->is_elementwise);
+}
+
+static void put_audit(struct text *out, const struct profile *profile) {
+    const struct profile_audit *audit = &profile->audit;
+    put_count(out, ",\n  \"audit\": {", "executed_flops", true, audit->executed_flops);
+    put_count(out, ", ", "executed_in_calls", true, audit->executed_in_calls);
+    put_count(out, ", ", "undecoded_instructions", true, audit->undecoded_instructions);
+    put_count(out, ",\n   ", "counted_flops", true, audited_counted_flops(profile));
+    if (audit->is_partial)
+        put_flag(out, ", ", "partial", true);
+    put_list(out, 3, "places", audited_places_to_save(profile), put_audited_place);
+    text_add(out, "}");
+}
+
 static void put_warning(struct text *out, const void *item) {
     const struct profile_warning *warning = item;
     put_text(out, "", "code", warning->code);
@@ -236,6 +285,10 @@ void format_json(struct text *out, const struct profile *profile,
         put_seconds(out, ", ", "kernel_seconds_in_graphs", profile->kernel_nanoseconds_in_graphs);
         put_list(out, 2, "unexplained_kernels", profile->kernels, put_kernel);
     }
+    if (profile->unseen.method)
+        put_unseen(out, profile);
+    if (profile->audit.was_made)
+        put_audit(out, profile);
     put_list(out, 2, "libraries", profile->libraries, put_library);
     put_list(out, 2, "processes", profile->processes, put_process);
     put_list(out, 2, "regions", profile->regions, put_region);

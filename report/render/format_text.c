@@ -108,21 +108,13 @@ static void add_kernels(struct text *out, const struct profile *profile) {
     }
 }
 
-static bool was_refused_timing(const struct profile *profile) {
-    LIST_FOR_EACH(struct profile_warning, warning, profile->warnings) {
-        if (strcmp(warning->code, "no_gpu_time") == 0)
-            return true;
-    }
-    return false;
-}
-
 static void add_devices(struct text *out, const struct profile *profile) {
     struct map seen = {0};
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
         if (!set_add(out->arena, &seen, site->device))
             continue;
         text_add_between(out, "  ", site->device, "");
-        text_add(out, was_refused_timing(profile) ? "\n"
+        text_add(out, profile_warning(profile, "no_gpu_time") ? "\n"
                       : !profile->kernel_nanoseconds
                           ? ": for its time and rates, set FLOPSPY_GPU_TIME=1.\n"
                       : !site->peak ? ": its peak is not known. Give it in FLOPSPY_GPU_PEAKS.\n"

@@ -1,0 +1,129 @@
+#include "report/model/outside.h"
+
+#include <string.h>
+
+#define MOST_PLACES_SAVED 1000
+
+static void key_add_place(struct text *key, const struct place *place) {
+    const char *texts[] = {place->module, place->function, place->file};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        text_add_bytes(key, texts[i] ?: "", strlen(texts[i] ?: "") + 1);
+    text_add_bytes(key, &place->line, sizeof place->line);
+}
+
+// What the list holds begins with its place. That keeps the lowest offset, as a site's does.
+static void *find_or_add(struct profile *profile, struct list *list, size_t size,
+                         struct place place, const struct place *script, bool is_elementwise) {
+    struct text *key = &profile->key;
+    key->length = 0;
+    text_add_bytes(key, &list, sizeof(void *));
+    text_add_bytes(key, &is_elementwise, sizeof is_elementwise);
+    key_add_place(key, &place);
+    key_add_place(key, script);
+    place.offset = place.function || place.line ? place.offset : 0;
+    bool created;
+    struct place *kept =
+        map_get(profile->arena, &profile->index, text_string(key), key->length, size, &created);
+    if (!kept || (created && !list_push(profile->arena, list, kept)))
+        return NULL;
+    if (created || place.offset < kept->offset)
+        *kept = place;
+    return kept;
+}
+
+void profile_add_unseen(struct profile *profile, struct unseen_place more) {
+    struct unseen_place *sum = find_or_add(profile, &profile->unseen.places, sizeof *sum,
+                                           more.place, &more.script, more.is_elementwise);
+    if (!sum)
+        return;
+    sum->script = more.script;
+    sum->is_elementwise = more.is_elementwise;
+    sum->nanoseconds += more.nanoseconds;
+    sum->arithmetic_nanoseconds += more.arithmetic_nanoseconds;
+    sum->likely_flops = flops_add(sum->likely_flops, more.likely_flops);
+}
+
+void profile_add_audited(struct profile *profile, struct audited_place more) {
+    struct audited_place *sum = find_or_add(profile, &profile->audit.places, sizeof *sum,
+                                            more.place, &(struct place){0}, more.is_elementwise);
+    if (!sum)
+        return;
+    sum->is_elementwise = more.is_elementwise;
+    sum->executed_flops = flops_add(sum->executed_flops, more.executed_flops);
+}
+
+static bool is_earlier_place(const struct place *a, const struct place *b) {
+    int order = strcmp(a->module ?: "", b->module ?: "")
+                    ?: strcmp(a->file ?: "", b->file ?: "")
+                    ?: strcmp(a->function ?: "", b->function ?: "");
+    return order ? order < 0 : a->line < b->line;
+}
+
+static bool unseen_precedes(const void *first, const void *second) {
+    const struct unseen_place *a = first;
+    const struct unseen_place *b = second;
+    if (a->arithmetic_nanoseconds != b->arithmetic_nanoseconds)
+        return a->arithmetic_nanoseconds > b->arithmetic_nanoseconds;
+    return a->nanoseconds != b->nanoseconds ? a->nanoseconds > b->nanoseconds
+                                            : is_earlier_place(&a->place, &b->place);
+}
+
+static bool audited_precedes(const void *first, const void *second) {
+    const struct audited_place *a = first;
+    const struct audited_place *b = second;
+    return a->executed_flops != b->executed_flops ? a->executed_flops > b->executed_flops
+                                                  : is_earlier_place(&a->place, &b->place);
+}
+
+void profile_sort_outside(struct profile *profile) {
+    list_sort(profile->arena, &profile->unseen.places, unseen_precedes);
+    list_sort(profile->arena, &profile->audit.places, audited_precedes);
+}
+
+// A row that is for a module already takes no room, so a saved profile is saved again as it is.
+static bool has_room(const struct place *place, size_t *kept) {
+    return (!place->function && !place->file) || ++*kept <= MOST_PLACES_SAVED;
+}
+
+struct list unseen_places_to_save(const struct profile *profile) {
+    struct profile saved;
+    size_t kept = 0;
+    profile_init(&saved, profile->arena);
+    LIST_FOR_EACH(struct unseen_place, each, profile->unseen.places) {
+        struct unseen_place copy = *each;
+        if (!has_room(copy.script.file ? &copy.script : &copy.place, &kept)) {
+            copy.place = (struct place){.module = copy.place.module};
+            copy.script = (struct place){0};
+        }
+        profile_add_unseen(&saved, copy);
+    }
+    profile_sort_outside(&saved);
+    return saved.unseen.places;
+}
+
+struct list audited_places_to_save(const struct profile *profile) {
+    struct profile saved;
+    size_t kept = 0;
+    profile_init(&saved, profile->arena);
+    LIST_FOR_EACH(struct audited_place, each, profile->audit.places) {
+        struct audited_place copy = *each;
+        if (!has_room(&copy.place, &kept))
+            copy.place = (struct place){.module = copy.place.module};
+        profile_add_audited(&saved, copy);
+    }
+    profile_sort_outside(&saved);
+    return saved.audit.places;
+}
+
+uint64_t sampled_cpu_nanoseconds(const struct profile *profile) {
+    const struct profile_unseen *unseen = &profile->unseen;
+    uint64_t clocked = unseen->cpu_nanoseconds ?: profile->cpu_nanoseconds;
+    uint64_t sampled = unseen->nanoseconds + unseen->nanoseconds_in_calls;
+    return clocked > sampled ? clocked : sampled;
+}
+
+flops_t audited_counted_flops(const struct profile *profile) {
+    return profile->audit.is_partial || profile_warning(profile, "filtered")
+               ? profile->audit.counted_flops
+               : profile->total.flops;
+}
