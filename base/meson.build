@@ -5,6 +5,7 @@ base_sources = files(
   'json.c',
   'json_writer.c',
   'output.c',
+  'python/code.c',
   'scan.c',
   'system.c',
   'text.c',

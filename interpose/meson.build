@@ -46,7 +46,6 @@ interpose_sources = files(
   'process/start.c',
   'site/frame_rule.c',
   'site/intern.c',
-  'site/python/code.c',
   'site/python/python.c',
   'site/resolve.c',
   'site/stack.c',

@@ -11,7 +11,6 @@ executable(
     '../../interpose/backends/blas/spelling.c',
     '../../interpose/backends/cuda/plan_graph.c',
     '../../interpose/backend/layers.c',
-    '../../interpose/site/python/code.c',
   ),
   include_directories: includes,
   link_with: [offline, core],

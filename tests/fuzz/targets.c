@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include "base/json.h"
+#include "base/python/code.h"
 #include "cli/store/account.h"
 #include "cli/store/nodes.h"
 #include "interpose/backends/blas/spelling.h"
 #include "interpose/backends/cuda/plan_graph.h"
 #include "interpose/bind/x86_64/instruction.h"
-#include "interpose/site/python/code.h"
 #include "report/collect/ranks.h"
 #include "report/model/symbols.h"
 #include "report/offline/compare.h"

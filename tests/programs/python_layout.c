@@ -10,7 +10,7 @@
 #include <internal/pycore_interpframe_structs.h>
 #endif
 
-#include "interpose/site/python/layout.h"
+#include "base/python/layout.h"
 
 #define SHOW(ours, theirs) printf("%s %d %d\n", #ours, (int)(ours), (int)(theirs))
 

@@ -5,10 +5,10 @@
 #include "interpose/state/run.h"
 #include <errno.h>
 
+#include "base/python/layout.h"
 #include "interpose/bind/fork_gate.h"
 #include "interpose/bind/redirect.h"
 #include "interpose/charge/measure.h"
-#include "interpose/site/python/layout.h"
 #include "interpose/site/python/python.h"
 #include "interpose/state/run.h"
 

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 
 #include "base/hash.h"
+#include "base/python/code.h"
 #include "interpose/bind/redirect.h"
-#include "interpose/site/python/code.h"
 #include "interpose/state/run.h"
 #include "report/model/ownership.h"
 

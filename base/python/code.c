@@ -1,5 +1,5 @@
 // The line tables are decoded here, because PyCode_Addr2Line() takes a lock in some releases.
-#include "interpose/site/python/code.h"
+#include "base/python/code.h"
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "interpose/site/python/layout.h"
+#include "base/python/layout.h"
 
 // A str as UTF-8, cut to fit. A file name's undecodable bytes come back as they were.
 void python_string(const struct python_layout *layout, const void *string, char *out, size_t size);
