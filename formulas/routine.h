@@ -9,6 +9,9 @@
 #define FORMULA_MAX_ARGUMENTS 6
 #define ROUTINE_NAME_SIZE 32
 
+// The shape of work that a program declares with add_flops.
+#define DECLARED_SHAPE "declared"
+
 enum accuracy { ACCURACY_EXACT, ACCURACY_ESTIMATE, ACCURACY_LOWER_BOUND };
 
 // Of a neural network. Plain BLAS calls have none.

@@ -37,7 +37,7 @@ int api_add_flops(const char *name, flops_t flops, uintptr_t caller, bool is_ind
     call_init(&call, NULL);
     call.operation.routine = brief;
     call.operation.name_hash = hash_bytes(brief, length);
-    call.operation.shape = "declared";
+    call.operation.shape = DECLARED_SHAPE;
     call.operation.flops = call.operation.bulk = flops;
     call.operation.is_operator = is_indirect;
     call_declare(&call, caller);

@@ -1,0 +1,34 @@
+#include "report/model/elementwise.h"
+
+#include "base/system.h"
+
+// Parts of the names of those functions, in NumPy's and PyTorch's main libraries, that are
+// products, transforms or factorizations. They are out of sight, and no convention excuses that.
+static const char *const heavy_functions[] = {
+    "matmul",    "_dot",     "vecdot",     "matvec",    "vecmat",         "sum_of_products",
+    "correlate", "gemm",     "gemv",       "bmm",       "addmm",          "spmm",
+    "sparse",    "Sparse",   "spblas",     "xbsr",      "xcoo",           "xcsr",
+    "fft",       "FFT",      "dft",        "DFT",       "convolution",    "conv2d",
+    "conv3d",    "mkl_blas", "mkl_lapack", "attention", "DistanceKernel", "Dist<",
+    "4DistI",
+};
+
+// Of exp(), sin() and their kin, which those kernels call.
+static const char *const math_libraries[] = {"libm.so",    "libm-2.", "libmvec", "libsleef",
+                                             "libmkl_vml", "libsvml", "libimf"};
+
+bool place_is_elementwise(const struct place *place, bool is_under_python) {
+    const char *module = place->module ?: "";
+    const char *name = base_name(module);
+    for (size_t i = 0; i < sizeof math_libraries / sizeof *math_libraries; i++)
+        if (starts_with(name, math_libraries[i]))
+            return is_under_python;
+    if (strstr(module, "/numpy/random/") || strcmp(module, GENERATED_BY "PyTorch]") == 0)
+        return true;
+    if (!starts_with(name, "_multiarray_umath") && !starts_with(name, "libtorch_cpu"))
+        return false;
+    for (size_t i = 0; i < sizeof heavy_functions / sizeof *heavy_functions; i++)
+        if (strstr(place->function ?: "", heavy_functions[i]))
+            return false;
+    return true;
+}

@@ -1,0 +1,118 @@
+#include "report/model/verdict.h"
+
+#include "base/system.h"
+#include "report/model/describe.h"
+
+// docs/unseen.md gives the rule, and bench/shares.py holds it against audits.
+
+// Less is a handful of samples, or what an interpreter or a parser does in passing.
+#define LEAST_TIME (100 * MILLISECOND)
+#define LEAST_PERCENT_OF_TIME 2
+#define LEAST_EXECUTED_FLOPS 1000000
+
+// A program that declares its own loops has answered the warning. What they really execute is more
+// than their formula says, and a guess from samples may be several times that.
+#define DECLARED_COVERS_EXECUTED 2
+#define DECLARED_COVERS_GUESSED 8
+
+// FLOPs outside counted calls, without those of element-wise kernels.
+struct missed {
+    flops_t flops;
+    uint64_t nanoseconds;
+    const struct place *place; // with the most
+    const struct place *script;
+    flops_t most;
+};
+
+static void miss(struct missed *missed, flops_t flops, const struct place *place,
+                 const struct place *script) {
+    missed->flops = flops_add(missed->flops, flops);
+    if (flops > missed->most)
+        *missed = (struct missed){missed->flops, missed->nanoseconds, place, script, flops};
+}
+
+static bool is_a_quarter(const struct profile *profile, flops_t missed, flops_t declared_covers) {
+    flops_t declared = 0;
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        if (strcmp(main_shape(site) ?: "", DECLARED_SHAPE) == 0)
+            declared = flops_add(declared, site->tally.flops);
+    }
+    missed = less(missed, flops_multiply(declared, declared_covers));
+    return missed && missed >= flops_add(profile->total.flops, profile->paused_flops) / 3;
+}
+
+static void add_where(struct text *message, const struct profile *profile, struct missed missed) {
+    const struct place *place = missed.place;
+    text_add(message, ", above all in ");
+    if (place->file) {
+        place_describe(message, place);
+    } else {
+        if (place->function)
+            function_describe(message, place->function);
+        text_add_between(message, place->function ? " (" : "",
+                         base_name(place->module ?: "unknown code"), place->function ? ")" : "");
+    }
+    if (missed.script && missed.script->file) {
+        text_add(message, ", from ");
+        place_describe(message, missed.script);
+    }
+    text_add(message, profile->budget.has_limit
+                          ? ". It is not in the total, and the budget did not cover it."
+                          : ". It is not in the total.");
+}
+
+static void judge_audit(struct text *message, const struct profile *profile) {
+    struct missed missed = {0};
+    LIST_FOR_EACH(struct audited_place, place, profile->audit.places) {
+        if (!place->is_elementwise)
+            miss(&missed, place->executed_flops, &place->place, NULL);
+    }
+    if (missed.flops < LEAST_EXECUTED_FLOPS ||
+        !is_a_quarter(profile, missed.flops, DECLARED_COVERS_EXECUTED))
+        return;
+    text_format(message, "Arithmetic of %s ran outside counted calls",
+                as_scaled(missed.flops, "FLOP").text);
+    add_where(message, profile, missed);
+    text_add(message, " To count it, declare it with add_flops.");
+}
+
+static void judge_samples(struct text *message, const struct profile *profile) {
+    const struct profile_unseen *unseen = &profile->unseen;
+    struct missed missed = {0};
+    LIST_FOR_EACH(struct unseen_place, place, unseen->places) {
+        if (!place->is_elementwise) {
+            missed.nanoseconds += place->arithmetic_nanoseconds;
+            miss(&missed, place->likely_flops, &place->place, &place->script);
+        }
+    }
+    uint64_t sampled = unseen->nanoseconds + unseen->nanoseconds_in_calls;
+    if (missed.nanoseconds < LEAST_TIME ||
+        missed.nanoseconds < sampled / 100 * LEAST_PERCENT_OF_TIME ||
+        !is_a_quarter(profile, missed.flops, DECLARED_COVERS_GUESSED))
+        return;
+    text_format(message,
+                "Likely a quarter or more of the FLOPs are out of sight: arithmetic took ~%s of "
+                "CPU time outside counted calls",
+                as_duration(missed.nanoseconds).text);
+    add_where(message, profile, missed);
+    text_add(message, " Measure it with flopspy audit, or declare it with add_flops.");
+}
+
+void profile_judge_unseen(struct profile *profile) {
+    struct list *warnings = &profile->warnings;
+    LIST_KEEP_IF(struct profile_warning, warning, *warnings,
+                 strcmp(warning->code, UNSEEN_ARITHMETIC) != 0);
+    struct text message = {.arena = profile->arena};
+    if (profile->audit.was_made)
+        judge_audit(&message, profile);
+    // An audit cannot read generated code, which samples can.
+    if (!message.length && (!profile->audit.was_made || profile->audit.undecoded_instructions))
+        judge_samples(&message, profile);
+    struct profile_warning warning = {UNSEEN_ARITHMETIC, message.bytes};
+    void *added =
+        message.length ? list_push_copy(profile->arena, warnings, &warning, sizeof warning) : NULL;
+    if (added) {
+        memmove(warnings->items + 1, warnings->items, (warnings->count - 1) * sizeof added);
+        warnings->items[0] = added;
+    }
+}
