@@ -52,34 +52,6 @@ void profile_add_audited(struct profile *profile, struct audited_place more) {
     sum->executed_flops = flops_add(sum->executed_flops, more.executed_flops);
 }
 
-static bool is_earlier_place(const struct place *a, const struct place *b) {
-    int order = strcmp(a->module ?: "", b->module ?: "")
-                    ?: strcmp(a->file ?: "", b->file ?: "")
-                    ?: strcmp(a->function ?: "", b->function ?: "");
-    return order ? order < 0 : a->line < b->line;
-}
-
-static bool unseen_precedes(const void *first, const void *second) {
-    const struct unseen_place *a = first;
-    const struct unseen_place *b = second;
-    if (a->arithmetic_nanoseconds != b->arithmetic_nanoseconds)
-        return a->arithmetic_nanoseconds > b->arithmetic_nanoseconds;
-    return a->nanoseconds != b->nanoseconds ? a->nanoseconds > b->nanoseconds
-                                            : is_earlier_place(&a->place, &b->place);
-}
-
-static bool audited_precedes(const void *first, const void *second) {
-    const struct audited_place *a = first;
-    const struct audited_place *b = second;
-    return a->executed_flops != b->executed_flops ? a->executed_flops > b->executed_flops
-                                                  : is_earlier_place(&a->place, &b->place);
-}
-
-void profile_sort_outside(struct profile *profile) {
-    list_sort(profile->arena, &profile->unseen.places, unseen_precedes);
-    list_sort(profile->arena, &profile->audit.places, audited_precedes);
-}
-
 // A row that is for a module already takes no room, so a saved profile is saved again as it is.
 static bool has_room(const struct place *place, size_t *kept) {
     return (!place->function && !place->file) || ++*kept <= MOST_PLACES_SAVED;

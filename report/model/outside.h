@@ -9,9 +9,6 @@
 void profile_add_unseen(struct profile *profile, struct unseen_place more);
 void profile_add_audited(struct profile *profile, struct audited_place more);
 
-// Puts the largest places first. profile_finish() does it too.
-void profile_sort_outside(struct profile *profile);
-
 // The largest places, and the others added up by module, so that the sums stay what they are.
 struct list unseen_places_to_save(const struct profile *profile);
 struct list audited_places_to_save(const struct profile *profile);

@@ -1,7 +1,6 @@
 #include "report/model/profile.h"
 
 #include "base/system.h"
-#include "report/model/outside.h"
 
 #define MOST_POINTS 2048
 
@@ -229,6 +228,34 @@ static bool site_precedes(const void *first, const void *second) {
 static bool took_longer(const void *a, const void *b) {
     return ((const struct profile_kernel *)a)->nanoseconds >
            ((const struct profile_kernel *)b)->nanoseconds;
+}
+
+static bool is_earlier_place(const struct place *a, const struct place *b) {
+    int order = strcmp(a->module ?: "", b->module ?: "")
+                    ?: strcmp(a->file ?: "", b->file ?: "")
+                    ?: strcmp(a->function ?: "", b->function ?: "");
+    return order ? order < 0 : a->line < b->line;
+}
+
+static bool unseen_precedes(const void *first, const void *second) {
+    const struct unseen_place *a = first;
+    const struct unseen_place *b = second;
+    if (a->arithmetic_nanoseconds != b->arithmetic_nanoseconds)
+        return a->arithmetic_nanoseconds > b->arithmetic_nanoseconds;
+    return a->nanoseconds != b->nanoseconds ? a->nanoseconds > b->nanoseconds
+                                            : is_earlier_place(&a->place, &b->place);
+}
+
+static bool audited_precedes(const void *first, const void *second) {
+    const struct audited_place *a = first;
+    const struct audited_place *b = second;
+    return a->executed_flops != b->executed_flops ? a->executed_flops > b->executed_flops
+                                                  : is_earlier_place(&a->place, &b->place);
+}
+
+void profile_sort_outside(struct profile *profile) {
+    list_sort(profile->arena, &profile->unseen.places, unseen_precedes);
+    list_sort(profile->arena, &profile->audit.places, audited_precedes);
 }
 
 static void add_up_parts(struct profile *profile) {

@@ -270,3 +270,4 @@ void profile_add_point(struct profile *profile, struct profile_point more);
 // Adds the sites up and puts the largest of everything first.
 void profile_finish(struct profile *profile);
 void profile_sort_ranks(struct profile *profile);
+void profile_sort_outside(struct profile *profile); // the places of samples and of an audit
