@@ -25,6 +25,7 @@ cli_sources = files(
   'screen.c',
   'store/account.c',
   'store/file.c',
+  'supervisor.c',
   'top.c',
   'understudy.c',
   'witness.c',

@@ -174,6 +174,8 @@ bool publish(struct ledger *ledger, struct ending ending, resolver *resolve) {
         profile.exit_status = ending.exit_status;
         profile.complete = !ending.killed && !ledger->cut_short && !ledger->job_killed &&
                            !ranks_were_killed(ledger, ending.exit_status != 0);
+        if (ending.amendment)
+            ending.amendment->apply(ending.amendment, &profile);
         written = write_both(ledger, &profile, ending);
         ledger->calls_when_cut_off = profile.complete ? 0 : 1 + (uint64_t)profile.total.calls;
         arena_release(&arena);

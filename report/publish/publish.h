@@ -4,11 +4,17 @@
 #include "ledger/ledger.h"
 #include "report/model/symbols.h"
 
+// Adds what the ledger does not hold to a finished profile, before that is written.
+struct amendment {
+    void (*apply)(struct amendment *self, struct profile *profile);
+};
+
 struct ending {
     int exit_status;
     bool killed;
-    bool keep_profile_if_empty; // a run with no counted call leaves an existing profile alone
-    int console;                // the run's standard error, or -1
+    bool keep_profile_if_empty;  // a run with no counted call leaves an existing profile alone
+    int console;                 // the run's standard error, or -1
+    struct amendment *amendment; // or NULL
 };
 
 // Does nothing if the run has reported already. Returns false if something could not be written.
