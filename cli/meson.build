@@ -6,6 +6,13 @@ libiberty = cc.find_library(
   has_headers: 'libiberty/demangle.h',
   required: get_option('libiberty'),
 )
+# Debian's has no pkg-config file. The header is one that came with version 4.
+zydis = cc.find_library(
+  'Zydis',
+  has_headers: 'Zydis/Disassembler.h',
+  required: processor == 'x86_64' ? get_option('zydis') : false,
+)
+has_decoder = processor != 'x86_64' or zydis.found()
 
 cli_sources = files(
   'budget.c',
@@ -31,6 +38,7 @@ cli_sources = files(
   'witness.c',
 )
 cli_sources += files(libdw.found() ? 'lines_libdw.c' : 'lines_none.c')
+cli_sources += files(has_decoder ? 'decode' / processor + '.c' : 'decode/none.c')
 if hiredis.found()
   cli_sources += files('store/link.c', 'store/nodes.c', 'store/redis.c', 'store/route.c')
   cli_sources += files(openssl.found() ? 'store/tls_openssl.c' : 'store/tls_none.c')
@@ -45,7 +53,7 @@ probe_kernels = static_library(
   c_args: ['-O2', '-ffp-contract=fast'],
   include_directories: includes,
 )
-cli_dependencies = [hiredis, libdw, libiberty, openssl, declare_dependency(link_with: probe_kernels)]
+cli_dependencies = [hiredis, libdw, libiberty, openssl, zydis, declare_dependency(link_with: probe_kernels)]
 
 foreach file, target : {
   'flopspy.bash': 'bash-completion/completions/flopspy',
@@ -59,6 +67,7 @@ summary(
   {
     'Files and lines (libdw)': libdw.found(),
     'C++ names (libiberty)': libiberty.found(),
+    'Sampling and audits (Zydis)': has_decoder,
     'Redis and Valkey (hiredis)': hiredis.found(),
     'TLS to those (OpenSSL)': openssl.found(),
   },

@@ -143,7 +143,7 @@ need_conda() {
 # build [MESON OPTION...]
 build() {
     need_packages gcc libc6-dev python3 meson ninja-build pkg-config libdw-dev libiberty-dev \
-        libhiredis-dev libssl-dev scdoc
+        libhiredis-dev libssl-dev libzydis-dev libzycore-dev scdoc
     local again=() log
     [ ! -e "$FLOPSPY_BUILD/build.ninja" ] || again=(--reconfigure)
     [ -z "${CI:-}" ] || set -- "$@" -Dwerror=true
