@@ -4,8 +4,10 @@
 
 #include "cli/cli.h"
 #include "cli/files.h"
+#include "report/model/verdict.h"
 #include "report/offline/compare.h"
 #include "report/render/formats.h"
+#include "report/render/outside_view.h"
 #include "report/render/table.h"
 
 #define EXIT_GATE_FAILED 1
@@ -119,6 +121,28 @@ static void add_changes(struct text *out, struct list changes, size_t most,
                 as_grouped(all).text, all == 1 ? "" : "s");
 }
 
+// Work that left the total may have gone there, so the reader is told, though no gate is.
+static void add_outside(struct text *out, const struct profile *profiles) {
+    struct split before = split_of_samples(&profiles[0]);
+    struct split after = split_of_samples(&profiles[1]);
+    size_t length = out->length;
+    if (before.whole && after.whole && strcmp(before.scope, after.scope) == 0 &&
+        (rows_of_samples(&profiles[0]).count || rows_of_samples(&profiles[1]).count))
+        text_format(out, "  Other arithmetic%s: from ~%s to ~%s of CPU time\n", after.scope,
+                    as_duration((uint64_t)before.parts[SPLIT_ARITHMETIC]).text,
+                    as_duration((uint64_t)after.parts[SPLIT_ARITHMETIC]).text);
+    before = split_of_audit(&profiles[0]);
+    after = split_of_audit(&profiles[1]);
+    if (profiles[0].audit.was_made && profiles[1].audit.was_made &&
+        strcmp(before.scope, after.scope) == 0)
+        text_format(out, "  Executed outside counted calls%s: from %s to %s FLOPs\n", after.scope,
+                    as_grouped(before.parts[SPLIT_ARITHMETIC]).text,
+                    as_grouped(after.parts[SPLIT_ARITHMETIC]).text);
+    if (out->length > length || profile_warning(&profiles[0], UNSEEN_ARITHMETIC) ||
+        profile_warning(&profiles[1], UNSEEN_ARITHMETIC))
+        text_add(out, "  No gate judges arithmetic outside counted calls.\n");
+}
+
 static void add_totals(struct text *out, const struct profile *profiles, char **paths,
                        const struct style *style) {
     struct text lines = {.arena = out->arena};
@@ -148,6 +172,7 @@ static void add_totals(struct text *out, const struct profile *profiles, char **
         text_format(&lines, "  %s%s (%s)%s: from %s to %s FLOPs\n", style->bold,
                     text_string(&amount), text_string(&percent), style->plain,
                     as_grouped(before).text, as_grouped(after).text);
+    add_outside(&lines, profiles);
     add_wrapped(out, text_string(&lines), style->width);
 }
 

@@ -7,6 +7,7 @@
 #include "cli/files.h"
 #include "report/collect/ranks.h"
 #include "report/offline/filter.h"
+#include "report/offline/load.h"
 #include "report/render/formats.h"
 
 static const char usage[] =
@@ -15,7 +16,8 @@ static const char usage[] =
     "Shows a saved profile, or the sum of several. - is standard input.\n"
     "\n"
     "  --format FORMAT    text (default), json, csv, html, folded or trace\n"
-    "  --group-by WHAT    site (default), routine, shape, library, region or process\n"
+    "  --group-by WHAT    site (default), routine, shape, function, file, library,\n"
+    "                     region or process\n"
     "  --sort ORDER       flops (default), time, calls, rate (slowest first) or name;\n"
     "                     with time, folded stacks are weighed in nanoseconds\n"
     "  --filter KEY=GLOB  keep the calls that match, or with != those that do not. Keys:\n"
@@ -170,8 +172,10 @@ int command_report(int argc, char **argv) {
                             argv[i]);
     }
     profile_finish(&profile);
-    if (profile.is_merge)
+    if (profile.is_merge) {
         ranks_check(&profile);
+        profile_judge_merge(&profile);
+    }
     const char *problem =
         request.conditions.count ? filter_apply(&profile, request.conditions) : NULL;
     if (problem)

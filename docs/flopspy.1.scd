@@ -97,7 +97,7 @@ Several profiles are merged.
 *--format* *text*|*json*|*csv*|*html*|*folded*|*trace*
 	The default is text. A trace needs a run with *--trace*.
 
-*--group-by* *site*|*routine*|*shape*|*library*|*region*|*process*
+*--group-by* *site*|*routine*|*shape*|*function*|*file*|*library*|*region*|*process*
 	What a row is, in text, JSON and CSV.
 
 *--sort* *flops*|*time*|*calls*|*rate*|*name*

@@ -22,9 +22,11 @@ report_sources = files(
   'render/format_json.c',
   'render/format_text.c',
   'render/format_trace.c',
+  'render/outside_view.c',
   'render/table.c',
   'render/terminal.c',
   'render/text_job.c',
+  'render/text_outside.c',
   'render/text_tables.c',
 )
 
@@ -50,6 +52,7 @@ offline_sources += custom_target(
     'offline/html/table.js',
     'offline/html/flame.js',
     'offline/html/charts.js',
+    'offline/html/outside.js',
     'offline/html/summary.js',
   ],
   output: 'html_page.c',

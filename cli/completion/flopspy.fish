@@ -27,7 +27,7 @@ $run -l gpu-peaks -x -d "The GPU's peak rates"
 
 set -l report complete -c flopspy -n '__fish_seen_subcommand_from report'
 $report -l format -x -a 'text json csv html folded trace' -d 'What to write'
-$report -l group-by -x -a 'site routine shape library region process' -d 'What a row is'
+$report -l group-by -x -a 'site routine shape function file library region process' -d 'What a row is'
 $report -l sort -x -a 'flops time calls rate name' -d 'The order of rows'
 $report -l filter -x -d 'Keep the calls that match'
 $report -l limit -x -d 'List this many rows'

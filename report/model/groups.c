@@ -8,8 +8,10 @@
 // A group has no rate once this part of its FLOPs is doubtful, though its other calls may hide
 // that.
 #define DOUBTFUL_PART 10
+#define LONGEST_ENDING 256
 
-const char *const grouping_names[] = {"site", "routine", "shape", "library", "region", "process"};
+const char *const grouping_names[] = {"site", "routine", "shape",  "function",
+                                      "file", "library", "region", "process"};
 const char *const order_names[] = {"flops", "time", "calls", "rate", "name"};
 
 struct grouper {
@@ -18,6 +20,7 @@ struct grouper {
     struct list groups;
     struct map index;
     struct text name;
+    struct map endings; // how many of the sites' files end in each
 };
 
 static void judge(struct group *group, flops_t ceiling) {
@@ -132,6 +135,60 @@ static void add_shapes(struct grouper *grouper, const struct group *whole) {
     }
 }
 
+static const char *home_of(const struct place *place) {
+    return place->file ?: place->module ?: "unknown place";
+}
+
+// The file's name if `ending` is NULL, and then one more folder each time. NULL after the last.
+static const char *longer_ending(const char *path, const char *ending) {
+    if (ending == path || (ending && strlen(ending) > LONGEST_ENDING))
+        return NULL;
+    const char *slash =
+        ending ? memrchr(path, '/', (size_t)(ending - 1 - path)) : strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static size_t *files_that_end_in(struct grouper *grouper, const char *ending) {
+    bool created;
+    return map_get(grouper->arena, &grouper->endings, ending, strlen(ending), sizeof(size_t),
+                   &created);
+}
+
+static void count_endings(struct grouper *grouper) {
+    struct map seen = {0};
+    LIST_FOR_EACH(struct profile_site, site, grouper->profile->sites) {
+        const char *path = home_of(&site->place);
+        if (!set_add(grouper->arena, &seen, path))
+            continue;
+        for (const char *ending = NULL; (ending = longer_ending(path, ending));) {
+            size_t *count = files_that_end_in(grouper, ending);
+            if (count)
+                ++*count;
+        }
+    }
+}
+
+// A file goes by its name, with as many folders as it takes to tell it from the others.
+static const char *distinct_ending(struct grouper *grouper, const char *path) {
+    for (const char *ending = NULL; (ending = longer_ending(path, ending));) {
+        const size_t *count = files_that_end_in(grouper, ending);
+        if (count && *count == 1)
+            return ending;
+    }
+    return path;
+}
+
+static void name_place(struct grouper *grouper, const struct place *place, enum grouping grouping) {
+    const char *home = distinct_ending(grouper, home_of(place));
+    if (grouping == BY_FILE) {
+        text_add_between(&grouper->name, "", home,
+                         !place->file && place->module ? " (unknown file)" : "");
+    } else {
+        function_describe(&grouper->name, place->function ?: "unknown function");
+        text_add_between(&grouper->name, " (", home, ")");
+    }
+}
+
 static void name_part(struct text *name, const struct profile_part *part, enum grouping grouping) {
     if (grouping == BY_REGION && part->region) {
         region_describe(name, part->region);
@@ -175,6 +232,9 @@ struct list groups_of(const struct profile *profile, enum grouping grouping, enu
         has_more_flops, took_longer, has_more_calls, is_slower, is_earlier_name};
     struct grouper grouper = {
         .profile = profile, .arena = profile->arena, .name.arena = profile->arena};
+    bool is_by_place = grouping == BY_FUNCTION || grouping == BY_FILE;
+    if (is_by_place)
+        count_endings(&grouper);
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
         struct group whole = group_of_site(profile, site);
         if (grouping == BY_SITE) {
@@ -184,6 +244,9 @@ struct list groups_of(const struct profile *profile, enum grouping grouping, enu
             add_named(&grouper, &whole, site->tally);
         } else if (grouping == BY_SHAPE) {
             add_shapes(&grouper, &whole);
+        } else if (is_by_place) {
+            name_place(&grouper, &site->place, grouping);
+            add_named(&grouper, &whole, site->tally);
         } else {
             LIST_FOR_EACH(struct profile_part, part, site->parts) {
                 name_part(&grouper.name, part, grouping);

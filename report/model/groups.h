@@ -3,7 +3,17 @@
 
 #include "report/model/profile.h"
 
-enum grouping { BY_SITE, BY_ROUTINE, BY_SHAPE, BY_LIBRARY, BY_REGION, BY_PROCESS, GROUPING_COUNT };
+enum grouping {
+    BY_SITE,
+    BY_ROUTINE,
+    BY_SHAPE,
+    BY_FUNCTION,
+    BY_FILE,
+    BY_LIBRARY,
+    BY_REGION,
+    BY_PROCESS,
+    GROUPING_COUNT
+};
 enum order { ORDER_FLOPS, ORDER_TIME, ORDER_CALLS, ORDER_RATE, ORDER_NAME, ORDER_COUNT };
 
 extern const char *const grouping_names[GROUPING_COUNT];

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "ledger/warnings.h"
 #include "report/model/describe.h"
+#include "report/model/verdict.h"
 #include "report/offline/filter.h"
 
 // What two sites must share, besides their operation.
@@ -180,9 +181,11 @@ static const char *note_blind_spots(const struct profile *profile, struct arena 
     LIST_FOR_EACH(struct profile_warning, warning, profile->warnings) {
         add_gist(&text, warning);
         map_get(arena, known, text_string(&text), text.length, 1, &is_new);
-        // Lower bounds are told apart by their routines.
+        // Lower bounds are told apart by their routines. Unseen arithmetic is found only by
+        // samples or an audit, which differ between runs and which a baseline may lack.
         if (is_new && warning_effect(warning->code) != TOTAL_IS_WHOLE &&
-            strcmp(warning->code, "lower_bound") != 0)
+            strcmp(warning->code, "lower_bound") != 0 &&
+            strcmp(warning->code, UNSEEN_ARITHMETIC) != 0)
             first_new = first_new ?: warning->message;
     }
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {

@@ -202,6 +202,43 @@ static void narrow(struct profile *profile, struct profile_site *site, struct fi
     collapse(profile->arena, &site->stacks, sizeof(struct profile_stack), site->tally);
 }
 
+static bool is_of_a_place(const struct condition *condition) {
+    return condition->key == ANYWHERE || (condition->key >= FUNCTION && condition->key <= MODULE);
+}
+
+static bool place_matches(const struct condition *condition, const struct place *place,
+                          struct filter *filter) {
+    struct profile_site site = {.place = *place, .routine = ""};
+    return subject_matches(condition, (struct subject){&site, NULL, NULL, &filter->scratch});
+}
+
+// Outside counted calls only places are known, so no other condition can be judged there. The line
+// of a script that led to a place stands for it too.
+static bool keeps_place(struct filter *filter, const struct place *place,
+                        const struct place *script) {
+    LIST_FOR_EACH(struct condition, condition, filter->conditions) {
+        if (is_of_a_place(condition) &&
+            (place_matches(condition, place, filter) ||
+             (script && script->file && place_matches(condition, script, filter))) ==
+                condition->is_negated)
+            return false;
+    }
+    return true;
+}
+
+// Returns whether the filter is about places alone, and some of them match.
+static bool narrow_outside(struct profile *profile, struct filter *filter) {
+    LIST_KEEP_IF(struct unseen_place, each, profile->unseen.places,
+                 keeps_place(filter, &each->place, &each->script));
+    LIST_KEEP_IF(struct audited_place, each, profile->audit.places,
+                 keeps_place(filter, &each->place, NULL));
+    LIST_FOR_EACH(struct condition, condition, filter->conditions) {
+        if (!is_of_a_place(condition))
+            return false;
+    }
+    return profile->unseen.places.count || profile->audit.places.count;
+}
+
 static bool has_work(const struct profile_site *site) {
     return site->tally.calls || site->tally.flops;
 }
@@ -252,7 +289,8 @@ const char *filter_apply(struct profile *profile, struct list conditions) {
                 as_grouped(filter.unjudged).text);
     if (!profile->sites.count && filter.unjudged)
         return text_string(&unjudged);
-    if (!profile->sites.count)
+    bool has_places = narrow_outside(profile, &filter);
+    if (!profile->sites.count && !has_places)
         return "no call matches. A value must match whole, so add * where it may go on. To see the "
                "values, use --group-by";
     LIST_KEEP_IF(

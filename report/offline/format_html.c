@@ -3,10 +3,12 @@
 #include "report/collect/ranks.h"
 #include "report/model/ceiling.h"
 #include "report/model/hints.h"
+#include "report/model/outside.h"
 #include "report/model/ownership.h"
 #include "report/model/peak.h"
 #include "report/offline/source.h"
 #include "report/render/formats.h"
+#include "report/render/outside_view.h"
 
 #define SITES_WITH_SOURCE 2000
 #define LINES_AROUND 2
@@ -69,26 +71,39 @@ static void figures(struct page *page, const struct group *group) {
     number(page, rate_state_of(group));
 }
 
+// The file, if it may be shown and has that place's line.
+static const struct source_file *source_of(struct page *page, const struct place *place,
+                                           size_t rank) {
+    const struct source_file *source =
+        !page->options->without_source && place->file && rank < SITES_WITH_SOURCE
+            ? source_file(page->out->arena, &page->sources, place->file)
+            : NULL;
+    return source && place->line && place->line <= source->lines.count ? source : NULL;
+}
+
+static bool has_changed(const struct page *page, const struct source_file *source) {
+    return page->profile->started_at && source->modified > page->profile->started_at;
+}
+
+static void put_line(struct page *page, const char *line) {
+    for (size_t at = 0, end = utf8_prefix(line, LONGEST_LINE); at < end; at++)
+        text_add_bytes(&page->scratch, line[at] == '\t' ? "    " : &line[at],
+                       line[at] == '\t' ? 4 : 1);
+    scratch_string(page);
+}
+
 // The first line's number, whether the file is newer than the run, and the lines.
 static void put_source(struct page *page, const struct profile_site *site) {
     const struct place *place = &site->place;
-    const struct source_file *source =
-        !page->options->without_source && place->file && site->index < SITES_WITH_SOURCE
-            ? source_file(page->out->arena, &page->sources, place->file)
-            : NULL;
+    const struct source_file *source = source_of(page, place, site->index);
     begin_list(page, NULL);
-    if (source && place->line && place->line <= source->lines.count) {
+    if (source) {
         size_t first = place->line > LINES_AROUND ? place->line - LINES_AROUND : 1;
         number(page, first);
-        number(page, page->profile->started_at && source->modified > page->profile->started_at);
+        number(page, has_changed(page, source));
         for (size_t i = first; i <= (size_t)place->line + LINES_AROUND && i <= source->lines.count;
-             i++) {
-            const char *line = source->lines.items[i - 1];
-            for (size_t at = 0, end = utf8_prefix(line, LONGEST_LINE); at < end; at++)
-                text_add_bytes(&page->scratch, line[at] == '\t' ? "    " : &line[at],
-                               line[at] == '\t' ? 4 : 1);
-            scratch_string(page);
-        }
+             i++)
+            put_line(page, source->lines.items[i - 1]);
     }
     end_list(page);
 }
@@ -163,6 +178,64 @@ static void put_groups(struct page *page, enum grouping grouping) {
     end_list(page);
 }
 
+static void put_outside_row(struct page *page, const struct outside_row *row, size_t rank) {
+    struct place function = row->place;
+    function.line = 0;
+    begin_list(page, NULL);
+    number(page, row->amount);
+    number(page, row->is_elementwise);
+    module_describe(&page->scratch, row->place.module);
+    scratch_string(page);
+    outside_place_describe(&page->scratch, &row->place);
+    scratch_string(page);
+    outside_place_describe(&page->scratch, &function);
+    scratch_string(page);
+    if (row->script.file)
+        place_describe(&page->scratch, &row->script);
+    scratch_string(page);
+    const struct place *own = row->script.file ? &row->script : &row->place;
+    const struct source_file *source = source_of(page, own, rank);
+    put_line(page, source && !has_changed(page, source) ? source->lines.items[own->line - 1] : "");
+    end_list(page);
+}
+
+// Leaves the object open.
+static void put_split(struct page *page, const char *name, const struct split *split,
+                      struct list rows) {
+    text_format(page->out, "\n\"%s\":{", name);
+    begin_list(page, "rows");
+    for (size_t i = 0; i < rows.count; i++)
+        put_outside_row(page, rows.items[i], i);
+    end_list(page);
+    begin_list(page, "parts");
+    for (int part = 0; part < SPLIT_COUNT; part++) {
+        begin_list(page, NULL);
+        number(page, split->parts[part]);
+        number(page, split_steps(split, part, 100));
+        string(page, as_grouped(split->parts[part]).text);
+        end_list(page);
+    }
+    end_list(page);
+    put_count(page->out, "", "whole", true, split->whole);
+    put_text(page->out, ",", "scope", split->scope);
+}
+
+static void put_outside(struct page *page) {
+    const struct profile *profile = page->profile;
+    struct split split = split_of_samples(profile);
+    if (split.whole) {
+        put_split(page, "samples", &split, rows_of_samples(profile));
+        text_add(page->out, "},");
+    }
+    if (profile->audit.was_made) {
+        split = split_of_audit(profile);
+        put_split(page, "audit", &split, rows_of_audit(profile));
+        put_text(page->out, ",", "exactWhole", as_grouped(split.whole).text);
+        put_text(page->out, ",", "counted", as_grouped(audited_counted_flops(profile)).text);
+        text_add(page->out, "},");
+    }
+}
+
 static void put_roof(struct page *page, const char *device, struct peak peak) {
     begin_list(page, NULL);
     string(page, device);
@@ -213,6 +286,11 @@ static void put_notices(struct page *page) {
         put_notice(page, "budget", profile->budget.message, NULL);
     if (!profile->complete)
         put_notice(page, "incomplete", INCOMPLETE_RUN, NULL);
+    if (profile->audit.undecoded_instructions) {
+        struct text message = {.arena = profile->arena};
+        undecoded_describe(&message, profile->audit.undecoded_instructions);
+        put_notice(page, "undecoded", text_string(&message), NULL);
+    }
     struct list hints = hints_for(profile);
     LIST_FOR_EACH(struct hint, hint, hints) {
         put_notice(page, "hint", hint->message, hint->site);
@@ -248,6 +326,7 @@ static void put_summary(struct page *page) {
     put_count(out, ",", "rateState", true, rate_state_of(&all));
     put_count(out, ",", "ceiling", true, run_ceiling(profile));
     put_text(out, ",", "abovePeakNote", ABOVE_PEAK_NOTE);
+    put_text(out, ",", "elementwiseNote", ELEMENTWISE_NOTE);
     put_text(out, ",", "version", FLOPSPY_VERSION);
 }
 
@@ -273,6 +352,7 @@ void format_html(struct text *out, const struct profile *profile,
     for (enum grouping grouping = BY_ROUTINE; grouping < GROUPING_COUNT; grouping++)
         put_groups(&page, grouping);
     put_frames(&page);
+    put_outside(&page);
     put_limits(&page);
     put_notices(&page);
     put_summary(&page);

@@ -6,3 +6,6 @@
 // Adds a saved profile to `profile`, which `is_first` says is still empty. Returns NULL, or what is
 // wrong with it, to follow the file's name.
 const char *profile_load(struct profile *profile, const struct text *saved, bool is_first);
+
+// For a finished merge: one warning of unseen arithmetic, or none, in place of its runs' own.
+void profile_judge_merge(struct profile *profile);

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "report/model/outside.h"
+#include "report/model/verdict.h"
+#include "report/offline/load.h"
 #include "report/offline/loader.h"
 
 static bool flag_of(struct loader *loader, const struct json *object, const char *name) {
@@ -81,4 +83,22 @@ static void load_audit(struct loader *loader, const struct json *root, bool is_f
 void load_outside(struct loader *loader, const struct json *root, bool is_first) {
     load_unseen(loader, root, is_first);
     load_audit(loader, root, is_first);
+}
+
+void profile_judge_merge(struct profile *profile) {
+    // A filter has left too little to judge by, so the verdict on one of the whole runs stands.
+    if (profile_warning(profile, "filtered")) {
+        const char *first = profile_warning(profile, UNSEEN_ARITHMETIC);
+        LIST_KEEP_IF(struct profile_warning, warning, profile->warnings,
+                     warning->message == first || strcmp(warning->code, UNSEEN_ARITHMETIC) != 0);
+        return;
+    }
+    profile_judge_unseen(profile);
+    // An audit that finds nothing does not clear the runs that were only sampled.
+    if (profile->audit.was_made && profile->audit.is_partial &&
+        !profile_warning(profile, UNSEEN_ARITHMETIC)) {
+        profile->audit.was_made = false;
+        profile_judge_unseen(profile);
+        profile->audit.was_made = true;
+    }
 }

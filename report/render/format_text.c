@@ -5,6 +5,7 @@
 #include "report/model/ceiling.h"
 #include "report/model/hints.h"
 #include "report/model/peak.h"
+#include "report/render/text_outside.h"
 #include "report/render/text_tables.h"
 #include "settings/settings.h"
 
@@ -78,14 +79,6 @@ static void add_steps(struct text *out, const struct profile_steps *steps) {
                     as_scaled(later.flops / later.calls, "FLOP").text,
                     as_duration((uint64_t)(later.nanoseconds / later.calls)).text);
     text_add(out, "\n");
-}
-
-static void add_cpu_time(struct text *out, const struct profile *profile) {
-    uint64_t all = profile->cpu_nanoseconds;
-    if (all && all >= profile->cpu_nanoseconds_in_calls)
-        text_format(out, "  ~%s%% of %s of CPU time lay outside counted calls\n",
-                    as_percent(all - profile->cpu_nanoseconds_in_calls, all).text,
-                    as_duration(all).text);
 }
 
 static void add_kernels(struct text *out, const struct profile *profile) {
@@ -201,12 +194,13 @@ void format_text(struct text *out, const struct profile *profile,
     add_job_summary(&lines, profile);
     add_passes(&lines, profile);
     add_steps(&lines, &profile->steps);
-    add_cpu_time(&lines, profile);
+    add_outside_summary(&lines, profile, style);
     bool has_marked_rate = false;
     if (profile->sites.count) {
         text_add(&lines, "\n");
         has_marked_rate = add_groups(&lines, profile, options);
     }
+    add_outside_tables(&lines, profile, options);
     if (options->grouping == BY_SITE)
         has_marked_rate |= add_region_tree(&lines, profile, options);
     add_rank_table(&lines, profile, options);

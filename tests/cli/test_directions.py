@@ -38,7 +38,8 @@ def assert_harmless(result):
 def test_every_format(shop, form):
     assert len(MARKS) == 15
     path = named(shop, NAME)
-    groupings = ["routine", "shape", "library", "region", "process"] * (form in ("text", "csv"))
+    groupings = ["routine", "shape", "function", "file", "library", "region", "process"]
+    groupings *= form in ("text", "csv")
     for options in ([], *(["--group-by", each] for each in groupings)):
         result = shop.bare(COMMAND, "report", path, "--format", form, *options)
         assert result.status == 0, result

@@ -9,7 +9,7 @@ import pytest
 
 from harness import COMMAND, OPENBLAS, ROOT, TORCH, G
 from samples import MACHINE, named, timed
-from saved import AWKWARD, awkward, save, site
+from saved import AWKWARD, audit, awkward, place, sampled, save, site, unseen
 
 pytestmark = pytest.mark.heavy
 
@@ -215,9 +215,55 @@ def test_names_stay_text_and_an_empty_profile_draws(shop, show):
     )
     for grouping in page.locator("#grouping span").all():
         grouping.click()
-        assert "</script><img" in page.inner_text("#table")
+        assert "script><img" in page.inner_text("#table")
+    assert all("script><img" in page.inner_text(f"{each} table") for each in ("#samples", "#audit"))
     shop.bare(COMMAND, "run", "-o", "empty.json", "true")
     assert "No call was counted" in show("empty.json").inner_text("#warnings")
+    assert page.locator(".outside:visible").count() == 0
+
+
+def test_arithmetic_outside_counted_calls(shop, show):
+    script = {"function": "step", "file": str(shop.write("train.py", "\nx = a + b\n")), "line": 2}
+    kernel = sampled(1, "add", None, file=None, module="libadd.so", elementwise=True, script=script)
+    lines = [sampled(0.2, line=line) for line in range(1, 21)]
+    path = save(
+        shop,
+        "p.json",
+        site(seconds=2),
+        cpu_seconds=10,
+        unseen=unseen(kernel, *lines, in_calls=2),
+        audit=audit(place(executed_flops=45_000), in_calls=15_000, undecoded=1234),
+    )
+    page = show(path)
+
+    def shares(section):
+        widths = [
+            each.bounding_box()["width"] for each in page.locator(f"{section} .split span").all()
+        ]
+        return [round(100 * width / sum(widths)) for width in widths]
+
+    def rows(section):
+        return [row.split("\t") for row in page.locator(f"{section} tbody tr").all_inner_texts()]
+
+    assert (shares("#samples"), shares("#audit")) == ([20, 50, 30], [25, 75])
+    assert "Other arithmetic ~50%" in page.inner_text("#samples .legend")
+    assert rows("#samples")[0] == ["~1.00 s", "10.0%", "add", "element-wise", "libadd.so", "train.py:2 step", "x = a + b"]  # fmt: skip
+    assert rows("#audit") == [["45.0 k", "75.0%", "grid.c:40 relax", "grid"]]
+    assert "60,000 FLOPs were executed, and 12,000 counted" in page.inner_text("#audit")
+    assert "1,234 executed instructions" in page.inner_text("#warnings")
+    keep_screenshots(page, "outside")
+    assert len(rows("#samples")) == 8
+    page.locator("#samples button").press("Enter")
+    assert len(rows("#samples")) == 21
+    page.locator("#samples-grouping").get_by_text("Function").click()
+    assert rows("#samples")[0] == ["~4.00 s", "40.0%", "grid.c relax", "", "grid"]
+    page.locator("#samples-grouping").get_by_text("Library").click()
+    assert [row[-1] for row in rows("#samples")] == ["grid", "libadd.so"]
+
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert "x = a + b" not in show(path, "--no-source").content()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    keep_screenshots(page, "outside-narrow")
 
 
 # Whether the first piece of an element's text is drawn to the left of the second.

@@ -43,6 +43,8 @@ def rows_of(result):
         ("site", None, [BIG, 3 * G, DOTS]),
         ("routine", ["dgemm", "ddot"], [BIG + 3 * G, DOTS]),
         ("shape", ["dgemm 100x100x100", "dgemm 20x20x30", "dgemm 10x20x30", "ddot n=50"], [BIG, 2 * G, G, DOTS]),
+        ("function", ["main (app.c)", "product (app.c)", "dots (app.c)"], [BIG, 3 * G, DOTS]),
+        ("file", ["app.c"], [TOTAL]),
         ("region", ["(no region)", "outer/inner", "outer"], [BIG, 2 * G + DOTS, G]),
         ("library", None, [TOTAL]),
         ("process", None, [BIG, 3 * G + DOTS]),
@@ -57,6 +59,43 @@ def test_groups_in_csv_json_and_text(report, grouping, names, flops):
         assert [row[grouping] for row in rows] == names
         text = report("--group-by", grouping).stdout
         assert all(f"  {name}\n" in text for name in names)
+
+
+def test_files_and_functions_of_one_name_stay_apart(shop):
+    path = save(
+        shop,
+        "p.json",
+        site(1, 600, file="/src/net/train/util.py", function="step"),
+        site(2, 50, file="/src/net/train/util.py", function="step", routine="ddot"),
+        site(1, 500, file="/src/net/test/util.py", function="step"),
+        site(1, 400, file="/src/fit.cpp", function="fit<float>(int)"),
+        site(2, 40, file="/src/fit.cpp", function="fit<double>(int)"),
+        site(9, 3, file="/src/fit.cpp", function="main"),
+        site(None, 20, file=None, function="solve", module="/lib/libx.so", offset=16),
+        site(None, 10, file=None, function=None, module="/lib/libx.so", offset=32),
+        site(None, 1, file=None, function=None, module=None),
+    )
+
+    def groups(grouping):
+        rows = rows_of(shop.bare(COMMAND, "report", path, "--format=csv", "--group-by", grouping))
+        return {row[grouping]: int(row["flops"]) for row in rows}
+
+    assert groups("file") == {
+        "train/util.py": 650,
+        "test/util.py": 500,
+        "fit.cpp": 443,
+        "libx.so (unknown file)": 30,
+        "unknown place": 1,
+    }
+    assert groups("function") == {
+        "step (train/util.py)": 650,
+        "step (test/util.py)": 500,
+        "fit (fit.cpp)": 440,
+        "solve (libx.so)": 20,
+        "unknown function (libx.so)": 10,
+        "main (fit.cpp)": 3,
+        "unknown function (unknown place)": 1,
+    }
 
 
 def test_orders_and_limit(shop):

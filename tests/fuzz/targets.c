@@ -53,11 +53,15 @@ static void fuzz_profile(struct text *input) {
     REQUIRE(load(&other, &out, 1) && other.total.flops == profile.total.flops);
     if (load(&other, input, 2)) {
         ranks_check(&other);
+        profile_judge_merge(&other);
         changes_between(&profile, &other);
     }
     struct list conditions = {0};
-    filter_add(input->arena, &conditions, input->length % 2 ? "shape=1*" : "region!=a");
-    filter_apply(&profile, conditions);
+    static const char *const filters[] = {"shape=1*", "region!=a", "file=*.c"};
+    filter_add(input->arena, &conditions, filters[input->length % 3]);
+    if (!filter_apply(&profile, conditions))
+        format_text(&out, &profile,
+                    &(struct format_options){.style = style_for(-1), .most_rows = 2});
 }
 
 // The first byte chooses the setting.

@@ -25,10 +25,11 @@ function startSummary() {
     (backward ? `; ${percent(backward / totalFlops)} backward` : ""));
   addFigure("Time in counted calls", duration(time), `in a run of ${duration(data.wall)}`);
   if (time) {
-    const outside = data.cpu ? `~${percent(1 - data.cpuInCalls / data.cpu)} of CPU time was outside` : "";
+    const outside = data.cpu && !data.samples && !data.audit ? `~${percent(1 - data.cpuInCalls / data.cpu)} of CPU time was outside` : "";
     const rate = scaled((1e9 * sum(sites, (site) => site.timedFlops)) / time, "FLOP/s");
     addFigure("Rate in those calls", ...(data.rateState === RATE_KNOWN ? [rate, outside] : ["–", "Some did less than their count"]));
   }
+  if (data.audit) addFigure("Executed", scaled(data.audit.whole, "FLOP"), `${data.audit.exactWhole} FLOPs${data.audit.scope}`);
   if (data.budget) addFigure("Budget spent", percent((totalFlops + data.pausedFlops) / data.budget), `of ${scaled(data.budget, "FLOP")}`);
 
   for (const [kind, message, site] of data.notices) {
@@ -52,6 +53,7 @@ function startTheme() {
 startTheme();
 startSummary();
 startTable();
+startOutside();
 startFlame();
 startRoofline();
 startTimeline();
