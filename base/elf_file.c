@@ -92,3 +92,16 @@ const char *elf_function_name(const struct elf_file *elf, const Elf64_Sym *symbo
     bool defined = ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF;
     return defined && symbol->st_name < elf->names_size ? elf->names + symbol->st_name : NULL;
 }
+
+uint64_t elf_code_address(const struct elf_file *elf, uint64_t offset, uint64_t size) {
+    const Elf64_Ehdr *header = part(elf, 0, sizeof *header);
+    const Elf64_Phdr *segments =
+        header ? table_at(elf, header->e_phoff, header->e_phnum * sizeof *segments) : NULL;
+    for (unsigned i = 0; segments && i < header->e_phnum; i++) {
+        const Elf64_Phdr *segment = &segments[i];
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+            segment->p_offset < offset + size && offset < segment->p_offset + segment->p_filesz)
+            return segment->p_vaddr - segment->p_offset + offset;
+    }
+    return offset;
+}

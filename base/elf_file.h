@@ -28,6 +28,9 @@ void elf_file_close(struct elf_file *elf);
 // The name of a function that the file defines, or NULL if the symbol is something else.
 const char *elf_function_name(const struct elf_file *elf, const Elf64_Sym *symbol);
 
+// The address that the file gives to the code that is mapped from that part of it.
+uint64_t elf_code_address(const struct elf_file *elf, uint64_t offset, uint64_t size);
+
 // Looks through a note segment. Leaves `build_id` alone if there is none.
 void elf_find_build_id(const char *notes, size_t size, size_t alignment,
                        char build_id[BUILD_ID_SIZE]);

@@ -98,8 +98,7 @@ uint64_t own_pid_namespace(void) {
     return path_status("/proc/self/ns/pid", &status) ? status.st_ino : 0;
 }
 
-// A numeric field of /proc/PID/stat, counted from the one after the command's name.
-static uint64_t stat_field(const char *fields, int index) {
+uint64_t stat_field(const char *fields, int index) {
     for (; index > 0 && *fields; fields++)
         index -= *fields == ' ';
     uint64_t value = 0;
@@ -134,7 +133,7 @@ uint64_t process_cpu_time(pid_t pid) {
     char line[STAT_SIZE];
     const char *fields = read_stat(pid, line);
     uint64_t ticks = 0;
-    for (int i = 11; fields && i <= 14; i++)
+    for (int i = STAT_USER_TIME; fields && i < STAT_USER_TIME + 4; i++)
         ticks += stat_field(fields, i);
     return ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }

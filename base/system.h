@@ -97,6 +97,10 @@ struct process_id own_process_id(void);
 bool process_describe(pid_t pid, uint64_t *start_time, pid_t *parent);
 bool process_is_alive(struct process_id process);
 
+// A number of /proc/PID/stat, counted from the field after the command's name.
+uint64_t stat_field(const char *fields, int index);
+#define STAT_USER_TIME 11
+
 // With that of the children that it has waited for.
 uint64_t process_cpu_time(pid_t pid);
 uint64_t own_cpu_time(void);

@@ -32,6 +32,8 @@ static const char usage[] =
     "  --report WHERE     stderr (default), a path, or none\n"
     "  --stacks FROM      which calls get a stack: all, none, or those of at least\n"
     "                     this many FLOPs (default 500K)\n"
+    "  --sample HOW       how to look for arithmetic outside counted calls: auto\n"
+    "                     (default), perf, ptrace (where perf is denied) or off\n"
     "  --progress         keep the rate and the budget on the terminal's last line\n"
     "  --trace            keep the first 100,000 calls, for report --format trace\n"
     "  --gpu-time         measure each site's time on the GPU, through CUPTI\n"

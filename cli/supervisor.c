@@ -8,6 +8,7 @@
 
 #include "cli/cli.h"
 #include "cli/progress.h"
+#include "cli/sample/sampler.h"
 #include "cli/understudy.h"
 #include "cli/witness.h"
 #include "ledger/members.h"
@@ -84,6 +85,10 @@ static bool reap(pid_t child, struct witness *witness, int *child_status) {
     bool has_ended = false;
     int status;
     for (pid_t pid; (pid = waitpid(awaited, &status, WNOHANG)) > 0;) {
+        if (WIFSTOPPED(status)) {
+            sampler_note_stop(pid, status);
+            continue;
+        }
         if (pid == witness->pid)
             witness->pid = -1;
         if (pid == child)
@@ -109,12 +114,12 @@ static void note_cpu_time(struct ledger *ledger) {
 // `progress` may be NULL.
 static struct outcome attend(pid_t child, const sigset_t *signals,
                              const struct supervision *supervision, struct progress *progress) {
-    struct timespec interval = {0, progress ? PROGRESS_INTERVAL : CPU_NOTE_INTERVAL};
+    uint64_t interval = progress ? PROGRESS_INTERVAL : CPU_NOTE_INTERVAL;
     struct witness witness = witness_start();
     struct outcome outcome = {0};
     while (!reap(child, &witness, &outcome.wait_status)) {
         siginfo_t info;
-        int number = sigtimedwait(signals, &info, &interval);
+        int number = sampler_wait(child, signals, &info, interval);
         if (supervision->ledger)
             note_cpu_time(supervision->ledger);
         if (supervision->observer)
@@ -132,6 +137,7 @@ static struct outcome attend(pid_t child, const sigset_t *signals,
         if (!(to_group && getpgid(child) == getpgrp()) && info.si_pid != child)
             kill(child, number);
     }
+    sampler_finish();
     // The program may have died of it before this process woke.
     outcome.had_control_c |= is_pending(SIGINT) && witness_received(witness, SIGINT);
     witness_end(witness);
@@ -191,7 +197,10 @@ int supervise(const struct supervision *supervision) {
     if (progress)
         sigaddset(&signals, SIGTSTP);
     sigprocmask(SIG_BLOCK, &signals, &mask);
-    pid_t child = start(command, ledger, &mask, signal(SIGCHLD, SIG_DFL));
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+    if (ledger && !supervision->is_emulated)
+        sampler_open(ledger);
+    pid_t child = start(command, ledger, &mask, on_child);
     struct understudy understudy = {-1, -1};
     if (child > 0 && ledger)
         understudy = understudy_start(chain, child);

@@ -75,6 +75,10 @@ The variables also work with the bare preload.
 *--trace*, *FLOPSPY\_TRACE*=1
 	Keep the first 100,000 calls one by one, for a trace.
 
+*--sample* _how_, *FLOPSPY\_SAMPLE*
+	How *flopspy run* looks for arithmetic outside counted calls: *auto*, the
+	default; *perf*; *ptrace*, for where perf events are denied; or *off*.
+
 *--gpu-time*, *FLOPSPY\_GPU\_TIME*=1
 	Measure each site's time on the GPU, through CUPTI.
 

@@ -18,6 +18,7 @@ interpose_sources = files(
   'charge/deferred.c',
   'charge/ending.c',
   'charge/enforce.c',
+  'charge/marks.c',
   'charge/measure.c',
   'charge/regions.c',
   'charge/stop.c',

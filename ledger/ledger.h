@@ -40,6 +40,7 @@ enum ledger_list {
     LIST_RANKS,
     LIST_RANK_WORK,
     LIST_FOUNDERS,
+    LIST_SAMPLES,
     LIST_LINKS, // the file's other names
     LIST_COUNT
 };
@@ -66,6 +67,14 @@ struct supply {
     char cause[640]; // a sentence to go with a refusal
     char doubt[64];
     bool is_new_budget;
+};
+
+// See samples.h.
+struct sampling {
+    _Atomic enum sample_method method; // SAMPLE_AUTO, which is zero, if the run is not sampled
+    _Atomic ledger_ref obstacle;       // a line that says why not
+    _Atomic uint32_t places;
+    _Atomic uint64_t nanoseconds_in_calls;
 };
 
 struct ledger {
@@ -139,7 +148,9 @@ struct ledger {
     _Atomic uint64_t event_count;
     _Atomic ledger_ref event_pages[EVENT_PAGES];
 
-    char path[LEDGER_PATH_SIZE];
+    _Alignas(CACHE_LINE) struct sampling sampling;
+
+    _Alignas(CACHE_LINE) char path[LEDGER_PATH_SIZE];
     char parent_path[LEDGER_PATH_SIZE];
     char command[1024];
     struct supply supply;

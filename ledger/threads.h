@@ -31,6 +31,7 @@ struct thread_seat {
     pthread_mutex_t holder;
     _Atomic enum hot_path hot_path;
     struct lineage lineage; // of its process
+    _Atomic ledger_ref intervals;
     _Alignas(CACHE_LINE) struct lease lease;
     _Atomic enum thread_activity activity;
     struct site other; // the calls that found no room for a site

@@ -4,6 +4,7 @@ report_sources = files(
   'collect/ranks.c',
   'collect/snapshot.c',
   'collect/stacks.c',
+  'collect/unseen.c',
   'model/ceiling.c',
   'model/describe.c',
   'model/elementwise.c',

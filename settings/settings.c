@@ -39,6 +39,11 @@ const char *action_name(enum action action) {
     return names[action];
 }
 
+const char *sample_method_name(enum sample_method method) {
+    static const char *const names[] = {"auto", "perf", "ptrace", "off"};
+    return names[method];
+}
+
 // What follows `prefix` in `text`, in any letter case and any locale, or NULL.
 static const char *after(const char *text, const char *prefix) {
     for (; *prefix; text++, prefix++)
@@ -138,6 +143,16 @@ static const char *parse_truth(const char *text, bool *truth) {
     return "is not understood. Use 1 or 0";
 }
 
+static const char *parse_sample(const char *text, struct settings *settings) {
+    for (settings->sample = SAMPLE_AUTO; settings->sample <= SAMPLE_OFF; settings->sample++)
+        if (is_word(text, sample_method_name(settings->sample)))
+            return NULL;
+    bool is_on = false;
+    const char *problem = parse_truth(text, &is_on);
+    settings->sample = is_on ? SAMPLE_AUTO : SAMPLE_OFF;
+    return problem ? "is not a way to sample. Use auto, perf, ptrace or off" : NULL;
+}
+
 static const char *parse_store(const char *text, struct settings *settings) {
     settings->has_budget = true;
     memcpy(settings->store_name, "default", sizeof "default");
@@ -221,6 +236,7 @@ static const struct {
     [SETTING_STORE_WAIT] = {"FLOPSPY_STORE_WAIT", "--store-wait", .parse = parse_store_wait},
     [SETTING_METRICS] = {"FLOPSPY_METRICS", "--metrics", .parse = parse_metrics},
     [SETTING_DEBUG] = {"FLOPSPY_DEBUG", NULL, .truth = offsetof(struct settings, debug)},
+    [SETTING_SAMPLE] = {"FLOPSPY_SAMPLE", "--sample", .parse = parse_sample},
 };
 
 const char *setting_variable(enum setting setting) {

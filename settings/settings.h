@@ -34,10 +34,12 @@ enum setting {
     SETTING_STORE_WAIT,
     SETTING_METRICS,
     SETTING_DEBUG,
+    SETTING_SAMPLE,
     SETTING_COUNT
 };
 
 enum action { ACTION_ABORT, ACTION_EXIT, ACTION_SIGNAL, ACTION_WARN };
+enum sample_method { SAMPLE_AUTO, SAMPLE_PERF, SAMPLE_PTRACE, SAMPLE_OFF };
 enum report_target { REPORT_STDERR, REPORT_FILE, REPORT_NONE };
 
 struct settings {
@@ -56,6 +58,7 @@ struct settings {
     int exit_code;
     int signal;
     enum report_target report;
+    enum sample_method sample;
     // Absolute, with their % fields still to be filled in. Empty if not wanted.
     char output_pattern[PATH_MAX];
     char report_pattern[PATH_MAX];
@@ -81,6 +84,7 @@ const char *setting_variable(enum setting setting);
 const char *setting_flag(enum setting setting); // NULL if it has none
 bool setting_is_switch(enum setting setting);
 const char *action_name(enum action action);
+const char *sample_method_name(enum sample_method method);
 // Such as "USR1", or NULL.
 const char *signal_name(int number);
 

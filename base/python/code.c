@@ -18,13 +18,27 @@ static char *put_utf8(char *out, uint32_t c) {
     return out;
 }
 
+enum { WIDTH_BITS = 7, IS_COMPACT = 8, IS_ASCII = 16 };
+
+static uint32_t state_of(const struct python_layout *layout, const void *string) {
+    return FIELD(uint32_t, string, layout->object_size + STRING_STATE) >> layout->kind_shift;
+}
+
+size_t python_string_size(const struct python_layout *layout, const void *header) {
+    size_t length = FIELD(size_t, header, layout->object_size + OBJECT_LENGTH);
+    uint32_t state = state_of(layout, header);
+    if (!(state & IS_COMPACT) || !(state & WIDTH_BITS) || length > UINT32_MAX)
+        return 0;
+    return (state & IS_ASCII ? layout->ascii_size : layout->unicode_size) +
+           length * (state & WIDTH_BITS);
+}
+
 void python_string(const struct python_layout *layout, const void *string, char *out, size_t size) {
     ptrdiff_t length = FIELD(ptrdiff_t, string, layout->object_size + OBJECT_LENGTH);
-    uint32_t state =
-        FIELD(uint32_t, string, layout->object_size + STRING_STATE) >> layout->kind_shift;
-    uint32_t width = state & 7;
-    bool is_compact = state & 8;
-    bool is_ascii = state & 16;
+    uint32_t state = state_of(layout, string);
+    uint32_t width = state & WIDTH_BITS;
+    bool is_compact = state & IS_COMPACT;
+    bool is_ascii = state & IS_ASCII;
     const void *data =
         is_compact ? (const char *)string + (is_ascii ? layout->ascii_size : layout->unicode_size)
                    : FIELD(void *, string, layout->unicode_size);

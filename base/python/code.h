@@ -11,3 +11,6 @@ void python_string(const struct python_layout *layout, const void *string, char 
 
 // Zero if the instruction has none.
 uint32_t python_line(const struct python_layout *layout, const void *code, uintptr_t position);
+
+// The bytes of a string with its header, or zero if its characters lie elsewhere.
+size_t python_string_size(const struct python_layout *layout, const void *header);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 // Offsets in bytes.
@@ -29,6 +30,8 @@ struct python_layout {
     uint8_t ascii_size;  // of a string's header
     uint8_t unicode_size;
     uint8_t kind_shift; // in a string's state, where its bytes per character begin
+
+    uint8_t thread_id; // the kernel's; zero in 3.10
 };
 
 // These follow an object's header.
@@ -38,6 +41,11 @@ struct python_layout {
 #define BYTES_DATA 16
 #define STRING_STATE 16
 
+// In a thread's state.
+#define THREAD_PREVIOUS 0
+#define THREAD_NEXT 8
+#define THREAD_INTERPRETER 16
+
 // In a thread's state, before 3.12.
 #define THREAD_TRACER(minor) ((minor) == 10 ? 64 : 72)
 #define THREAD_TRACER_DATA(minor) (THREAD_TRACER(minor) + 16)
@@ -46,14 +54,26 @@ struct python_layout {
 #define FIRST_HIDDEN_OWNER 3
 
 static const struct python_layout python_layouts[] = {
-    {10, false, 24, -1, 24, 32, 96, 0, 40, 104, 112, 120, 0, 0, 16, 48, 72, 2},
-    {11, false, 56, 8, 48, 32, 56, 69, 72, 112, 120, 136, 184, 0, 16, 48, 72, 2},
-    {12, false, 56, 0, 8, 0, 56, 70, 68, 112, 120, 136, 192, 0, 16, 40, 56, 2},
-    {13, false, 72, -1, 8, 0, 56, 70, 68, 112, 120, 136, 200, 0, 16, 40, 56, 2},
-    {13, true, 72, -1, 8, 0, 56, 70, 84, 128, 136, 152, 216, 0, 32, 56, 72, 2},
-    {14, false, 72, -1, 8, 0, 56, 74, 68, 112, 120, 136, 208, 0, 16, 40, 56, 2},
-    {14, true, 72, -1, 8, 0, 56, 78, 84, 128, 136, 152, 232, 224, 32, 56, 72, 8},
-    {15, false, 72, -1, 8, 0, 56, 74, 68, 112, 120, 136, 208, 0, 16, 40, 56, 2},
+    {10, false, 24, -1, 24, 32, 96, 0, 40, 104, 112, 120, 0, 0, 16, 48, 72, 2, 0},
+    {11, false, 56, 8, 48, 32, 56, 69, 72, 112, 120, 136, 184, 0, 16, 48, 72, 2, 160},
+    {12, false, 56, 0, 8, 0, 56, 70, 68, 112, 120, 136, 192, 0, 16, 40, 56, 2, 144},
+    {13, false, 72, -1, 8, 0, 56, 70, 68, 112, 120, 136, 200, 0, 16, 40, 56, 2, 160},
+    {13, true, 72, -1, 8, 0, 56, 70, 84, 128, 136, 152, 216, 0, 32, 56, 72, 2, 160},
+    {14, false, 72, -1, 8, 0, 56, 74, 68, 112, 120, 136, 208, 0, 16, 40, 56, 2, 160},
+    {14, true, 72, -1, 8, 0, 56, 78, 84, 128, 136, 152, 232, 224, 32, 56, 72, 8, 160},
+    {15, false, 72, -1, 8, 0, 56, 74, 68, 112, 120, 136, 208, 0, 16, 40, 56, 2, 184},
 };
+
+// NULL for a version that is not known.
+static inline const struct python_layout *python_layout_of(long minor, bool free_threaded) {
+    for (size_t i = 0; i < sizeof python_layouts / sizeof *python_layouts; i++)
+        if (python_layouts[i].minor == minor && python_layouts[i].free_threaded == free_threaded)
+            return &python_layouts[i];
+    return NULL;
+}
+
+static inline uintptr_t python_position_mask(const struct python_layout *layout) {
+    return layout->code_instructions ? UINTPTR_MAX : UINT32_MAX;
+}
 
 #define FIELD(type, object, offset) (*(type const *)((const char *)(object) + (offset)))

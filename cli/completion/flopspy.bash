@@ -16,10 +16,11 @@ _flopspy() {
     *:--group-by:*) choices="site routine shape function file library region process" ;;
     *:--sort:*) choices="flops time calls rate name" ;;
     *:--action:*) choices="abort exit signal warn" ;;
+    *:--sample:*) choices="auto perf ptrace off" ;;
     *:--stacks:*) choices="all none" ;;
     *:run:*:-*)
         choices="--budget --action --grace --output --report --stacks --progress --trace --gpu-time
-            --gpu-peaks --store --name --store-wait --metrics --help"
+            --gpu-peaks --sample --store --name --store-wait --metrics --help"
         ;;
     *:report:*:-*) choices="--format --group-by --sort --filter --limit --all --no-source --output --help" ;;
     *:diff:*:-*) choices="--fail-above --fail-below --all --help" ;;

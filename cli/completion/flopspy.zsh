@@ -27,6 +27,7 @@ run)
         '--metrics=[keep live figures for Prometheus]:file:_files' \
         {-o+,--output=}'[save the profile]:file:_files' \
         '--report=[where the text report goes]:file:_files' \
+        '--sample=[how to look for other arithmetic]:how:(auto perf ptrace off)' \
         '--stacks=[which calls get a stack]:from:(all none)' \
         '--progress[show the rate and the budget]' \
         '--trace[keep single calls]' \

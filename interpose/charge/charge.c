@@ -6,6 +6,7 @@
 #include "interpose/charge/account.h"
 #include "interpose/charge/cpu_time.h"
 #include "interpose/charge/enforce.h"
+#include "interpose/charge/marks.h"
 #include "interpose/charge/trace.h"
 #include "interpose/site/unwind.h"
 #include "interpose/state/debug.h"
@@ -205,6 +206,8 @@ static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
         note_time(call->started ?: clock_now(), timed ? call->operation.flops : 0);
     if (call->traced_at)
         call->traced_at = call->started ?: clock_now();
+    if (run.is_sampled && call->binding && !enclosing)
+        marks_enter(call->started ?: call->operation.has_quick_key ? 0 : clock_now());
 }
 
 static void trace(const struct call *call, uint64_t elapsed) {
@@ -220,6 +223,8 @@ static void trace(const struct call *call, uint64_t elapsed) {
 }
 
 static void end(struct call *call, struct call *enclosing) {
+    if (run.is_sampled && call->binding && !enclosing)
+        marks_leave();
     uint64_t elapsed = call->started ? clock_since(call->started) : 0;
     for (int i = 0; elapsed && i < run.chain.depth; i++)
         if (call->rows[i])
@@ -389,8 +394,10 @@ static void abandon(struct call *kept) {
     if (!thread.nesting.running && thread.nesting.enclosing == kept)
         return;
     thread.abandoned_calls++;
-    if (!kept)
+    if (!kept) {
         cpu_time_leave(0, 0);
+        marks_leave();
+    }
     nesting_set((struct nesting){NULL, kept});
 }
 

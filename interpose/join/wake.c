@@ -116,6 +116,8 @@ static bool wake(bool is_needed) {
     // A process whose environment was scrubbed follows its run.
     bool follows = outer && (!typed.text[SETTING_STACKS] || !settings_are_good);
     run.stacks_from = (follows ? &outer->settings : &settings)->stacks_from;
+    for (int i = 0; i < run.chain.depth; i++)
+        run.is_sampled |= run.chain.ledgers[i]->sampling.method != SAMPLE_AUTO;
     if (run.chain.depth && run.starting_up)
         environment_pass_on(run_chain_innermost(&run.chain)->path);
     if (run.chain.depth)

@@ -9,6 +9,7 @@
 #include "interpose/bind/fork_gate.h"
 #include "interpose/charge/account.h"
 #include "interpose/charge/cpu_time.h"
+#include "interpose/charge/marks.h"
 #include "interpose/charge/regions.h"
 #include "interpose/join/join.h"
 #include "interpose/join/wake.h"
@@ -38,6 +39,7 @@ static void after_fork_in_child(void) {
     brief_lock_after_fork_in_child();
     accounts_after_fork_in_child();
     cpu_time_after_fork_in_child();
+    marks_after_fork_in_child();
     if (!run.has_withdrawn) {
         wake_after_fork_in_child();
         run_after_fork_in_child();

@@ -10,6 +10,7 @@ struct run {
     bool is_first[MAX_RUN_DEPTH];
     pid_t pid; // tells a child of vfork() from its parent
     flops_t stacks_from;
+    bool is_sampled;       // in any of its runs
     _Atomic bool has_math; // a library with counted routines has been loaded
     _Atomic bool has_regions;
     _Atomic uint32_t pauses;

@@ -2,6 +2,7 @@
 
 #include "ledger/timeline.h"
 #include "report/collect/ranks.h"
+#include "report/collect/unseen.h"
 #include "session/cpu_time.h"
 #include "session/job.h"
 
@@ -165,4 +166,7 @@ void profile_collect(struct profile *profile, struct ledger *ledger, const struc
     if (!span)
         ranks_collect(profile, ledger);
     add_final_warnings(profile, ledger);
+    if (!span)
+        unseen_collect(profile, ledger, resolve);
+    unseen_advise(profile, ledger, span);
 }

@@ -22,6 +22,7 @@ static void show_frames(const struct python_layout *l) {
     SHOW(l->frame_position, offsetof(PyFrameObject, f_lasti));
 #else
     SHOW(l->frame_previous, offsetof(_PyInterpreterFrame, previous));
+    SHOW(l->thread_id, offsetof(PyThreadState, native_thread_id));
     SHOW(l->frame_owner, offsetof(_PyInterpreterFrame, owner));
     SHOW(FIRST_HIDDEN_OWNER, FRAME_OWNED_BY_FRAME_OBJECT + 1);
     SHOW(l->code_instructions, offsetof(PyCodeObject, co_code_adaptive));
@@ -50,6 +51,9 @@ int main(void) {
     while (l->minor != PY_MINOR_VERSION || l->object_size != sizeof(PyObject))
         l++;
     show_frames(l);
+    SHOW(THREAD_PREVIOUS, offsetof(PyThreadState, prev));
+    SHOW(THREAD_NEXT, offsetof(PyThreadState, next));
+    SHOW(THREAD_INTERPRETER, offsetof(PyThreadState, interp));
     SHOW(l->code_first_line, offsetof(PyCodeObject, co_firstlineno));
     SHOW(l->code_file, offsetof(PyCodeObject, co_filename));
     SHOW(l->code_name, offsetof(PyCodeObject, co_name));

@@ -103,13 +103,11 @@ static void prepare(void) {
     // Until 3.13, a build that traces references has a longer header on every object.
     bool is_usable = python.thread_state && python.is_finalizing &&
                      !object_function(object, "PyModule_Create2TraceRefs");
-    for (size_t i = 0; is_usable && i < sizeof python_layouts / sizeof *python_layouts; i++) {
-        if (python_layouts[i].minor == minor && python_layouts[i].free_threaded == free_threaded) {
-            python.layout = &python_layouts[i];
-            return;
-        }
-    }
-    give_up(version);
+    const struct python_layout *layout = is_usable ? python_layout_of(minor, free_threaded) : NULL;
+    if (layout)
+        python.layout = layout;
+    else
+        give_up(version);
 }
 
 static void watch_code_objects(void *type) {
@@ -151,10 +149,6 @@ static inline const void *innermost_frame(const struct python_layout *layout) {
     return layout->through_cframe < 0 ? frame : FIELD(void *, frame, layout->through_cframe);
 }
 
-static uintptr_t position_mask_of(const struct python_layout *layout) {
-    return layout->code_instructions ? UINTPTR_MAX : UINT32_MAX;
-}
-
 // Returns the hash, and fills in either the stack or the memo.
 __attribute__((always_inline)) static inline uint64_t walk(const struct python_layout *layout,
                                                            const void *frame,
@@ -164,7 +158,7 @@ __attribute__((always_inline)) static inline uint64_t walk(const struct python_l
     const size_t code_at = layout->frame_code;
     const size_t position_at = layout->frame_position;
     const size_t previous_at = layout->frame_previous;
-    const uintptr_t position_mask = position_mask_of(layout);
+    const uintptr_t position_mask = python_position_mask(layout);
     const size_t room = sizeof memo->frames / sizeof *memo->frames;
     size_t visited = 0;
     int depth = 0;
@@ -223,7 +217,7 @@ static inline bool memo_holds(const struct python_layout *layout, const void *fr
     const size_t code_at = layout->frame_code;
     const size_t position_at = layout->frame_position;
     const size_t previous_at = layout->frame_previous;
-    const uintptr_t position_mask = position_mask_of(layout);
+    const uintptr_t position_mask = python_position_mask(layout);
     const struct python_frame *end = memo->frames + memo->count;
     for (const struct python_frame *known = memo->frames; known != end; known++) {
         if (!frame || FIELD(void *, frame, code_at) != known->code ||

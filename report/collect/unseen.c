@@ -1,0 +1,147 @@
+#include "report/collect/unseen.h"
+
+#include "ledger/samples.h"
+#include "report/collect/stacks.h"
+#include "report/model/elementwise.h"
+#include "report/model/outside.h"
+#include "report/model/verdict.h"
+
+// Finding a module's functions can take longer than a short program runs. So one with less than
+// this share of the samples, and no arithmetic to speak of, is named as a whole.
+#define LEAST_PERCENT_RESOLVED 5
+#define LEAST_SAMPLES_RESOLVED 3
+
+#define LEAST_TIME_ADVISED (500 * MILLISECOND)
+
+struct module_samples {
+    uint64_t all;
+    uint64_t arithmetic;
+};
+
+static const struct frame_key *instruction_of(const struct ledger *ledger,
+                                              const struct entry *entry) {
+    return entry_key(ledger, ((const struct sample_key *)entry->key)->stack);
+}
+
+// dgemm_kernel_HASWELL, ddot_k, dot_compute.
+static bool is_named_for_routine(const char *function) {
+    for (const char *word = function; *word; word += *word == '_') {
+        size_t length = strcspn(word, "_.");
+        char typed[ROUTINE_NAME_SIZE] = "d";
+        if (length < sizeof typed - 1)
+            memcpy(typed + 1, word, length);
+        if (length && (routine_find(word, length) || routine_find(typed, strlen(typed))))
+            return true;
+        word += length + (word[length] == '.');
+    }
+    return false;
+}
+
+// Small calls leave no trace of when they ran, so their samples are told by the code.
+static bool is_code_of_calls(const struct ledger *ledger, const struct place *place) {
+    static const char *const others_of_mkl[] = {"mkl_dft",    "mkl_vml",    "mkl_vsl",
+                                                "mkl_spblas", "mkl_sparse", "mkl_pds"};
+    const char *module = base_name(place->module ?: "");
+    const char *function = place->function ?: "";
+    for (size_t i = 0; i < sizeof others_of_mkl / sizeof *others_of_mkl; i++)
+        if (starts_with(function, others_of_mkl[i]))
+            return false;
+    if (starts_with(function, "mkl_") ||
+        (starts_with(module, "libmkl_") && !*function && !strstr(module, "vml")))
+        return true;
+    if (!place->module || !ledger_has_library(ledger, place->module))
+        return false;
+    bool is_only_blas =
+        starts_with(module, "lib") &&
+        (strstr(module, "blas") || strstr(module, "lapack") || strstr(module, "blis"));
+    return is_only_blas || is_named_for_routine(function);
+}
+
+static void add_entry(struct profile *profile, const struct ledger *ledger,
+                      const struct entry *entry, struct list places) {
+    const struct sample_key *key = (const struct sample_key *)entry->key;
+    const struct sample_counts *counts = entry_data(entry);
+    struct unseen_place more = {.nanoseconds = counts->nanoseconds,
+                                .arithmetic_nanoseconds = counts->arithmetic_nanoseconds,
+                                .likely_flops = counts->likely_flops};
+    struct place *last = places.count ? places.items[places.count - 1] : NULL;
+    if (last && last->file && !last->module) {
+        more.script = *last;
+        places.count--;
+    }
+    if (!places.count)
+        return;
+    // What was inlined is known by the function that holds it, and shown at the user's line.
+    const struct place *holder = places.items[places.count - 1];
+    if ((key->may_be_in_small_call || ledger->detail_lost) && is_code_of_calls(ledger, holder)) {
+        profile->unseen.nanoseconds_in_calls += more.nanoseconds;
+        return;
+    }
+    more.place = user_place(places);
+    more.place = place_is_users(&more.place) ? more.place : *holder;
+    more.is_elementwise = place_is_elementwise(holder, key->is_under_python);
+    profile->unseen.samples += counts->samples;
+    profile->unseen.nanoseconds += more.nanoseconds;
+    profile->unseen.arithmetic_nanoseconds += more.arithmetic_nanoseconds;
+    profile_add_unseen(profile, more);
+}
+
+static struct module_samples *samples_of(struct arena *arena, struct map *modules,
+                                         const struct frame_key *frame) {
+    static struct module_samples none;
+    return map_get(arena, modules, &frame->module, sizeof frame->module, sizeof none,
+                   &(bool){false})
+               ?: &none;
+}
+
+void unseen_collect(struct profile *profile, const struct ledger *ledger, resolver *resolve) {
+    if (!ledger->sampling.method)
+        return;
+    profile->unseen.method = sample_method_name(ledger->sampling.method);
+    profile->unseen.nanoseconds_in_calls = ledger->sampling.nanoseconds_in_calls;
+    struct arena *arena = profile->arena;
+    struct list entries = {0};
+    struct map modules = {0};
+    uint64_t total = 0;
+    LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_SAMPLES) {
+        const struct sample_counts *counts = entry_data(entry);
+        struct module_samples *module = samples_of(arena, &modules, instruction_of(ledger, entry));
+        module->all += counts->samples;
+        module->arithmetic += counts->arithmetic_nanoseconds ? counts->samples : 0;
+        total += counts->samples;
+        list_push(arena, &entries, entry);
+    }
+    struct stack_resolver stacks = {.arena = arena, .ledger = ledger};
+    LIST_FOR_EACH(struct entry, entry, entries) {
+        const struct frame_key *frame = instruction_of(ledger, entry);
+        const struct module_samples *module = samples_of(arena, &modules, frame);
+        if (frame->offset && (module->arithmetic >= LEAST_SAMPLES_RESOLVED ||
+                              (module->all >= LEAST_SAMPLES_RESOLVED &&
+                               module->all * 100 >= total * LEAST_PERCENT_RESOLVED)))
+            stacks_want(&stacks, ((const struct sample_key *)entry->key)->stack);
+    }
+    stacks_resolve(&stacks, resolve);
+    LIST_FOR_EACH(struct entry, entry, entries) {
+        add_entry(profile, ledger, entry,
+                  stacks_places(&stacks, ((const struct sample_key *)entry->key)->stack));
+    }
+    profile_sort_outside(profile);
+    profile_judge_unseen(profile);
+}
+
+void unseen_advise(struct profile *profile, const struct ledger *ledger, bool is_block) {
+    profile->how_to_sample = is_block ? NULL : entry_key(ledger, ledger->sampling.obstacle);
+    if (ledger->supervisor.pid || ledger->settings.sample == SAMPLE_OFF)
+        return;
+    uint64_t all = profile->cpu_nanoseconds ?: profile->nanoseconds;
+    uint64_t in_calls =
+        profile->cpu_nanoseconds ? profile->cpu_nanoseconds_in_calls : profile->total.nanoseconds;
+    // The host only starts a GPU's work, so its time says nothing.
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        if (site->device)
+            return;
+    }
+    if (all >= LEAST_TIME_ADVISED && in_calls < all / 2)
+        profile->how_to_sample = "Most of the time lay outside counted calls. To see whether that "
+                                 "was arithmetic, start the program with: flopspy run --";
+}
