@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "report/model/fortran.h"
 
 #ifdef HAVE_LIBIBERTY
 #include <libiberty/demangle.h>
@@ -71,10 +72,46 @@ static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name) {
     return value;
 }
 
-// Only a mangled name says more than the plain one. Fortran's merely adds decoration.
-static const char *function_name(Dwarf_Die *function, const char *symbol) {
+#define MAX_ORIGINS 8
+
+static bool is_fortran(Dwarf_Die *die) {
+    Dwarf_Die unit;
+    int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : 0;
+    return language == DW_LANG_Fortran90 || language == DW_LANG_Fortran95 ||
+           language == DW_LANG_Fortran03 || language == DW_LANG_Fortran08;
+}
+
+// For a procedure whose symbol does not tell its module: one that is private, contained or bind(C).
+// NULL if it is in none.
+static const char *name_in_module(struct arena *arena, Dwarf_Die function) {
+    // An inlined or cloned procedure lies elsewhere than its original.
+    Dwarf_Attribute origin;
+    for (int i = 0; i < MAX_ORIGINS && dwarf_attr(&function, DW_AT_abstract_origin, &origin); i++)
+        dwarf_formref_die(&origin, &function);
+    Dwarf_Die *scopes = NULL;
+    int count = is_fortran(&function) ? dwarf_getscopes_die(&function, &scopes) : 0;
+    struct text name = {.arena = arena};
+    while (count-- > 0) {
+        int tag = dwarf_tag(&scopes[count]);
+        const char *part = dwarf_diename(&scopes[count]);
+        // Dots join a submodule to its module, and mark the body of an OpenMP construct.
+        if (part && tag == DW_TAG_module) {
+            for (const char *c = part; *c; c++)
+                text_add_bytes(&name, *c == '.' ? "::" : c, *c == '.' ? 2 : 1);
+        } else if (part && tag == DW_TAG_subprogram && name.length && !strchr(part, '.')) {
+            text_format(&name, "::%s", part);
+        }
+    }
+    free(scopes);
+    return name.bytes;
+}
+
+// A mangled name says more than the plain one. Any other symbol merely adds decoration.
+static const char *function_name(struct arena *arena, Dwarf_Die *function, const char *symbol) {
     const char *linkage = text_attribute(function, DW_AT_linkage_name) ?: symbol;
-    return linkage && starts_with(linkage, "_Z") ? linkage : text_attribute(function, DW_AT_name) ?: linkage;
+    if (linkage && (starts_with(linkage, "_Z") || fortran_demangle(arena, linkage) != linkage))
+        return linkage;
+    return name_in_module(arena, *function) ?: text_attribute(function, DW_AT_name) ?: linkage;
 }
 
 // Clang writes no index of addresses, and then every unit has to be asked.
@@ -138,7 +175,8 @@ static void resolve_address(struct lookup *lookup, Dwfl_Module *module) {
     if (!count)
         add_place(lookup, symbol, file, line);
     for (int i = count - 1; i >= 0; i--) {
-        add_place(lookup, function_name(&functions[i], i ? NULL : symbol), file, line);
+        add_place(lookup, function_name(lookup->arena, &functions[i], i ? NULL : symbol), file,
+                  line);
         file = dwarf_filesrc(files, number_attribute(&functions[i], DW_AT_call_file), NULL, NULL);
         line = (int)number_attribute(&functions[i], DW_AT_call_line);
     }

@@ -1,6 +1,7 @@
 #include "report/model/profile.h"
 
 #include "base/system.h"
+#include "report/model/fortran.h"
 
 #define MOST_POINTS 2048
 
@@ -48,10 +49,16 @@ static void key_add_text(struct profile *profile, const char *text) {
 // All the calls of one line are one place. Without a line, the offset has to do.
 static void key_add_place(struct profile *profile, const struct place *place) {
     key_add_text(profile, place->module);
-    key_add_text(profile, place->function);
+    // Release 0.2 left a procedure's module out.
+    key_add_text(profile, profile->is_merge ? fortran_bare_name(place->function) : place->function);
     key_add_text(profile, place->file);
     uint64_t position = place->line ?: place->offset;
     text_add_bytes(&profile->key, &position, sizeof position);
+}
+
+static void keep_fuller_name(struct place *place, const char *function) {
+    if (fortran_bare_name(function) != function)
+        place->function = function;
 }
 
 static void *find_in(struct profile *profile, struct map *index, struct list *list, size_t size) {
@@ -76,7 +83,9 @@ struct profile_site *profile_site(struct profile *profile, const struct profile_
     if (site && !site->routine)
         *site = *like;
     if (site && like->place.offset < site->place.offset)
-        site->place = like->place;
+        site->place.offset = like->place.offset;
+    if (site)
+        keep_fuller_name(&site->place, like->place.function);
     return site;
 }
 
@@ -105,6 +114,8 @@ struct profile_frame *profile_frame(struct profile *profile, const struct place 
     struct profile_frame *frame = find_or_add(profile, &profile->frames, sizeof *frame);
     if (frame && profile->frames.count > count)
         *frame = (struct profile_frame){*place, count};
+    if (frame)
+        keep_fuller_name(&frame->place, place->function);
     return frame;
 }
 

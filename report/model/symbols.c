@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "report/model/fortran.h"
+
 // Begins both messages, so that a command of another version is neither asked nor believed.
 #define PROTOCOL 1
 
@@ -25,6 +27,7 @@ void address_add_place(struct arena *arena, const struct module *module, struct 
     place.function = function && *function ? arena_copy_text(arena, function) : NULL;
     place.file = file && *file ? arena_copy_text(arena, file) : NULL;
     place.line = place.file ? line : 0;
+    place.function = fortran_demangle_in(arena, place.function, place.file);
     list_push_copy(arena, &address->places, &place, sizeof place);
 }
 

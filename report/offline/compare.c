@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "ledger/warnings.h"
 #include "report/model/describe.h"
+#include "report/model/fortran.h"
 #include "report/model/verdict.h"
 #include "report/offline/filter.h"
 
@@ -50,7 +51,7 @@ static struct traits traits_of(const struct profile_site *site) {
     const struct place *place = &site->place;
     return (struct traits){
         hash_text(hash_text(site->direction, site->routine), site->type),
-        hash_text(hash_text(0, base_name(place->file ?: place->module ?: "")), place->function),
+        hash_text(hash_text(0, base_name(place->file ?: place->module ?: "")), fortran_bare_name(place->function)),
         place->line ?: place->offset, hash_text(0, main_shape(site)), site->tally.flops};
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/system.h"
 #include "report/model/describe.h"
+#include "report/model/fortran.h"
 
 // Those of a site, then that of a shape, then those of a part.
 enum key {
@@ -88,6 +89,25 @@ static bool process_matches(const char *pattern, const struct profile_process *p
                        (starts_with(pattern, "rank ") && matches(pattern + 5, process->rank)));
 }
 
+// Release 0.2 named a module procedure by its symbol, or without its module.
+static bool function_matches(const char *pattern, struct subject subject) {
+    const char *function = subject.site->place.function;
+    struct arena *arena = subject.scratch->arena;
+    subject.scratch->length = 0;
+    function_describe(subject.scratch, function ?: "");
+    return matches(pattern, function) || matches(pattern, text_string(subject.scratch)) ||
+           matches(fortran_demangle(arena, pattern), function) ||
+           matches(pattern, fortran_bare_name(function)) ||
+           matches(pattern, fortran_symbol(arena, function));
+}
+
+static bool symbol_contains(const char *part, struct subject subject) {
+    const char *function = subject.site->place.function;
+    const char *symbol = fortran_symbol(subject.scratch->arena, function);
+    return symbol && (strcasestr(symbol, part) ||
+                      strcmp(fortran_demangle(subject.scratch->arena, part), function) == 0);
+}
+
 static bool subject_matches(const struct condition *condition, struct subject subject) {
     const char *pattern = condition->pattern;
     const struct profile_site *site = subject.site;
@@ -96,10 +116,7 @@ static bool subject_matches(const struct condition *condition, struct subject su
     case ROUTINE:
         return matches(pattern, site->routine);
     case FUNCTION:
-        subject.scratch->length = 0;
-        function_describe(subject.scratch, site->place.function ?: "");
-        return matches(pattern, site->place.function) ||
-               matches(pattern, text_string(subject.scratch));
+        return function_matches(pattern, subject);
     case FILE_NAME:
         return path_matches(pattern, site->place.file);
     case MODULE:
@@ -122,7 +139,8 @@ static bool subject_matches(const struct condition *condition, struct subject su
         subject.scratch->length = 0;
         place_describe(subject.scratch, &site->place);
         return strcasestr(site->routine, pattern) ||
-               strcasestr(text_string(subject.scratch), pattern);
+               strcasestr(text_string(subject.scratch), pattern) ||
+               symbol_contains(pattern, subject);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "report/offline/loader.h"
 
+#include "report/model/fortran.h"
 #include "settings/amount.h"
 
 void reject(struct loader *loader, const char *name) {
@@ -58,11 +59,14 @@ struct tally tally_of(struct loader *loader, const struct json *object) {
 }
 
 struct place place_of(struct loader *loader, const struct json *object) {
-    return (struct place){
+    struct place place = {
         .function = text_of(loader, object, "function"),
         .file = text_of(loader, object, "file"),
         .module = text_of(loader, object, "module"),
         .offset = (uint64_t)number_of(loader, object, "offset"),
         .line = (uint32_t)number_of(loader, object, "line"),
     };
+    if (place.module)
+        place.function = fortran_demangle_in(loader->profile->arena, place.function, place.file);
+    return place;
 }

@@ -124,8 +124,33 @@ static void watch_code_objects(void *type) {
     python.code_type = type;
 }
 
+static bool is_outermost(const struct python_layout *layout, const void *frame) {
+    while ((frame = FIELD(void *, frame, layout->frame_previous)))
+        if (!layout->frame_owner || FIELD(uint8_t, frame, layout->frame_owner) < FIRST_HIDDEN_OWNER)
+            return false;
+    return true;
+}
+
+static bool command_has(const char *keyword, const char *name) {
+    char words[sizeof "class " + sizeof((struct python_place *)0)->function];
+    size_t length = (size_t)(stpcpy(stpcpy(words, keyword), name) - words);
+    return memmem(run.command, run.command_size, words, length);
+}
+
+// Python gives one file name to the code of `python -c` and to all that exec() is given.
+static bool is_of_command(const struct python_layout *layout, const void *frame, const void *code) {
+    char name[sizeof((struct python_place *)0)->function];
+    python_string(layout, FIELD(void *, code, layout->code_name), name, sizeof name);
+    if (strcmp(name, "<module>") == 0)
+        return is_outermost(layout, frame);
+    bool is_cut_short = run.command_size + 1 >= sizeof run.command;
+    if (*name == '<')
+        return is_cut_short || command_has(strcmp(name, "<lambda>") == 0 ? "lambda" : "for ", "");
+    return is_cut_short || command_has("def ", name) || command_has("class ", name);
+}
+
 // Zero if it is no code object.
-__attribute__((noinline)) static uintptr_t classify(const void *code) {
+__attribute__((noinline)) static uintptr_t classify(const void *frame, const void *code) {
     void *type = FIELD(void *, code, python.layout->object_size - sizeof(void *));
     if (!python.code_type)
         watch_code_objects(type);
@@ -133,7 +158,9 @@ __attribute__((noinline)) static uintptr_t classify(const void *code) {
         return 0;
     char file[sizeof((struct python_place *)0)->file];
     python_string(python.layout, FIELD(void *, code, python.layout->code_file), file, sizeof file);
-    uintptr_t known = (uintptr_t)code + python_file_is_users(file);
+    bool is_users = strcmp(file, COMMAND_FILE) == 0 ? is_of_command(python.layout, frame, code)
+                                                    : python_file_is_users(file);
+    uintptr_t known = (uintptr_t)code + is_users;
     slot_of(code)->known = known;
     return known;
 }
@@ -174,7 +201,7 @@ __attribute__((always_inline)) static inline uint64_t walk(const struct python_l
             continue;
         struct code_slot *slot = slot_of((void *)code);
         uintptr_t known = atomic_load_explicit(&slot->known, memory_order_relaxed);
-        if (!code || ((known ^ code) > 1 && !(known = classify((void *)code))))
+        if (!code || ((known ^ code) > 1 && !(known = classify(frame, (void *)code))))
             continue;
         found_user |= known & 1;
         // However deep the libraries go, the last place is kept for the user's line.
@@ -255,6 +282,9 @@ void python_describe(struct python_frame frame, struct python_place *place) {
     python_string(layout, FIELD(void *, frame.code, layout->code_name), place->function,
                   sizeof place->function);
     place->line = line_of(layout, frame);
+    if (slot_of(frame.code)->known == (uintptr_t)frame.code &&
+        strcmp(place->file, COMMAND_FILE) == 0)
+        memcpy(place->file, GENERATED_FILE, sizeof GENERATED_FILE);
 }
 
 bool python_is_in(const char *function, const char *file) {

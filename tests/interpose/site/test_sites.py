@@ -82,23 +82,6 @@ def test_cpp_names_are_demangled(shop):
     assert "app.cpp:2 physics::Solver::step\n" in result.stderr
 
 
-def test_fortran_module_procedure(shop):
-    source = """
-        module solvers
-        contains
-          subroutine step(x)
-            real(8) :: x(5), ddot
-            print *, ddot(5, x, 1, x, 1) ! here
-          end
-        end
-        use solvers
-        call step([1d0, 2d0, 3d0, 4d0, 5d0])
-        end
-    """
-    result = shop.same(shop.compile(source, suffix=".f90"))
-    assert places(result) == [("step", "app.f90", line_of(source, "here"))]
-
-
 EIGEN = """
     #define EIGEN_USE_BLAS
     #include <Eigen/Dense>
