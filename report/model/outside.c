@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/system.h"
+
 #define MOST_PLACES_SAVED 1000
 
 static void key_add_place(struct text *key, const struct place *place) {
@@ -98,4 +100,23 @@ flops_t audited_counted_flops(const struct profile *profile) {
     return profile->audit.is_partial || profile_warning(profile, "filtered")
                ? profile->audit.counted_flops
                : profile->total.flops;
+}
+
+// Cython writes "__pyx_pf_7package_6module_2name": each package and the module after its length,
+// and then perhaps a serial number. That looks like one more length, so the module's file tells
+// where they end.
+struct place plainly_named(struct place place) {
+    if (!place.function || !place.module || !starts_with(place.function, "__pyx_"))
+        return place;
+    const char *module = base_name(place.module);
+    size_t length = strcspn(module, ".");
+    struct number_text digits = as_integer(length);
+    const char *name = NULL;
+    for (const char *at = place.function; (at = strstr(at, digits.text)); at++) {
+        const char *word = at + strlen(digits.text);
+        if (at[-1] == '_' && strncmp(word, module, length) == 0 && word[length] == '_')
+            name = word + length + 1 + strspn(word + length + 1, "0123456789");
+    }
+    place.function = name && *name ? name : place.function;
+    return place;
 }

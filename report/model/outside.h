@@ -18,3 +18,6 @@ uint64_t sampled_cpu_nanoseconds(const struct profile *profile);
 
 // The total of the runs that were audited, before any filter.
 flops_t audited_counted_flops(const struct profile *profile);
+
+// The same place, with the name that a function of Cython has in its source.
+struct place plainly_named(struct place place);

@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "report/model/describe.h"
 #include "report/model/fortran.h"
+#include "report/model/outside.h"
 
 // Those of a site, then that of a shape, then those of a part.
 enum key {
@@ -226,8 +227,10 @@ static bool is_of_a_place(const struct condition *condition) {
 
 static bool place_matches(const struct condition *condition, const struct place *place,
                           struct filter *filter) {
-    struct profile_site site = {.place = *place, .routine = ""};
-    return subject_matches(condition, (struct subject){&site, NULL, NULL, &filter->scratch});
+    struct profile_site saved = {.place = *place, .routine = ""};
+    struct profile_site shown = {.place = plainly_named(*place), .routine = ""};
+    return subject_matches(condition, (struct subject){&saved, NULL, NULL, &filter->scratch}) ||
+           subject_matches(condition, (struct subject){&shown, NULL, NULL, &filter->scratch});
 }
 
 // Outside counted calls only places are known, so no other condition can be judged there. The line

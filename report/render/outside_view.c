@@ -59,6 +59,7 @@ unsigned split_steps(const struct split *split, int part, unsigned steps) {
 }
 
 static void add_row(struct arena *arena, struct list *rows, struct outside_row row) {
+    row.place = plainly_named(row.place);
     if (row.amount)
         list_push_copy(arena, rows, &row, sizeof row);
 }

@@ -54,8 +54,7 @@ static void add_time_split(struct text *out, const struct split *split, const st
     for (int part = 0; part < SPLIT_COUNT; part++) {
         words.length = 0;
         add_mark(&words, part, style);
-        text_format(&words, "%s ~%u%%%s", names[part], split_steps(split, part, 100),
-                    part == SPLIT_REST ? "" : " ");
+        text_format(&words, "%s ~%u%%", names[part], split_steps(split, part, 100));
         add_beside(out, &words, style);
     }
     text_add(out, "\n");

@@ -86,6 +86,22 @@ def test_table_is_short_and_elementwise_kernels_do_not_crowd_out_a_loop(shop):
     assert len(rows(report(shop, path, "--limit=10"))) == 11
 
 
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        ("__pyx_f_3pkg_5_fast_update", "update"),
+        ("__pyx_pf_3pkg_5_fast_4fast_dot", "fast_dot"),
+        ("__pyx_fuse_1__pyx_f_5_fast_5_fast_dot", "dot"),
+        ("__pyx_f_3pkg_5other_inlined", "__pyx_f_3pkg_5other_inlined"),
+    ],
+)
+def test_cython_functions_go_by_their_names_in_the_source(shop, symbol, name):
+    kernel = sampled(1, symbol, None, file=None, module="/pkg/_fast.abi3.so")
+    path = save(shop, "p.json", site(), unseen=unseen(kernel))
+    for spelling in (symbol, name):
+        assert rows(report(shop, path, f"--filter=function={spelling}"))[0][2:] == ["_fast", name]
+
+
 def test_audit_stands_beside_the_total(shop):
     path = save(shop, "p.json", site(), cpu_seconds=9, audit={**AUDIT, "undecoded_instructions": 1234})  # fmt: skip
     text = report(shop, path)
