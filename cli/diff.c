@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "cli/files.h"
+#include "report/model/transposes.h"
 #include "report/model/verdict.h"
 #include "report/offline/compare.h"
 #include "report/render/formats.h"
@@ -89,7 +90,7 @@ static void fill_change(struct text *cells, const struct change *change) {
     text_add(&cells[CALLS], as_grouped(site->tally.calls).text);
     text_add_printable(&cells[ROUTINE], site->routine);
     text_add(&cells[PASS], direction_name(site->direction) ?: "");
-    if (is_pair && strcmp(main_shape(before) ?: "", main_shape(after) ?: "") != 0) {
+    if (is_pair && main_shapes_differ(cells->arena, before, after)) {
         shapes_describe(&cells[SHAPE], before);
         text_add(&cells[SHAPE], " to ");
     }

@@ -6,6 +6,7 @@
 #include "cli/cli.h"
 #include "cli/files.h"
 #include "report/collect/ranks.h"
+#include "report/model/transposes.h"
 #include "report/offline/filter.h"
 #include "report/offline/load.h"
 #include "report/render/formats.h"
@@ -171,6 +172,7 @@ int command_report(int argc, char **argv) {
             return complain("%s has no single calls to show. Record them with: flopspy run --trace",
                             argv[i]);
     }
+    drop_untold_transposes(&profile);
     profile_finish(&profile);
     if (profile.is_merge) {
         ranks_check(&profile);

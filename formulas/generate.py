@@ -11,12 +11,13 @@ PLACEHOLDERS = {"SIZE": "%d", "WIDTH": "%d", "OPTION": "%c", "INDEX": "%o", "SIG
 
 
 def shape(formula: table.Formula) -> str:
+    transposes = ["%t"] if formula.transposes else []
     if formula.batching == "GROUPED":
-        return "groups=%d batch=%d"
+        return " ".join(["groups=%d", "batch=%d", *transposes])
     words = [f"{p.name}={PLACEHOLDERS[table.kind(p)]}" for p in formula.parameters]
     if words in (["m=%d", "n=%d"], ["n=%d", "n=%d"], ["m=%d", "n=%d", "k=%d"]):
         words = ["x".join("%d" for _ in words)]
-    return " ".join(words + (["batch=%d"] if formula.batching == "STRIDED" else []))
+    return " ".join(words + (["batch=%d"] if formula.batching == "STRIDED" else []) + transposes)
 
 
 def name_index(routines: list[table.Routine]) -> dict[int, int]:
@@ -44,7 +45,7 @@ def formula_source(formulas: list[table.Formula]) -> Iterator[str]:
         kinds = ", ".join(f"ARGUMENT_{table.kind(p)}" for p in f.parameters) or "0"
         yield (
             f'    {{{function}, "{shape(f)}", {len(f.parameters)}, {{{kinds}}}, '
-            f"ACCURACY_{f.accuracy}, {int(f.lapack)}}},"
+            f"ACCURACY_{f.accuracy}, {int(f.lapack)}, {len(f.transposes)}}},"
         )
     yield "};"
 

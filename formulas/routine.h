@@ -7,6 +7,7 @@
 #include "formulas/operations.h"
 
 #define FORMULA_MAX_ARGUMENTS 6
+#define FORMULA_MAX_TRANSPOSES 2
 #define ROUTINE_NAME_SIZE 32
 
 // The shape of work that a program declares with add_flops.
@@ -18,22 +19,31 @@ enum accuracy { ACCURACY_EXACT, ACCURACY_ESTIMATE, ACCURACY_LOWER_BOUND };
 enum direction { DIRECTION_NONE, DIRECTION_FORWARD, DIRECTION_BACKWARD };
 
 enum argument_kind {
-    ARGUMENT_SIZE,   // the call does nothing unless it is positive
-    ARGUMENT_WIDTH,  // of a band, or another size that may be zero
-    ARGUMENT_OPTION, // an upper-case letter
-    ARGUMENT_INDEX,  // of an eigenvalue; zero unless the option before it is 'I'
-    ARGUMENT_SIGN,   // of a real scalar: '+' if it is positive, or else '0'
+    ARGUMENT_SIZE,      // the call does nothing unless it is positive
+    ARGUMENT_WIDTH,     // of a band, or another size that may be zero
+    ARGUMENT_OPTION,    // an upper-case letter
+    ARGUMENT_INDEX,     // of an eigenvalue; zero unless the option before it is 'I'
+    ARGUMENT_SIGN,      // of a real scalar: '+' if it is positive, or else '0'
+    ARGUMENT_TRANSPOSE, // of an operand. No formula takes it, but the shape shows it.
 };
 
 struct formula {
     struct operations (*count)(const int64_t *arguments); // NULL for a lower bound
-    // How a shape reads: %d is a size, %c an option, and a word with %o is left out when zero.
-    char shape[48];
+    // How a shape reads: %d is a size, %c an option, and %t what shape_transposes() gives. A word
+    // with %o or %t is left out when zero.
+    char shape[52];
     uint8_t argument_count;
     uint8_t kinds[FORMULA_MAX_ARGUMENTS];
     uint8_t accuracy;
     bool lapack;
+    uint8_t transpose_count;
 };
+
+// The letters of a call's transposes as one of its sizes, which is zero if none is transposed.
+// `second` is zero if only one operand can be.
+static inline int64_t shape_transposes(uint8_t first, uint8_t second) {
+    return first == 'N' && (second == 'N' || !second) ? 0 : first | second << 8;
+}
 
 struct data_type {
     char name[15];

@@ -18,7 +18,7 @@ In C, `layout` is present and `info` is not. A mark before an argument says how 
 +  present only in that form
 
 `batch_size` makes a strided batch, `group_count` and `group_size` a grouped one, and -1 for
-`lwork` or its like a workspace query.
+`lwork` or its like a workspace query. `trans` and its like are shown at the end of a shape.
 """
 
 from __future__ import annotations
@@ -39,6 +39,7 @@ TYPE_OF_LETTER = {
 }
 MAY_BE_ZERO = {"kl", "ku", "kd", "ka", "kb", "l", "p", "ncc"}
 EIGENVALUE_INDICES = {"il", "iu"}
+TRANSPOSES = {"trans", "transa", "transb", "trana", "tranb"}
 
 
 class Argument(NamedTuple):
@@ -52,6 +53,7 @@ class Formula(NamedTuple):
     accuracy: str
     batching: str
     lapack: bool
+    transposes: tuple[str, ...]
 
 
 class Routine(NamedTuple):
@@ -98,6 +100,7 @@ def parse_formula(text: str, arguments: tuple[Argument, ...], lapack: bool) -> F
         accuracy="LOWER_BOUND" if inner else "ESTIMATE" if match[1] else "EXACT",
         batching="GROUPED" if "group_count" in by_name else batching,
         lapack=lapack,
+        transposes=tuple(a.name for a in arguments if a.mark == "'" and a.name in TRANSPOSES),
     )
 
 

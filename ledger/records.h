@@ -33,7 +33,7 @@ struct library_key {
 struct routine_key {
     ledger_ref name;
     ledger_ref type;
-    ledger_ref shape;  // how its sizes read: %d a size, %c an option, %o left out when zero
+    ledger_ref shape;  // how its sizes read; see struct formula
     ledger_ref device; // a GPU's name, or none
     uint8_t accuracy;
     uint8_t direction;

@@ -19,6 +19,7 @@ report_sources = files(
   'model/processor.c',
   'model/profile.c',
   'model/symbols.c',
+  'model/transposes.c',
   'model/verdict.c',
   'publish/part_file.c',
   'publish/publish.c',

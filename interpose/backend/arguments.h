@@ -12,7 +12,8 @@ struct arguments {
     const struct call_frame *frame;
     const struct formula *formula;
     const uint8_t *positions; // of the formula's arguments
-    uint8_t batch_size;       // or a group's size; or NO_WORD
+    const uint8_t *transposes;
+    uint8_t batch_size;     // or a group's size; or NO_WORD
     uint8_t group_count;    // NO_WORD unless each argument is an array, with a value for each group
     uint8_t words_left_out; // before the first, as by an interface that takes no handle
     bool is_by_reference;
@@ -44,6 +45,15 @@ static inline int64_t argument_as_passed(const struct arguments *arguments, int 
     return kind == ARGUMENT_OPTION || kind == ARGUMENT_SIGN
                ? arguments->read_other(arguments, kind, position, group)
                : argument_integer(arguments, position, group);
+}
+
+// The low byte tells an enum's values apart.
+static inline uint8_t transpose_as_passed(const struct arguments *arguments, int number,
+                                          int64_t group) {
+    return number < arguments->formula->transpose_count
+               ? (uint8_t)arguments->read_other(arguments, ARGUMENT_TRANSPOSE,
+                                                arguments->transposes[number], group)
+               : 0;
 }
 
 // Fills in the operation's shape, sizes, accuracy, FLOPs and quick key.

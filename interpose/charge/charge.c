@@ -146,17 +146,17 @@ static uintptr_t python_caller(uint64_t stack_hash, uintptr_t caller) {
 }
 
 static void remember_for_wrapper(const struct call *call, uintptr_t caller) {
-    INVARIANT(run.chain.depth == 1 && call->operation.size_count <= QUICK_KEY_SIZE);
+    INVARIANT(run.chain.depth == 1 && call->operation.quick_key_size <= QUICK_KEY_SIZE);
     struct account *account = account_of_thread(0);
     struct quick_entry *entry =
         quick_entry_for(account_table(account, call->context), caller, call->operation.quick_key,
-                        call->operation.size_count);
+                        call->operation.quick_key_size, call->operation.quick_transposes);
     *entry = (struct quick_entry){.caller = caller,
                                   .binding = call->binding,
                                   .flops = (uint64_t)call->operation.flops,
                                   .row = call->rows[0],
                                   .lease = &account->seat->lease};
-    for (int i = 0; i < call->operation.size_count; i++)
+    for (int i = 0; i < call->operation.quick_key_size; i++)
         entry->key[i] = call->operation.quick_key[i];
 }
 
@@ -168,7 +168,7 @@ static bool plan_timing(const struct call *call, uintptr_t caller) {
     if (call->operation.bulk >= BIG_CALL_FLOPS || call->operation.bulk >= run.stacks_from ||
         !call->operation.flops || row->calls <= CALLS_ALWAYS_TIMED || call->traced_at)
         return true;
-    if (call->operation.has_quick_key && !call->operation.direction && run.chain.depth == 1 &&
+    if (call->operation.quick_key_size && !call->operation.direction && run.chain.depth == 1 &&
         row->unit == call->operation.flops && !thread.origin)
         remember_for_wrapper(
             call, call->stack.has_python ? python_caller(call->stack.python.hash, caller) : caller);
@@ -207,7 +207,7 @@ static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
     if (call->traced_at)
         call->traced_at = call->started ?: clock_now();
     if (run.is_sampled && call->binding && !enclosing)
-        marks_enter(call->started ?: call->operation.has_quick_key ? 0 : clock_now());
+        marks_enter(call->started ?: call->operation.quick_key_size ? 0 : clock_now());
 }
 
 static void trace(const struct call *call, uint64_t elapsed) {
@@ -269,12 +269,12 @@ void call_run(struct call *call, struct call_frame *frame) {
 
 // The steps of quick_wrapper.inc.
 bool call_repeat_from_python(const struct binding *binding, struct call_frame *frame,
-                             const int64_t *key, int count) {
+                             const int64_t *key, int count, const uint8_t *transposes) {
     ABANDON_CALL_ON_UNWIND();
     nesting_guard(frame);
     atomic_signal_fence(memory_order_seq_cst);
     uintptr_t caller = python_caller(python_stack_hash(&thread.accounts[0]->python), frame->caller);
-    const struct quick_entry *entry = quick_entry_for(thread.quick, caller, key, count);
+    const struct quick_entry *entry = quick_entry_for(thread.quick, caller, key, count, transposes);
     bool is_known = PEEK(entry->caller) == caller && entry->binding == binding;
     for (int i = 0; i < count; i++)
         is_known &= entry->key[i] == key[i];

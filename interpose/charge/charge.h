@@ -22,7 +22,7 @@ void call_run(struct call *call, struct call_frame *frame);
 
 // Does the same on the hot path, if the call is like an earlier one from the same Python line.
 bool call_repeat_from_python(const struct binding *binding, struct call_frame *frame,
-                             const int64_t *key, int count);
+                             const int64_t *key, int count, const uint8_t *transposes);
 
 // Charges work that the program says it does.
 void call_declare(struct call *call, uintptr_t caller);

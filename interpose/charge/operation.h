@@ -13,9 +13,8 @@ struct operation {
     // be, if it comes with a hash.
     const char *routine;
     uint64_t name_hash;
-    const char *type; // such as "float64", or NULL
-    const char
-        *shape; // how the sizes read: %d a size, %c an option, a word with %o only if not zero
+    const char *type;  // such as "float64", or NULL
+    const char *shape; // how the sizes read; see struct formula
     int size_count;
     enum accuracy accuracy;
     enum direction direction;
@@ -23,7 +22,8 @@ struct operation {
     flops_t flops;    // zero for a lower bound, which is charged the calls inside it
     flops_t bulk;     // the FLOPs that it looks like, which decide whether to time and unwind it
     bool is_operator; // of a framework, whose dispatcher is its direct caller
-    bool has_quick_key;
+    uint8_t quick_key_size;                           // zero if it has no hot path
+    uint8_t quick_transposes[FORMULA_MAX_TRANSPOSES]; // the low byte of each, as it was passed
 
     // On a GPU, the host only starts the work, so it is not timed.
     bool is_on_gpu;

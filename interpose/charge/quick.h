@@ -6,6 +6,7 @@
 #define QUICK_BITS 8
 #define QUICK_KEY_SIZE 3
 #define QUICK_MULTIPLIER 0x61c88647
+#define QUICK_ROTATION 2
 
 // One small call in this many leaves the hot path to be timed.
 #define SAMPLE_PERIOD 512
@@ -58,12 +59,20 @@ _Static_assert(offsetof(struct quick_entry, caller) == ENTRY_CALLER &&
                    offsetof(struct row, calls) == ROW_CALLS,
                "the wrappers know this layout");
 
+// An entry holds no transposes, and none are compared. They choose its place instead: calls that
+// differ in nothing else never share one. With two transposes, that rests on the rotation, which
+// turns no difference between two valid letters, or two values of CBLAS's enum, into another.
 static inline struct quick_entry *quick_entry_for(struct quick_entry *table, uintptr_t caller,
-                                                  const int64_t *key, int count) {
+                                                  const int64_t *key, int count,
+                                                  const uint8_t *transposes) {
     uint32_t mixed = (uint32_t)caller;
     for (int i = 0; i < count; i++)
         mixed = mixed * 8 + (uint32_t)key[i];
-    return &table[mixed * QUICK_MULTIPLIER >> (32 - QUICK_BITS)];
+    _Static_assert(QUICK_BITS == 8, "a place is one byte");
+    uint8_t place = (mixed * QUICK_MULTIPLIER >> (32 - QUICK_BITS)) ^ transposes[0];
+    if (transposes[1])
+        place = (place >> QUICK_ROTATION | place << (QUICK_BITS - QUICK_ROTATION)) ^ transposes[1];
+    return &table[place];
 }
 
 #endif

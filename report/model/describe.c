@@ -6,6 +6,10 @@
 
 #define LONGEST_FUNCTION_SHOWN 60
 
+static void add_letter(struct text *text, int64_t code) {
+    text_format(text, "%c", code > ' ' && code < 0x7f ? (int)code : '?');
+}
+
 void shape_describe(struct text *text, const char *description, const int64_t *sizes, int count) {
     size_t word = text->length;
     for (const char *c = description; *c; c++) {
@@ -17,10 +21,13 @@ void shape_describe(struct text *text, const char *description, const int64_t *s
         int64_t size = *sizes++;
         count--;
         if (*++c == 'c') {
-            text_format(text, "%c", size > ' ' && size < 0x7f ? (int)size : '?');
-        } else if (*c == 'o' && size == 0) {
+            add_letter(text, size);
+        } else if ((*c == 'o' || *c == 't') && size == 0) {
             text->length = word;
             text_add(text, "");
+        } else if (*c == 't') {
+            for (uint16_t letters = (uint16_t)size; letters; letters >>= 8)
+                add_letter(text, letters & 0xff);
         } else {
             text_format(text, "%" PRId64, size);
         }

@@ -4,6 +4,7 @@
 #include "report/model/describe.h"
 #include "report/model/groups.h"
 #include "report/model/peak.h"
+#include "report/model/transposes.h"
 #include "settings/settings.h"
 
 #define MOST_HINTS 4
@@ -154,7 +155,8 @@ static void hint_under_roof(struct hinter *hinter, const struct profile_site *si
                             const struct profile_shape *shape) {
     const struct profile *profile = hinter->profile;
     // A GPU's time is known only for the whole site.
-    struct tally tally = site->device && site->shapes.count == 1 ? site->on_device : shape->tally;
+    bool is_whole_site = shape->tally.calls == site->tally.calls;
+    struct tally tally = site->device && is_whole_site ? site->on_device : shape->tally;
     const struct profile_library *library = NULL;
     if (!matters(profile, tally.nanoseconds) || tally.flops / BIG_CALL_FLOPS < tally.calls ||
         !can_reach_roof(site) || unoptimised_part(hinter, site, &library).calls)
@@ -176,6 +178,24 @@ static void hint_under_roof(struct hinter *hinter, const struct profile_site *si
     add_hint(hinter, (struct hint){"under_roof", text_string(&text), site, tally.nanoseconds});
 }
 
+// Calls that are too few in each of their transposes may be enough together.
+static void hint_shapes(struct hinter *hinter, const struct profile_site *site,
+                        void (*hint)(struct hinter *, const struct profile_site *,
+                                     const struct profile_shape *)) {
+    size_t count = hinter->hints.count;
+    LIST_FOR_EACH(struct profile_shape, shape, site->shapes) {
+        if (shape->text)
+            hint(hinter, site, shape);
+    }
+    if (hinter->hints.count > count)
+        return;
+    struct list sums = shapes_by_sizes(hinter->profile->arena, site);
+    LIST_FOR_EACH(struct profile_shape, sum, sums) {
+        if (sum->text && sums.count < site->shapes.count)
+            hint(hinter, site, sum);
+    }
+}
+
 static bool is_weightier(const void *a, const void *b) {
     return ((const struct hint *)a)->nanoseconds > ((const struct hint *)b)->nanoseconds;
 }
@@ -188,13 +208,11 @@ struct list hints_for(const struct profile *profile) {
     }
     hint_reference_blas(&hinter);
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
-        LIST_FOR_EACH(struct profile_shape, shape, site->shapes) {
-            // Declared work has no type, and no time.
-            if (!shape->text || !site->type)
-                continue;
-            hint_tiny_calls(&hinter, site, shape);
-            hint_under_roof(&hinter, site, shape);
-        }
+        // Declared work has no type, and no time.
+        if (!site->type)
+            continue;
+        hint_shapes(&hinter, site, hint_tiny_calls);
+        hint_shapes(&hinter, site, hint_under_roof);
     }
     list_sort(profile->arena, &hinter.hints, is_weightier);
     hinter.hints.count = hinter.hints.count < MOST_HINTS ? hinter.hints.count : MOST_HINTS;

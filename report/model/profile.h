@@ -87,6 +87,7 @@ struct profile_site {
     struct tally on_device; // the calls whose kernels were timed, and their time
     enum accuracy accuracy;
     bool time_sampled;
+    bool lacks_transposes; // some of its shapes were saved without them
     struct list shapes;
     struct list stacks;
     struct list parts;

@@ -5,6 +5,7 @@
 #include "ledger/warnings.h"
 #include "report/model/describe.h"
 #include "report/model/fortran.h"
+#include "report/model/transposes.h"
 #include "report/model/verdict.h"
 #include "report/offline/filter.h"
 
@@ -47,12 +48,12 @@ static uint64_t hash_text(uint64_t hash, const char *text) {
 }
 
 // Checkouts lie in different folders, so only a file's name counts.
-static struct traits traits_of(const struct profile_site *site) {
+static struct traits traits_of(struct arena *arena, const struct profile_site *site) {
     const struct place *place = &site->place;
     return (struct traits){
         hash_text(hash_text(site->direction, site->routine), site->type),
         hash_text(hash_text(0, base_name(place->file ?: place->module ?: "")), fortran_bare_name(place->function)),
-        place->line ?: place->offset, hash_text(0, main_shape(site)), site->tally.flops};
+        place->line ?: place->offset, hash_text(0, main_sizes(arena, site)), site->tally.flops};
 }
 
 static bool is_earlier(const void *a, const void *b) {
@@ -64,7 +65,7 @@ static struct list candidates_of(struct arena *arena, const struct profile *prof
     struct candidate *all = arena_allocate(arena, profile->sites.count * sizeof *all);
     for (size_t i = 0; all && i < profile->sites.count; i++) {
         all[i].site = profile->sites.items[i];
-        all[i].traits = traits_of(all[i].site);
+        all[i].traits = traits_of(arena, all[i].site);
         list_push(arena, &candidates, &all[i]);
     }
     list_sort(arena, &candidates, is_earlier);

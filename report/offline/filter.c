@@ -6,6 +6,7 @@
 #include "report/model/describe.h"
 #include "report/model/fortran.h"
 #include "report/model/outside.h"
+#include "report/model/transposes.h"
 
 // Those of a site, then that of a shape, then those of a part.
 enum key {
@@ -84,6 +85,21 @@ static bool region_matches(const char *pattern, struct subject subject) {
     return false;
 }
 
+// Sizes alone find all their transposes, and N or NN after them the calls that have none.
+static bool shape_matches(const char *pattern, struct subject subject) {
+    struct text *sizes = subject.scratch;
+    sizes->length = 0;
+    text_add_bytes(sizes, subject.shape, shape_sizes_length(subject.shape));
+    if (matches(pattern, subject.shape) || matches(pattern, text_string(sizes)))
+        return true;
+    const char *letters = strrchr(pattern, ' ');
+    if (!letters || has_transposes(subject.shape) ||
+        (strcasecmp(letters, " N") != 0 && strcasecmp(letters, " NN") != 0))
+        return false;
+    text_add(sizes, letters);
+    return matches(pattern, text_string(sizes));
+}
+
 static bool process_matches(const char *pattern, const struct profile_process *process) {
     return process && (matches(pattern, as_integer(process->pid).text) ||
                        matches(pattern, process->host) || matches(pattern, process->command) ||
@@ -129,7 +145,7 @@ static bool subject_matches(const struct condition *condition, struct subject su
     case DEVICE:
         return matches(pattern, site->device ?: "cpu");
     case SHAPE:
-        return matches(pattern, subject.shape);
+        return subject.shape && shape_matches(pattern, subject);
     case LIBRARY:
         return library && (matches(pattern, library->name) || path_matches(pattern, library->path));
     case REGION:

@@ -1,6 +1,7 @@
 #include "report/offline/load.h"
 
 #include "base/system.h"
+#include "report/model/transposes.h"
 #include "report/offline/loader.h"
 
 // Far more than a run can record.
@@ -81,6 +82,15 @@ static void load_parts(struct loader *loader, struct profile_site *site, const s
         reject(loader, "parts");
 }
 
+static bool shows_transposes(struct loader *loader, const struct json *site) {
+    JSON_FOR_EACH(each, optional(loader, site, "shapes", JSON_ARRAY)) {
+        const struct json *shape = optional(loader, each, "shape", JSON_STRING);
+        if (shape && has_transposes(shape->text))
+            return true;
+    }
+    return false;
+}
+
 static void load_site(struct loader *loader, const struct json *saved, struct tally *total) {
     const struct json *routine = required(loader, saved, "routine", JSON_STRING);
     const struct json *gpu = optional(loader, saved, "gpu", JSON_OBJECT);
@@ -111,6 +121,7 @@ static void load_site(struct loader *loader, const struct json *saved, struct ta
         bool bound = strcmp(accuracy, accuracy_name(ACCURACY_LOWER_BOUND)) == 0;
         site->accuracy = bound ? ACCURACY_LOWER_BOUND : ACCURACY_ESTIMATE;
     }
+    site->lacks_transposes |= !loader->tells_transposes && !shows_transposes(loader, saved);
     load_details(loader, site, saved, "shapes", load_shape, tally.flops);
     load_details(loader, site, saved, "stacks", load_stack, tally.flops);
 }
@@ -235,6 +246,7 @@ const char *profile_load(struct profile *profile, const struct text *saved, bool
     }
     if (version == 0)
         reject(&loader, "version");
+    loader.tells_transposes = truth_of(optional(&loader, root, "transposes", JSON_BOOLEAN));
     load_run(&loader, root, is_first);
     load_outside(&loader, root, is_first);
     struct tally total = load_lists(&loader, root);

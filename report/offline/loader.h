@@ -17,6 +17,7 @@ struct loader {
     struct list regions;
     struct list processes;
     struct list sites;
+    bool tells_transposes;
     const char *bad_field; // the first that is missing or of the wrong kind
 };
 

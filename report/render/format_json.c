@@ -3,6 +3,7 @@
 #include "base/json_writer.h"
 #include "report/model/hints.h"
 #include "report/model/outside.h"
+#include "report/model/transposes.h"
 #include "report/render/formats.h"
 
 static void put_tally(struct text *out, const char *before, struct tally tally) {
@@ -292,6 +293,7 @@ void format_json(struct text *out, const struct profile *profile,
     put_list(out, 2, "libraries", profile->libraries, put_library);
     put_list(out, 2, "processes", profile->processes, put_process);
     put_list(out, 2, "regions", profile->regions, put_region);
+    put_flag(out, ",\n  ", "transposes", tells_transposes(profile));
     put_list(out, 2, "sites", profile->sites, put_site);
     put_list(out, 2, "frames", profile->frames, put_frame);
     put_list(out, 2, "timeline", profile->timeline, put_point);

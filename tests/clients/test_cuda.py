@@ -93,6 +93,21 @@ def test_lt_with_real_layouts(shop, how):
     assert (result.warnings, grouped.warnings, grouped.flops) == ([], ["blind_spot"], 30 * G)
 
 
+def test_shapes_tell_transposes(shop):
+    body = """
+        cublasSgemm(HANDLE(0), CUBLAS_OP_C, CUBLAS_OP_N, 10, 20, 30, 0, 0, 30, 0, 30, 0, 0, 10);
+        cublasSgemm(HANDLE(0), CUBLAS_OP_N, CUBLAS_OP_N, 10, 20, 30, 0, 0, 10, 0, 30, 0, 0, 10);
+        cublasLtMatmulDesc_t o; cublasLtMatrixLayout_t a, d;
+        cublasLtMatmulDescCreate(&o, CUBLAS_COMPUTE_32F, CUDA_R_32F);
+        cublasLtMatrixLayoutCreate(&a, CUDA_R_32F, 10, 30, 10);
+        cublasLtMatrixLayoutCreate(&d, CUDA_R_32F, 10, 20, 10);
+        cublasLtMatmulDescSetAttribute(o, CUBLASLT_MATMUL_DESC_TRANSB, &(int){CUBLAS_OP_T}, 4);
+        cublasLtMatmul(0, o, ON_DEVICE, ON_DEVICE, a, ON_DEVICE, 0, ON_DEVICE, ON_DEVICE, d, ON_DEVICE, d, 0, 0, 0, STREAM);
+    """
+    rows = by_line(shop.same(main(shop, body, LT)), "shapes")
+    assert [shapes[0]["shape"] for _, shapes in rows] == ["10x20x30 CN", "10x20x30", "10x20x30 NT"]
+
+
 @BOTH_WAYS
 def test_classic_cudnn_with_real_descriptors(shop, how):
     body = """

@@ -63,6 +63,7 @@ static inline struct reader reader_of(const struct binding *binding,
     struct arguments arguments = {.frame = frame,
                                   .formula = routine_formula(routine),
                                   .positions = signature->arguments,
+                                  .transposes = signature->transposes,
                                   .batch_size = signature->batch_size,
                                   .group_count = signature->group_count,
                                   .is_by_reference = is_fortran(form),
@@ -81,9 +82,9 @@ static bool is_workspace_query(const struct reader *reader) {
 }
 
 // Without a formula, a call is taken to be as big as a factorisation of its size.
-static flops_t guess_bulk(const struct operation *operation) {
-    flops_t n = operation->size_count ? (flops_t)operation->sizes[operation->size_count - 1] : 1;
-    return flops_multiply(n * n, operation->size_count ? (flops_t)operation->sizes[0] : 1);
+static flops_t guess_bulk(const int64_t *sizes, int count) {
+    flops_t n = count ? (flops_t)sizes[count - 1] : 1;
+    return flops_multiply(n * n, count ? (flops_t)sizes[0] : 1);
 }
 
 // NumPy and Julia test their BLAS as they start. Were that counted, a run that has counted nothing
@@ -106,11 +107,11 @@ static inline enum answer describe(const struct binding *binding, const struct c
     arguments_price(&reader.arguments, operation);
     operation->routine = reader.routine->name;
     operation->type = data_types[reader.routine->type].name;
-    operation->has_quick_key = reader.signature->wrapper;
+    operation->quick_key_size = reader.signature->wrapper ? formula->argument_count : 0;
     if (!formula->count && !formula_has_work(formula, operation->sizes))
         return ANSWER_NO_WORK;
     if (!formula->count)
-        operation->bulk = guess_bulk(operation);
+        operation->bulk = guess_bulk(operation->sizes, formula->argument_count);
     return is_self_test(operation, frame->caller) ? ANSWER_NO_WORK : ANSWER_COUNT;
 }
 
@@ -128,7 +129,11 @@ __attribute__((noinline)) static void *on_call_under_python(struct binding *bind
     int count = reader.arguments.formula->argument_count;
     for (int i = 0; i < count; i++)
         key[i] = argument_as_passed(&reader.arguments, i, NO_GROUP);
-    return call_repeat_from_python(binding, frame, key, count) ? NULL : on_call(binding, frame);
+    uint8_t transposes[] = {transpose_as_passed(&reader.arguments, 0, NO_GROUP),
+                            transpose_as_passed(&reader.arguments, 1, NO_GROUP)};
+    return call_repeat_from_python(binding, frame, key, count, transposes)
+               ? NULL
+               : on_call(binding, frame);
 }
 
 // For a routine that has a wrapper, which has not known the call.

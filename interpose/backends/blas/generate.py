@@ -18,6 +18,7 @@ class Wrapper(NamedTuple):
     words: int
     by_reference: bool
     key: tuple[tuple[int, bool], ...]  # each value's word, and whether it is an option
+    transposes: tuple[int, ...]  # their words
 
 
 def is_word(routine: table.Routine, argument: table.Argument, form: str) -> bool:
@@ -61,11 +62,14 @@ def signature(routine: table.Routine, form: str, wrappers: dict[Wrapper, int]) -
         position |= {name: index for index, name in enumerate(floating)}
     key = tuple((position[p.name], p.mark == "'") for p in formula.parameters)
     quick = not formula.lapack and formula.batching == "NONE" and 0 < len(key) <= QUICK_KEY_SIZE
-    wrapper = wrappers.setdefault(Wrapper(words, fortran, key), len(wrappers) + 1) if quick else 0
+    transposes = tuple(position[name] for name in formula.transposes)
+    needed = Wrapper(words, fortran, key, transposes)
+    wrapper = wrappers.setdefault(needed, len(wrappers) + 1) if quick else 0
     members = {
         "words": words,
         "declared_words": len(names),
         "arguments": braced((word for word, _ in key), 6),
+        "transposes": braced(transposes, 2),
         "batch_size": position.get("batch_size", position.get("group_size", NO_WORD)),
         "group_count": position.get("group_count", NO_WORD),
         "queries": braced((position[name] for name in names if name in WORKSPACE_SIZES), 3),
@@ -86,7 +90,9 @@ def wrapper_source(wrappers: list[Wrapper]) -> Iterator[str]:
                 for word, is_option in wrapper.key
             )
             name = f"wrapper_{number}_{integer_bytes}"
-            yield f"quick_wrapper {name}, {wrapper.words}, {int(wrapper.by_reference)}, {keys}"
+            first, second = (*wrapper.transposes, -1, -1)[:2]
+            head = f"{name}, {wrapper.words}, {int(wrapper.by_reference)}"
+            yield f"quick_wrapper {head}, {first}, {second}, {keys}"
     yield '.section .data.rel.ro, "aw"\n.p2align 3\n.globl wrappers\n.hidden wrappers'
     yield "wrappers: .quad 0, 0"
     yield from (f".quad wrapper_{n}_4, wrapper_{n}_8" for n in range(len(wrappers)))

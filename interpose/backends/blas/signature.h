@@ -21,6 +21,7 @@ struct signature {
     uint8_t declared_words;
     // The formula's. In C, a sign's place is among the floating-point values.
     uint8_t arguments[FORMULA_MAX_ARGUMENTS];
+    uint8_t transposes[FORMULA_MAX_TRANSPOSES];
     uint8_t batch_size; // or group_size
     uint8_t group_count;
     uint8_t queries[MAX_QUERY_WORDS]; // sizes of workspace, where -1 only asks how much is needed

@@ -20,8 +20,10 @@ struct reader {
 // An enum or a character, as LAPACK's letter.
 static int64_t read_option(const struct arguments *arguments, enum argument_kind kind, int position,
                            int64_t group) {
-    (void)kind, (void)group;
-    int32_t value = (int32_t)argument_word(arguments, position);
+    uintptr_t word = argument_word(arguments, position);
+    int32_t value = group == NO_GROUP ? (int32_t)word : ((const int32_t *)word)[group];
+    if (kind == ARGUMENT_TRANSPOSE)
+        return cuda_transpose(value);
     if (position == ((const struct reader *)arguments)->side)
         return value == NV_CUBLAS_SIDE_LEFT ? 'L' : 'R';
     switch (value) {
@@ -44,6 +46,8 @@ static bool lacks_array(const struct arguments *arguments) {
     bool lacks = !argument_word(arguments, arguments->batch_size);
     for (int i = 0; i < arguments->formula->argument_count; i++)
         lacks |= !argument_word(arguments, arguments->positions[i]);
+    for (int i = 0; i < arguments->formula->transpose_count; i++)
+        lacks |= !argument_word(arguments, arguments->transposes[i]);
     return lacks;
 }
 
@@ -59,6 +63,7 @@ static enum answer describe(const struct binding *binding, const struct call_fra
     struct reader reader = {{.frame = frame,
                              .formula = routine_formula(routine),
                              .positions = signature->arguments,
+                             .transposes = signature->transposes,
                              .batch_size = signature->batch_size ?: NO_WORD,
                              .group_count = signature->group_count ?: NO_WORD,
                              .words_left_out = api == API_LEGACY,

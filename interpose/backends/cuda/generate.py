@@ -25,11 +25,13 @@ def source(routines: list[table.Routine]) -> Iterator[str]:
     for number, routine in ((n, r) for n, r in enumerate(routines) if r.is_on_gpu):
         words = {name: index for index, name in enumerate(declared_words(routine))}
         arguments = ", ".join(str(words[p.name]) for p in routine.formula.parameters) or "0"
+        transposes = ", ".join(str(words[name]) for name in routine.formula.transposes) or "0"
         words.setdefault("batch_size", words.get("group_size", 0))
         rest = [words.get(n, 0) for n in ("side", "batch_size", "group_count", "type", "compute")]
         rest += [int(has_legacy_form(routine)), int(is_wide(routine))]
         count = len(declared_words(routine))
-        yield f"    [{number}] = {{{count}, {{{arguments}}}, {', '.join(map(str, rest))}}},"
+        places = f"{{{arguments}}}, {{{transposes}}}"
+        yield f"    [{number}] = {{{count}, {places}, {', '.join(map(str, rest))}}},"
     yield "};"
 
 

@@ -24,7 +24,8 @@ enum answer describe_lt_matmul(const struct binding *binding, const struct call_
     if (!descriptor || !a || !d)
         return ANSWER_PASS_ON;
     struct product product = {0};
-    int32_t transposed = 0;
+    int32_t transposed = NV_CUBLAS_OP_N;
+    int32_t b_transposed = NV_CUBLAS_OP_N;
     int32_t compute_type = NO_COMPUTE_TYPE;
     int32_t data_type = -1;
     int32_t batch = 0;
@@ -38,6 +39,7 @@ enum answer describe_lt_matmul(const struct binding *binding, const struct call_
                    LAYOUT(d, NV_CUBLASLT_MATRIX_LAYOUT_ROWS, &product.m) &&
                    LAYOUT(d, NV_CUBLASLT_MATRIX_LAYOUT_COLS, &product.n) &&
                    LAYOUT(d, NV_CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batch);
+    (void)OPERATION(NV_CUBLASLT_MATMUL_DESC_TRANSB, &b_transposed);
     int32_t mode = 0;
     if (batch > 1 || !product.m)
         (void)LAYOUT(d, NV_CUBLASLT_MATRIX_LAYOUT_BATCH_MODE, &mode);
@@ -48,6 +50,9 @@ enum answer describe_lt_matmul(const struct binding *binding, const struct call_
 
     const char *type = cuda_type(data_type);
     describe_product(operation, "cublasLtMatmul", product);
+    operation->shape = "%dx%dx%d batch=%o %t";
+    operation->sizes[operation->size_count++] =
+        shape_transposes(cuda_transpose(transposed), cuda_transpose(b_transposed));
     operation->flops = flops_multiply(operation->flops, is_complex(type) ? 4 : 1);
     operation->type = type;
     operation->is_on_gpu = true;

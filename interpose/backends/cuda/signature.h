@@ -7,6 +7,7 @@
 struct gpu_signature {
     uint8_t words;
     uint8_t arguments[FORMULA_MAX_ARGUMENTS]; // the formula's
+    uint8_t transposes[FORMULA_MAX_TRANSPOSES];
     uint8_t side;
     uint8_t batch_size; // or group_size
     uint8_t group_count;

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "formulas/peaks.h"
+#include "interpose/backends/cuda/api.h"
 
 #define NO_COMPUTE_TYPE (-1)
 
@@ -23,3 +24,12 @@ enum precision precision_allowed(const char *device, enum precision asked);
 
 // Of a matrix product. These only permit a faster path; cuBLAS does not say whether it took it.
 enum precision product_precision(const char *type, int compute_type, int math_mode);
+
+// A cublasOperation_t as BLAS's letter. The legacy interface passes the letter itself.
+static inline uint8_t cuda_transpose(int32_t operation) {
+    static const uint8_t letters[] = {[NV_CUBLAS_OP_N] = 'N',
+                                      [NV_CUBLAS_OP_T] = 'T',
+                                      [NV_CUBLAS_OP_C] = 'C',
+                                      [NV_CUBLAS_OP_CONJG] = 'R'};
+    return (uint32_t)operation < sizeof letters ? letters[operation] : (uint8_t)operation;
+}

@@ -27,6 +27,15 @@
     .endif
 .endm
 
+.macro mix_transpose word, by_reference
+    .if \by_reference
+    ldrb w10, [x\word]
+    .else
+    and w10, w\word, 0xff
+    .endif
+    eor w11, w11, w10
+.endm
+
 .macro compare_key number, word
     .ifnb \word
     ldr x10, [x11, ENTRY_KEY + 8 * (\number - 12)]
@@ -34,9 +43,9 @@
     .endif
 .endm
 
-// After `by_reference` come the keys: a word's position, and the bytes of the value that it holds
-// or points to.
-.macro quick_wrapper name, words, by_reference, word1, bytes1, word2, bytes2, word3, bytes3
+// A transpose is a word's position, or -1. Then come the keys: a word's position, and the bytes of the
+// value that it holds or points to.
+.macro quick_wrapper name, words, by_reference, transpose1, transpose2, word1, bytes1, word2, bytes2, word3, bytes3
     .p2align 6
     .type \name, %function
 \name:
@@ -56,6 +65,14 @@
     movk w10, QUICK_MULTIPLIER >> 16, lsl 16
     mul w11, w11, w10
     lsr w11, w11, 32 - QUICK_BITS
+    .if \transpose1 >= 0
+    mix_transpose \transpose1, \by_reference
+    .endif
+    .if \transpose2 >= 0
+    orr w11, w11, w11, lsl QUICK_BITS
+    ubfx w11, w11, QUICK_ROTATION, QUICK_BITS
+    mix_transpose \transpose2, \by_reference
+    .endif
     ldr x10, [x9, THREAD_QUICK]
     add x11, x10, x11, lsl ENTRY_SIZE_BITS
     // Set first, so that a signal handler's calls can neither change the entry nor split a count.

@@ -53,6 +53,28 @@
     .endif
 .endm
 
+.macro mix_byte wide, low, by_reference
+    .if \by_reference
+    xor (\wide), %al
+    .else
+    xor \low, %al
+    .endif
+.endm
+
+.macro mix_transpose word, by_reference
+    .if \word == 0
+    mix_byte %rdi, %dil, \by_reference
+    .elseif \word == 1
+    mix_byte %rsi, %sil, \by_reference
+    .elseif \word == 2
+    mix_byte %rdx, %dl, \by_reference
+    .elseif \word == 3
+    mix_byte %rcx, %cl, \by_reference
+    .elseif \word > 3
+    .error "a transpose is one of the first four words"
+    .endif
+.endm
+
 .macro compare_keys offset, by_reference, word, bytes, rest:vararg
     .ifnb \word
     load_key \word, \bytes, \by_reference
@@ -104,8 +126,9 @@
     .endif
 .endm
 
-// `keys` are pairs: a word's position, and the bytes of the value that it holds or points to.
-.macro quick_wrapper name, words, by_reference, keys:vararg
+// A transpose is a word's position, or -1. `keys` are pairs: a word's position, and the bytes of the
+// value that it holds or points to.
+.macro quick_wrapper name, words, by_reference, transpose1, transpose2, keys:vararg
     .p2align 6
     .type \name, @function
 \name:
@@ -114,6 +137,11 @@
     mix_keys \by_reference, \keys
     imul $QUICK_MULTIPLIER, %eax, %eax
     shr $32 - QUICK_BITS, %eax
+    mix_transpose \transpose1, \by_reference
+    .if \transpose2 >= 0
+    ror $QUICK_ROTATION, %al
+    mix_transpose \transpose2, \by_reference
+    .endif
     shl $ENTRY_SIZE_BITS, %eax
     mov thread@gottpoff(%rip), %r10
     cmpq $0, %fs:THREAD_RUNNING(%r10)
