@@ -9,6 +9,7 @@
 #include "settings/settings.h"
 
 int command_run(int argc, char **argv);
+int command_audit(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_top(int argc, char **argv);

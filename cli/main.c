@@ -13,6 +13,7 @@ static const char usage[] =
     "\n"
     "Usage:\n"
     "  flopspy run [options] -- PROGRAM...   run a program, count, and report\n"
+    "  flopspy audit [options] -- PROGRAM... the same, and find every FLOP it executes\n"
     "  flopspy report [options] PROFILE...   show, merge or export saved profiles\n"
     "  flopspy diff [options] OLD NEW        compare two profiles, or gate on them\n"
     "  flopspy top [options] PID             watch a live run\n"
@@ -33,6 +34,7 @@ static const struct {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"run", command_run},
+    {"audit", command_audit},
     {"report", command_report},
     {"diff", command_diff},
     {"top", command_top},

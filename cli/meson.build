@@ -15,6 +15,13 @@ zydis = cc.find_library(
 has_decoder = processor != 'x86_64' or zydis.found()
 
 cli_sources = files(
+  'audit/audit.c',
+  'audit/dump.c',
+  'audit/executed.c',
+  'audit/folder.c',
+  'audit/image.c',
+  'audit/inside.c',
+  'audit/valgrind.c',
   'budget.c',
   'companion.c',
   'diff.c',

@@ -8,6 +8,8 @@ flopspy - count the floating-point operations of an unmodified program
 
 *flopspy run* [_options_] *--* _program_ [_argument_...]
 
+*flopspy audit* [_options_] *--* _program_ [_argument_...]
+
 *flopspy report* [_options_] _profile_...
 
 *flopspy diff* [_options_] _old_ _new_
@@ -93,6 +95,15 @@ The variables also work with the bare preload.
 *FLOPSPY\_DEBUG*
 	If 1, each process says on standard error which libraries it found, what it
 	redirected, and why a call was not counted.
+
+# OPTIONS OF AUDIT
+
+*flopspy audit* is a run under *valgrind*(1), 20 to 100 times slower. Its report
+adds the FLOPs that were executed, by function and line, and has no times. It
+exits as *flopspy run* does.
+
+*-o*, *--output* _file_, and *--report* _where_
+	As for *flopspy run*.
 
 # OPTIONS OF REPORT
 

@@ -11,7 +11,7 @@ _flopspy() {
         return
     done
     case $COMP_CWORD:${COMP_WORDS[1]}:$previous:$word in
-    1:* | 2:help:*) choices="run report diff top peak budget --help --version" ;;
+    1:* | 2:help:*) choices="run audit report diff top peak budget --help --version" ;;
     *:--format:*) choices="text json csv html folded trace" ;;
     *:--group-by:*) choices="site routine shape function file library region process" ;;
     *:--sort:*) choices="flops time calls rate name" ;;
@@ -22,6 +22,7 @@ _flopspy() {
         choices="--budget --action --grace --output --report --stacks --progress --trace --gpu-time
             --gpu-peaks --sample --store --name --store-wait --metrics --help"
         ;;
+    *:audit:*:-*) choices="--output --report --help" ;;
     *:report:*:-*) choices="--format --group-by --sort --filter --limit --all --no-source --output --help" ;;
     *:diff:*:-*) choices="--fail-above --fail-below --all --help" ;;
     *:top:*:-*) choices="--interval --once --help" ;;

@@ -3,6 +3,7 @@ complete -c flopspy -l help -d 'Show the options'
 set -l first complete -c flopspy -f -n __fish_use_subcommand
 $first -l version -d 'Show the version'
 $first -a run -d 'Run a program, count, and report'
+$first -a audit -d 'Find every FLOP that a program executes'
 $first -a report -d 'Show, merge or export saved profiles'
 $first -a diff -d 'Compare two profiles, or gate on them'
 $first -a top -d 'Watch a live run'
@@ -25,6 +26,10 @@ $run -l progress -d 'Show the rate and the budget'
 $run -l trace -d 'Keep single calls'
 $run -l gpu-time -d 'Measure time on the GPU'
 $run -l gpu-peaks -x -d "The GPU's peak rates"
+
+set -l audit complete -c flopspy -n '__fish_seen_subcommand_from audit'
+$audit -l output -s o -r -d 'Save the profile'
+$audit -l report -r -d 'Where the text report goes'
 
 set -l report complete -c flopspy -n '__fish_seen_subcommand_from report'
 $report -l format -x -a 'text json csv html folded trace' -d 'What to write'

@@ -3,6 +3,7 @@
 if ((CURRENT == 2)); then
     local -a commands=(
         'run:run a program, count, and report'
+        'audit:find every FLOP that a program executes'
         'report:show, merge or export saved profiles'
         'diff:compare two profiles, or gate on them'
         'top:watch a live run'
@@ -33,6 +34,12 @@ run)
         '--trace[keep single calls]' \
         '--gpu-time[measure time on the GPU]' \
         "--gpu-peaks=[the GPU's peak rates]:list:" \
+        '*::program:_normal'
+    ;;
+audit)
+    _arguments -S --help \
+        {-o+,--output=}'[save the profile]:file:_files' \
+        '--report=[where the text report goes]:file:_files' \
         '*::program:_normal'
     ;;
 report)

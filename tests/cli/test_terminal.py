@@ -134,7 +134,7 @@ def test_report_fits_a_narrow_terminal_and_colour_is_optional(shop, columns):
         assert "\x1b" not in terminal.screen("-e")
 
 
-COMMANDS = ["run", "report", "diff", "top", "peak", "budget"]
+COMMANDS = ["run", "audit", "report", "diff", "top", "peak", "budget"]
 COMPLETION = ROOT / "cli/completion"
 
 
