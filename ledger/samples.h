@@ -8,7 +8,7 @@
 struct sample_key {
     ledger_ref stack; // the instruction, as if it were a call, and perhaps one frame of Python
     uint16_t is_under_python;
-    uint16_t may_be_in_small_call; // which only the name of its function can tell
+    uint16_t may_be_in_call; // a small one, or another thread's: only its function's name can tell
 };
 
 // Its data.

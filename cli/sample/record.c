@@ -99,9 +99,9 @@ void sample_record(struct ledger *ledger, const struct sample *sample) {
         frames[0].offset = mapping->path ? sample->address - mapping->base + 1 : 0;
     }
     // A pool's thread that does no arithmetic between calls is only waiting for the next.
+    bool may_be_small = at.process_has_unmarked_calls && (at.makes_calls || window.flops);
     struct sample_key key = {.is_under_python = target_has_python(target),
-                             .may_be_in_small_call =
-                                 at.process_has_unmarked_calls && (at.makes_calls || window.flops)};
+                             .may_be_in_call = may_be_small || at.other_is_in_call};
     struct sample_counts *counts = counts_of(ledger, frames, key);
     if (!counts)
         return;

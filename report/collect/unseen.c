@@ -37,7 +37,7 @@ static bool is_named_for_routine(const char *function) {
     return false;
 }
 
-// Small calls leave no trace of when they ran, so their samples are told by the code.
+// Small calls leave no trace of when they ran, and a pool's threads none at all.
 static bool is_code_of_calls(const struct ledger *ledger, const struct place *place) {
     static const char *const others_of_mkl[] = {"mkl_dft",    "mkl_vml",    "mkl_vsl",
                                                 "mkl_spblas", "mkl_sparse", "mkl_pds"};
@@ -73,7 +73,7 @@ static void add_entry(struct profile *profile, const struct ledger *ledger,
         return;
     // What was inlined is known by the function that holds it, and shown at the user's line.
     const struct place *holder = places.items[places.count - 1];
-    if ((key->may_be_in_small_call || ledger->detail_lost) && is_code_of_calls(ledger, holder)) {
+    if ((key->may_be_in_call || ledger->detail_lost) && is_code_of_calls(ledger, holder)) {
         profile->unseen.nanoseconds_in_calls += more.nanoseconds;
         return;
     }
