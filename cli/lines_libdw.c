@@ -214,16 +214,38 @@ static int find_debug_file(Dwfl_Module *module, void **data, const char *name, D
     return dwfl_standard_find_debuginfo(module, data, name, base, path, link, checksum, found);
 }
 
+// libdw reads all of a module's symbols for each address. Beyond this many, that takes 20 ms.
+#define MOST_SYMBOLS_READ 2000000
+
+static void resolve_in_one_pass(struct arena *arena, struct module *module) {
+    resolve_from_symbols(arena, &(struct list){(void *[]){module}, 1, 1});
+    LIST_FOR_EACH(struct address, address, module->addresses) {
+        LIST_FOR_EACH(struct place, place, address->places) {
+            char *readable = demangle(place->function);
+            place->function = readable ? arena_copy_text(arena, readable) : place->function;
+            free(readable);
+        }
+    }
+}
+
 static void resolve_module(struct arena *arena, struct module *module) {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file};
     struct elf_file unchanged;
+    if (module->needs_no_lines) {
+        resolve_in_one_pass(arena, module);
+        return;
+    }
     if (!module_open(module, &unchanged))
         return;
+    bool is_large = unchanged.symbol_count * module->addresses.count > MOST_SYMBOLS_READ;
     elf_file_close(&unchanged);
     Dwfl *session = dwfl_begin(&callbacks);
     Dwfl_Module *loaded =
         session ? dwfl_report_elf(session, module->path, module->path, -1, 0, true) : NULL;
-    if (loaded && dwfl_report_end(session, NULL, NULL) == 0) {
+    bool is_ready = loaded && dwfl_report_end(session, NULL, NULL) == 0;
+    if (is_ready && is_large && !dwfl_module_getdwarf(loaded, &(Dwarf_Addr){0})) {
+        resolve_in_one_pass(arena, module);
+    } else if (is_ready) {
         LIST_FOR_EACH(struct address, address, module->addresses) {
             resolve_address(&(struct lookup){arena, module, address, NULL}, loaded);
         }

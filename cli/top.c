@@ -53,7 +53,7 @@ static const char *resolve_once(struct arena *arena, struct list *modules) {
         struct module *unknown = arena_allocate(arena, sizeof *unknown);
         if (!unknown)
             break;
-        *unknown = (struct module){module->path, module->build_id, module->modified, {0}};
+        *unknown = (struct module){module->path, module->build_id, .modified = module->modified};
         LIST_FOR_EACH(struct address, address, module->addresses) {
             bool is_new;
             key.length = 0;

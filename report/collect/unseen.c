@@ -6,10 +6,12 @@
 #include "report/model/outside.h"
 #include "report/model/verdict.h"
 
-// Finding a module's functions can take longer than a short program runs. So one with less than
-// this share of the samples, and no arithmetic to speak of, is named as a whole.
-#define LEAST_PERCENT_RESOLVED 5
-#define LEAST_SAMPLES_RESOLVED 3
+// Reading debugging information can take longer than a short program runs. So only the hottest
+// arithmetic gets lines, and only the modules that matter get functions.
+#define MOST_LINES 128
+#define LEAST_PERCENT_FOR_LINES 2
+#define LEAST_PERCENT_FOR_FUNCTIONS 5
+#define LEAST_SAMPLES 3
 
 #define LEAST_TIME_ADVISED (500 * MILLISECOND)
 
@@ -18,9 +20,13 @@ struct module_samples {
     uint64_t arithmetic;
 };
 
+static ledger_ref stack_of(const struct entry *entry) {
+    return ((const struct sample_key *)entry->key)->stack;
+}
+
 static const struct frame_key *instruction_of(const struct ledger *ledger,
                                               const struct entry *entry) {
-    return entry_key(ledger, ((const struct sample_key *)entry->key)->stack);
+    return entry_key(ledger, stack_of(entry));
 }
 
 // dgemm_kernel_HASWELL, ddot_k, dot_compute.
@@ -80,6 +86,7 @@ static void add_entry(struct profile *profile, const struct ledger *ledger,
     more.place = user_place(places);
     more.place = place_is_users(&more.place) ? more.place : *holder;
     more.is_elementwise = place_is_elementwise(holder, key->is_under_python);
+    more.place.function = kernel_name(profile->arena, more.place.function);
     profile->unseen.samples += counts->samples;
     profile->unseen.nanoseconds += more.nanoseconds;
     profile->unseen.arithmetic_nanoseconds += more.arithmetic_nanoseconds;
@@ -94,11 +101,16 @@ static struct module_samples *samples_of(struct arena *arena, struct map *module
                ?: &none;
 }
 
-void unseen_collect(struct profile *profile, const struct ledger *ledger, resolver *resolve) {
-    if (!ledger->sampling.method)
-        return;
-    profile->unseen.method = sample_method_name(ledger->sampling.method);
-    profile->unseen.nanoseconds_in_calls = ledger->sampling.nanoseconds_in_calls;
+static bool is_hotter(const void *a, const void *b) {
+    return ((const struct sample_counts *)entry_data(a))->arithmetic_nanoseconds >
+           ((const struct sample_counts *)entry_data(b))->arithmetic_nanoseconds;
+}
+
+static bool is_at_least(uint64_t samples, uint64_t percent, uint64_t total) {
+    return samples >= LEAST_SAMPLES && samples * 100 >= percent * total;
+}
+
+static void add_places(struct profile *profile, const struct ledger *ledger, resolver *resolve) {
     struct arena *arena = profile->arena;
     struct list entries = {0};
     struct map modules = {0};
@@ -111,20 +123,44 @@ void unseen_collect(struct profile *profile, const struct ledger *ledger, resolv
         total += counts->samples;
         list_push(arena, &entries, entry);
     }
-    struct stack_resolver stacks = {.arena = arena, .ledger = ledger};
+    list_sort(arena, &entries, is_hotter);
+    struct stack_resolver lines = {.arena = arena, .ledger = ledger};
+    struct stack_resolver functions = lines;
+    struct list with_lines = {0};
+    struct list others = {0};
     LIST_FOR_EACH(struct entry, entry, entries) {
         const struct frame_key *frame = instruction_of(ledger, entry);
         const struct module_samples *module = samples_of(arena, &modules, frame);
-        if (frame->offset && (module->arithmetic >= LEAST_SAMPLES_RESOLVED ||
-                              (module->all >= LEAST_SAMPLES_RESOLVED &&
-                               module->all * 100 >= total * LEAST_PERCENT_RESOLVED)))
-            stacks_want(&stacks, ((const struct sample_key *)entry->key)->stack);
+        const struct sample_counts *counts = entry_data(entry);
+        bool gets_line = frame->offset && counts->arithmetic_nanoseconds &&
+                         with_lines.count < MOST_LINES &&
+                         is_at_least(module->arithmetic, LEAST_PERCENT_FOR_LINES, total);
+        list_push(arena, gets_line ? &with_lines : &others, entry);
+        if (gets_line)
+            stacks_want(&lines, stack_of(entry));
+        else if (frame->offset && (module->arithmetic >= LEAST_SAMPLES ||
+                                   is_at_least(module->all, LEAST_PERCENT_FOR_FUNCTIONS, total)))
+            stacks_want(&functions, stack_of(entry));
     }
-    stacks_resolve(&stacks, resolve);
-    LIST_FOR_EACH(struct entry, entry, entries) {
-        add_entry(profile, ledger, entry,
-                  stacks_places(&stacks, ((const struct sample_key *)entry->key)->stack));
+    LIST_FOR_EACH(struct module, module, functions.modules) {
+        module->needs_no_lines = true;
     }
+    stacks_resolve(&lines, resolve);
+    stacks_resolve(&functions, resolve);
+    LIST_FOR_EACH(struct entry, entry, with_lines) {
+        add_entry(profile, ledger, entry, stacks_places(&lines, stack_of(entry)));
+    }
+    LIST_FOR_EACH(struct entry, entry, others) {
+        add_entry(profile, ledger, entry, stacks_places(&functions, stack_of(entry)));
+    }
+}
+
+void unseen_collect(struct profile *profile, const struct ledger *ledger, resolver *resolve) {
+    if (!ledger->sampling.method)
+        return;
+    profile->unseen.method = sample_method_name(ledger->sampling.method);
+    profile->unseen.nanoseconds_in_calls = ledger->sampling.nanoseconds_in_calls;
+    add_places(profile, ledger, resolve);
     profile_sort_outside(profile);
     profile_judge_unseen(profile);
 }

@@ -32,3 +32,20 @@ bool place_is_elementwise(const struct place *place, bool is_under_python) {
             return false;
     return true;
 }
+
+// A kernel is the function that takes the tensors. The loops and wrappers around it do not.
+const char *kernel_name(struct arena *arena, const char *function) {
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    const char *end =
+        function && strstr(function, "at::native::") ? strstr(function, "(at::Tensor") : NULL;
+    if (!end)
+        return function;
+    for (int depth = 0; end > function && (depth || end[-1] == '>'); end--)
+        depth += (end[-1] == '>') - (end[-1] == '<');
+    const char *start = end;
+    while (start > function && strchr(letters, start[-1]))
+        start--;
+    struct text name = {.arena = arena};
+    text_add_bytes(&name, start, (size_t)(end - start));
+    return name.length ? name.bytes : function;
+}

@@ -17,6 +17,7 @@ struct module {
     const char *build_id;
     uint64_t modified;
     struct list addresses; // in rising order
+    bool needs_no_lines;
 };
 
 // Fills in the places of each module's addresses. Returns NULL, or what it lacked to find lines.

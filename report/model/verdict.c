@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "report/model/describe.h"
+#include "report/model/outside.h"
 
 // docs/unseen.md gives the rule, and bench/shares.py holds it against audits.
 
@@ -18,17 +19,31 @@
 // FLOPs outside counted calls, without those of element-wise kernels.
 struct missed {
     flops_t flops;
-    uint64_t nanoseconds;
-    const struct place *place; // with the most
-    const struct place *script;
-    flops_t most;
+    struct map modules;
+    const struct missed_in_module *largest;
 };
 
-static void miss(struct missed *missed, flops_t flops, const struct place *place,
-                 const struct place *script) {
+// A library's work is often spread over many functions, none of which is the run's largest.
+struct missed_in_module {
+    flops_t flops;
+    flops_t most; // at one place
+    struct place place;
+    struct place script;
+};
+
+static void miss(struct arena *arena, struct missed *missed, flops_t flops, struct place place,
+                 struct place script) {
+    const char *name = place.module ?: "";
+    struct missed_in_module *module =
+        map_get(arena, &missed->modules, name, strlen(name) + 1, sizeof *module, &(bool){false});
+    if (!module || !flops)
+        return;
     missed->flops = flops_add(missed->flops, flops);
-    if (flops > missed->most)
-        *missed = (struct missed){missed->flops, missed->nanoseconds, place, script, flops};
+    module->flops = flops_add(module->flops, flops);
+    if (flops > module->most)
+        *module = (struct missed_in_module){module->flops, flops, plainly_named(place), script};
+    if (!missed->largest || module->flops > missed->largest->flops)
+        missed->largest = module;
 }
 
 static bool is_a_quarter(const struct profile *profile, flops_t missed, flops_t declared_covers) {
@@ -42,7 +57,7 @@ static bool is_a_quarter(const struct profile *profile, flops_t missed, flops_t 
 }
 
 static void add_where(struct text *message, const struct profile *profile, struct missed missed) {
-    const struct place *place = missed.place;
+    const struct place *place = &missed.largest->place;
     text_add(message, ", above all in ");
     if (place->file) {
         place_describe(message, place);
@@ -52,9 +67,9 @@ static void add_where(struct text *message, const struct profile *profile, struc
         text_add_between(message, place->function ? " (" : "",
                          base_name(place->module ?: "unknown code"), place->function ? ")" : "");
     }
-    if (missed.script && missed.script->file) {
+    if (missed.largest->script.file) {
         text_add(message, ", from ");
-        place_describe(message, missed.script);
+        place_describe(message, &missed.largest->script);
     }
     text_add(message, profile->budget.has_limit
                           ? ". It is not in the total, and the budget did not cover it."
@@ -65,7 +80,7 @@ static void judge_audit(struct text *message, const struct profile *profile) {
     struct missed missed = {0};
     LIST_FOR_EACH(struct audited_place, place, profile->audit.places) {
         if (!place->is_elementwise)
-            miss(&missed, place->executed_flops, &place->place, NULL);
+            miss(profile->arena, &missed, place->executed_flops, place->place, (struct place){0});
     }
     if (missed.flops < LEAST_EXECUTED_FLOPS ||
         !is_a_quarter(profile, missed.flops, DECLARED_COVERS_EXECUTED))
@@ -79,21 +94,21 @@ static void judge_audit(struct text *message, const struct profile *profile) {
 static void judge_samples(struct text *message, const struct profile *profile) {
     const struct profile_unseen *unseen = &profile->unseen;
     struct missed missed = {0};
+    uint64_t nanoseconds = 0;
     LIST_FOR_EACH(struct unseen_place, place, unseen->places) {
         if (!place->is_elementwise) {
-            missed.nanoseconds += place->arithmetic_nanoseconds;
-            miss(&missed, place->likely_flops, &place->place, &place->script);
+            nanoseconds += place->arithmetic_nanoseconds;
+            miss(profile->arena, &missed, place->likely_flops, place->place, place->script);
         }
     }
     uint64_t sampled = unseen->nanoseconds + unseen->nanoseconds_in_calls;
-    if (missed.nanoseconds < LEAST_TIME ||
-        missed.nanoseconds < sampled / 100 * LEAST_PERCENT_OF_TIME ||
+    if (nanoseconds < LEAST_TIME || nanoseconds < sampled / 100 * LEAST_PERCENT_OF_TIME ||
         !is_a_quarter(profile, missed.flops, DECLARED_COVERS_GUESSED))
         return;
     text_format(message,
                 "Likely a quarter or more of the FLOPs are out of sight: arithmetic took ~%s of "
                 "CPU time outside counted calls",
-                as_duration(missed.nanoseconds).text);
+                as_duration(nanoseconds).text);
     add_where(message, profile, missed);
     text_add(message, " Measure it with flopspy audit, or declare it with add_flops.");
 }
