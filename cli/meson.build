@@ -24,6 +24,7 @@ cli_sources = files(
   'audit/valgrind.c',
   'budget.c',
   'companion.c',
+  'decode/generated.c',
   'diff.c',
   'files.c',
   'leases.c',

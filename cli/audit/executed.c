@@ -11,7 +11,6 @@
 #include "report/model/outside.h"
 #include "report/model/ownership.h"
 
-#define GENERATED "[generated]"
 #define LONGEST_INSTRUCTION 15
 // In instructions: an entry of a linker's table, and the glue of the loader or of a detour.
 #define LONGEST_STUB 3
@@ -25,6 +24,7 @@ struct object {
 // An instruction that has a line, or else a whole function.
 struct spot {
     struct object *object; // NULL for generated code
+    const char *generated; // what that is called
     struct address address;
     bool has_lines;
     bool is_under_python;
@@ -44,6 +44,7 @@ struct reader {
     struct executed *executed;
     struct arena arena;
     struct image *image;
+    const char *generated;
     uint64_t written_at;
     const char *path; // the last that was asked for, and its object
     struct object *object;
@@ -60,10 +61,9 @@ static struct object *object_of(struct reader *reader, const char *path) {
         map_get(executed->arena, &executed->objects, path, strlen(path), sizeof *object, &is_new);
     int file = object && is_new ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (file >= 0 && elf_file_open(&object->elf, file))
-        object->module = (struct module){arena_copy_text(executed->arena, path),
-                                         object->elf.build_id,
-                                         object->elf.modified,
-                                         {0}};
+        object->module = (struct module){.path = arena_copy_text(executed->arena, path),
+                                         .build_id = object->elf.build_id,
+                                         .modified = object->elf.modified};
     if (file >= 0)
         close(file);
     // A file that has changed since is not the one that ran.
@@ -158,15 +158,17 @@ static void add_outside(struct reader *reader, const struct work *work, flops_t 
     text_format(&key, "%p ", (void *)work->object);
     if (context->has_lines)
         text_add(&key, as_integer(work->address).text);
-    else if (work->object)
-        text_add(&key, context->name);
+    else
+        text_add(&key, work->object ? context->name : reader->generated);
     bool is_new;
     struct spot *spot =
         map_get(executed->arena, &executed->spots, key.bytes, key.length, sizeof *spot, &is_new);
     if (!spot)
         return;
     if (is_new) {
-        *spot = (struct spot){.object = work->object, .has_lines = context->has_lines};
+        *spot = (struct spot){.object = work->object,
+                              .generated = reader->generated,
+                              .has_lines = context->has_lines};
         list_push(executed->arena, &executed->outside, spot);
     }
     spot->is_under_python |= is_under_python;
@@ -209,6 +211,7 @@ bool executed_add_dump(struct executed *executed, const struct saved_dump *dump)
     struct reader reader = {
         .executed = executed,
         .image = dump->image,
+        .generated = image_name(dump->image),
         .written_at = (uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec,
     };
     struct list contexts = {0};
@@ -226,7 +229,7 @@ static bool spot_precedes(const void *a, const void *b) {
 
 static struct place place_of(const struct spot *spot) {
     if (!spot->object)
-        return (struct place){.module = GENERATED};
+        return (struct place){.module = spot->generated};
     struct list places = spot->address.places;
     if (!places.count)
         return (struct place){.module = spot->object->module.path};

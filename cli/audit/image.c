@@ -7,6 +7,7 @@
 
 #include "base/output.h"
 #include "base/system.h"
+#include "cli/decode/generated.h"
 
 #define PAGE 4096
 
@@ -127,6 +128,18 @@ const char *image_file(const struct image *image, uint64_t address, uint64_t *po
     }
     *position = found ? address - found->start + found->position : 0;
     return found ? found->path : NULL;
+}
+
+static bool has_library(const void *image, const char *name) {
+    LIST_FOR_EACH(struct mapping, mapping, ((const struct image *)image)->mappings) {
+        if (starts_with(base_name(mapping->path), name))
+            return true;
+    }
+    return false;
+}
+
+const char *image_name(const struct image *image) {
+    return name_of_generated_code(has_library, image);
 }
 
 size_t image_read(struct arena *arena, struct image *image, uint64_t address, uint8_t *code,

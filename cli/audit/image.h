@@ -19,6 +19,9 @@ void image_look(struct arena *arena, struct image *image, pid_t pid, size_t *roo
 // The file that was at an address, and where in it. NULL if there was none, or more than one.
 const char *image_file(const struct image *image, uint64_t address, uint64_t *position);
 
+// What its generated code is called.
+const char *image_name(const struct image *image);
+
 // Returns how many of the bytes are known. Those that were written over are not.
 size_t image_read(struct arena *arena, struct image *image, uint64_t address, uint8_t *code,
                   size_t size);

@@ -168,7 +168,7 @@ def test_generated_code_is_read_unless_it_was_written_over(shop):
     result = audit(
         shop, shop.compile(source, "-O2", "-fno-ipa-pure-const", "-fno-ipa-modref", link=())
     )
-    assert result.outside == {"[generated]": 5000, "add": 40}
+    assert result.outside == {"[generated code]": 5000, "add": 40}
     assert result.audit["undecoded_instructions"] == 300
 
 
