@@ -30,11 +30,21 @@ struct library_key {
     ledger_ref name;
 };
 
+// Texts, as in struct library_build.
+struct build_key {
+    ledger_ref backend;
+    ledger_ref version;
+    ledger_ref kernel;
+    ledger_ref lapack_version;
+};
+
 struct routine_key {
     ledger_ref name;
     ledger_ref type;
     ledger_ref shape;  // how its sizes read; see struct formula
     ledger_ref device; // a GPU's name, or none
+    struct build_key build;
+    uint32_t threads; // that the library could use, or zero
     uint8_t accuracy;
     uint8_t direction;
     uint16_t precision;

@@ -5,6 +5,7 @@ report_sources = files(
   'collect/snapshot.c',
   'collect/stacks.c',
   'collect/unseen.c',
+  'model/builds.c',
   'model/ceiling.c',
   'model/describe.c',
   'model/elementwise.c',

@@ -13,6 +13,8 @@ pytestmark = [pytest.mark.heavy, pytest.mark.long]
 
 INTERPOSER = ["interpose/bind/test_binder.py", "interpose/charge/test_nesting.py"]
 BLAS = [*INTERPOSER, "interpose/backends/test_conventions.py"]
+BLAS += ["interpose/backends/test_transposes.py::test_one_line_alternates_every_pair_of_letters"]
+BLAS += ["interpose/backends/test_transposes.py::test_cblas_is_shown_as_it_was_called"]
 DETOURS = "interpose/bind/test_detours.py"
 BUDGET = "ledger/test_budget.py"
 # These fail under a sanitizer by themselves, or start a program that lacks its runtime.

@@ -5,6 +5,8 @@
 
 #include "base/elf_file.h"
 
+struct operation;
+
 struct object {
     uintptr_t base;
     uintptr_t start; // of its segments
@@ -45,6 +47,9 @@ struct object {
     bool has_tripwire;
     bool has_error_handler; // xerbla, which every BLAS and LAPACK has
     _Atomic uint8_t integer_width;
+    // Fills in the library's build and threads, just before a counted call. It may be NULL.
+    void (*inquire)(const struct object *object, struct operation *operation);
+    void *inquiry;
 };
 
 void object_read(struct object *object, const struct dl_phdr_info *info);

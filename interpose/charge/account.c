@@ -101,6 +101,14 @@ ledger_ref run_process(int index, bool insists) {
     return records[index];
 }
 
+static struct build_key intern_build(struct ledger *ledger, const struct library_build *build) {
+    if (!build)
+        return (struct build_key){0};
+    return (struct build_key){
+        intern_text(ledger, build->backend), intern_text(ledger, build->version),
+        intern_text(ledger, build->kernel), intern_text(ledger, build->lapack_version)};
+}
+
 struct site_key intern_site_key(struct ledger *ledger, const struct call *call,
                                 enum site_timing timing) {
     struct routine_key routine = {
@@ -108,6 +116,8 @@ struct site_key intern_site_key(struct ledger *ledger, const struct call *call,
         .type = call->operation.type ? intern_text(ledger, call->operation.type) : 0,
         .shape = intern_text(ledger, call->operation.shape),
         .device = call->operation.device ? intern_text(ledger, call->operation.device) : 0,
+        .build = intern_build(ledger, call->operation.build),
+        .threads = call->operation.threads,
         .accuracy = call->operation.accuracy,
         .direction = call->operation.direction,
         .precision = call->operation.device ? call->operation.precision : 0,
@@ -144,6 +154,8 @@ struct site *account_site(struct account *account, int index, const struct call 
                   (uintptr_t)call->binding + 2 * (uintptr_t)call->operation.direction + small);
     key = hash_word(key, (call->operation.name_hash ?: (uintptr_t)call->operation.routine) ^
                              (uintptr_t)call->operation.type << 32);
+    key =
+        hash_word(key, (uintptr_t)call->operation.build ^ (uint64_t)call->operation.threads << 48);
     if (context.region || context.paused)
         key = hash_word(key, context.region + context.paused);
     if (call->operation.device)

@@ -189,6 +189,9 @@ static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
     if (!enclosing)
         stack_capture(&call->stack, caller, call->operation.bulk, call->operation.is_operator);
     bool past_budget = call->operation.flops && reserve(call, caller);
+    const struct object *library = call->binding ? call->binding->object : NULL;
+    if (library && library->inquire && !enclosing && !call->operation.is_on_gpu)
+        library->inquire(library, &call->operation);
     record(call, enclosing);
     if (past_budget) {
         // The program's handler may compute, or never return.

@@ -8,6 +8,16 @@
 // How a routine says that it has done nothing. BLAS calls its error handler, which is hooked.
 enum failure { FAILS_BY_HANDLER, FAILS_BY_STATUS, FAILS_BY_EXCEPTION };
 
+#define BUILD_FIELD_SIZE 32
+
+// What a library says of itself. Each is empty if it is not known.
+struct library_build {
+    char backend[BUILD_FIELD_SIZE]; // the library that does its work, of which the next two are
+    char version[BUILD_FIELD_SIZE];
+    char kernel[BUILD_FIELD_SIZE];
+    char lapack_version[BUILD_FIELD_SIZE];
+};
+
 struct operation {
     // The texts are known by their addresses, so they must be constants. A routine's name need not
     // be, if it comes with a hash.
@@ -24,6 +34,10 @@ struct operation {
     bool is_operator; // of a framework, whose dispatcher is its direct caller
     uint8_t quick_key_size;                           // zero if it has no hot path
     uint8_t quick_transposes[FORMULA_MAX_TRANSPOSES]; // the low byte of each, as it was passed
+
+    // The library's `inquire` fills these in.
+    uint32_t threads; // that the call may use; zero if that is not known
+    const struct library_build *build;
 
     // On a GPU, the host only starts the work, so it is not timed.
     bool is_on_gpu;

@@ -5,6 +5,7 @@
 #include "ledger/events.h"
 #include "ledger/threads.h"
 #include "report/collect/stacks.h"
+#include "report/model/builds.h"
 #include "report/model/describe.h"
 
 struct collector {
@@ -13,6 +14,7 @@ struct collector {
     const struct ledger *ledger;
     struct stack_resolver stacks;
     struct map counterparts; // in the profile, of entries of the ledger
+    const char *vectors;     // of this processor, once they are read
     void *spare;             // for when memory has run out
 };
 
@@ -48,17 +50,33 @@ static struct profile_process *process_of(struct collector *collector, ledger_re
                                                      .pid = (uint32_t)key->pid});
 }
 
-static struct profile_library *library_of(struct collector *collector, ledger_ref ref) {
+static const char *text_if_any(const struct ledger *ledger, ledger_ref ref) {
+    const char *text = entry_key(ledger, ref);
+    return text && *text ? text : NULL;
+}
+
+static struct profile_library *library_of(struct collector *collector, ledger_ref ref,
+                                          struct build_key said) {
     const struct ledger *ledger = collector->ledger;
     const struct library_key *key = entry_key(ledger, ref);
     const char *path = key ? module_path(ledger, key->module) : NULL;
-    return path ? profile_library(collector->profile, entry_key(ledger, key->name), path) : NULL;
+    struct profile_build build = {.backend = text_if_any(ledger, said.backend),
+                                  .version = text_if_any(ledger, said.version),
+                                  .kernel = text_if_any(ledger, said.kernel),
+                                  .lapack_version = text_if_any(ledger, said.lapack_version)};
+    if (build.kernel)
+        build.vectors = collector->vectors = collector->vectors ?: machine_vectors();
+    return path ? library_of_build(collector->profile, entry_key(ledger, key->name), path, build)
+                : NULL;
 }
 
 static struct profile_part part_of(struct collector *collector, const struct site_key *key) {
+    static const struct routine_key unknown;
+    const struct routine_key *routine = entry_key(collector->ledger, key->routine) ?: &unknown;
     return (struct profile_part){.region = region_of(collector, key->region),
                                  .process = process_of(collector, key->process),
-                                 .library = library_of(collector, key->library)};
+                                 .library = library_of(collector, key->library, routine->build),
+                                 .threads = routine->threads};
 }
 
 static struct spending spending_at(struct collector *collector, const struct site *site) {
@@ -233,7 +251,7 @@ void collect_sites(struct profile *profile, struct reader *reader, resolver *res
     bool is_block = reader->span && reader->span->start;
     LEDGER_FOR_EACH(struct entry, entry, ledger, LIST_LIBRARIES) {
         if (!is_block)
-            library_of(&collector, ledger_ref_of(ledger, entry));
+            library_of(&collector, ledger_ref_of(ledger, entry), (struct build_key){0});
     }
     // Before the lines are looked up, which an open region would count as its time.
     add_visits(&collector);

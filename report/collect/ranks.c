@@ -15,7 +15,8 @@ static void add_part(const struct profile *profile, struct profile_rank *rank,
     if (site->device && !rank->device)
         *rank = (struct profile_rank){rank->tally, rank->number, rank->host, .device = site->device,
                                       .wall_nanoseconds = rank->wall_nanoseconds};
-    struct peak peak = !site->device == !rank->device ? site_peak(profile, site) : (struct peak){0};
+    struct peak peak =
+        !site->device == !rank->device ? hardware_peak(profile, site) : (struct peak){0};
     if (peak.rate) {
         rank->nanoseconds_at_peak += (uint64_t)(flops_multiply(tally.flops, SECOND) / peak.rate);
         rank->peak_is_estimate |= peak.source == PEAK_ESTIMATED;

@@ -1,6 +1,7 @@
 #include "report/model/hints.h"
 
 #include "base/system.h"
+#include "report/model/builds.h"
 #include "report/model/describe.h"
 #include "report/model/groups.h"
 #include "report/model/peak.h"
@@ -20,6 +21,9 @@
 // What a call is taken to cost outside the routine.
 #define PYTHON_CALL_NANOSECONDS 500
 #define GPU_LAUNCH_NANOSECONDS 5000
+
+// With fewer FLOPs a byte, a call waits for memory, whatever its kernel.
+#define KERNEL_BOUND 2
 
 #define FAR_UNDER 10
 // Without a measured bandwidth, only a shape of this many FLOPs a byte is judged.
@@ -102,6 +106,38 @@ static void hint_reference_blas(struct hinter *hinter) {
     add_hint(hinter, (struct hint){"reference_blas", text_string(&text), NULL, nanoseconds});
 }
 
+// A framework's other operators do not go to its BLAS.
+static bool depends_on_kernel(const struct profile_site *site) {
+    const struct profile_shape *shape = site->shapes.count ? site->shapes.items[0] : NULL;
+    return (routine_find(site->routine, strlen(site->routine)) || strstr(site->routine, "mm")) &&
+           !(shape && shape->tally.flops / KERNEL_BOUND < shape_bytes(site, shape));
+}
+
+static void hint_old_kernel(struct hinter *hinter, const struct profile_library *library) {
+    const struct profile *profile = hinter->profile;
+    const char *remedy = old_kernel_remedy(library);
+    if (!remedy)
+        return;
+    uint64_t nanoseconds = 0;
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        LIST_FOR_EACH(struct profile_part, part, site->parts) {
+            if (part->library == library && !is_tiny(part->tally) && depends_on_kernel(site))
+                nanoseconds += part->tally.nanoseconds;
+        }
+    }
+    if (!matters(profile, nanoseconds))
+        return;
+    struct text text = {.arena = profile->arena};
+    const struct profile_build *build = &library->build;
+    text_format(&text,
+                "%s ran its %s kernel on a processor with %s, which allows a far faster one. Those "
+                "calls took ",
+                build->backend, build->kernel, build->vectors);
+    add_time(&text, profile, nanoseconds);
+    text_format(&text, ". %s", remedy);
+    add_hint(hinter, (struct hint){"old_kernel", text_string(&text), NULL, nanoseconds});
+}
+
 static void describe_call(struct text *text, const struct profile_site *site,
                           const struct profile_shape *shape) {
     text_add_printable(text, site->routine);
@@ -151,6 +187,22 @@ static flops_t roof_of(const struct profile *profile, const struct profile_site 
     return by_memory < peak.one_core ? by_memory : peak.one_core;
 }
 
+static bool ran_old_kernel(const struct profile_site *site) {
+    LIST_FOR_EACH(struct profile_part, part, site->parts) {
+        if (old_kernel_remedy(part->library))
+            return depends_on_kernel(site);
+    }
+    return false;
+}
+
+static uint32_t most_threads(const struct profile_site *site) {
+    uint32_t most = 0;
+    LIST_FOR_EACH(struct profile_part, part, site->parts) {
+        most = part->threads > most ? part->threads : most;
+    }
+    return most;
+}
+
 static void hint_under_roof(struct hinter *hinter, const struct profile_site *site,
                             const struct profile_shape *shape) {
     const struct profile *profile = hinter->profile;
@@ -159,7 +211,8 @@ static void hint_under_roof(struct hinter *hinter, const struct profile_site *si
     struct tally tally = site->device && is_whole_site ? site->on_device : shape->tally;
     const struct profile_library *library = NULL;
     if (!matters(profile, tally.nanoseconds) || tally.flops / BIG_CALL_FLOPS < tally.calls ||
-        !can_reach_roof(site) || unoptimised_part(hinter, site, &library).calls)
+        !can_reach_roof(site) || unoptimised_part(hinter, site, &library).calls ||
+        ran_old_kernel(site))
         return;
     struct peak peak = site_peak(profile, site);
     flops_t roof = roof_of(profile, site, shape, peak);
@@ -172,6 +225,12 @@ static void hint_under_roof(struct hinter *hinter, const struct profile_site *si
                 as_gigaflop_rate(roof, SECOND).text, site->device ? "this GPU" : "one core",
                 peak_source_name(peak.source));
     add_time(&text, profile, tally.nanoseconds);
+    const struct machine *machine = &profile->machine;
+    uint32_t threads = most_threads(site);
+    if (threads > 1 && (flops_t)threads * (machine->ranks ?: 1) > machine->cores)
+        text_format(&text, ", with %u threads%s on %u core%s", threads,
+                    machine->ranks > 1 ? " for each rank" : "", machine->cores,
+                    machine->cores == 1 ? "" : "s");
     text_add(&text, site->device ? ". Look for sizes that are no multiple of 8, or a shared GPU."
                                  : ". Look for more threads than cores, a type that this processor "
                                    "lacks, denormal numbers or wide strides.");
@@ -207,6 +266,9 @@ struct list hints_for(const struct profile *profile) {
         hinter.has_fast_blas |= is_named(library, fast);
     }
     hint_reference_blas(&hinter);
+    LIST_FOR_EACH(struct profile_library, library, profile->libraries) {
+        hint_old_kernel(&hinter, library);
+    }
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
         // Declared work has no type, and no time.
         if (!site->type)

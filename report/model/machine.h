@@ -23,6 +23,9 @@ struct machine {
 
 struct processor machine_processor(void);
 
+// Its newest vector instructions: SSE, AVX, AVX2, AVX-512, NEON or SVE. NULL if it does not say.
+const char *machine_vectors(void);
+
 // Those of this process and of the run's founders, which a launcher may have bound to their own.
 struct ledger;
 uint32_t machine_cores_of_job(const struct ledger *ledger);

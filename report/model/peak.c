@@ -24,8 +24,8 @@ enum precision precision_of_type(const char *type) {
 }
 
 static struct peak device_peak_of(const struct profile_site *site) {
-    struct peak peak = {site->peak, site->peak, site->peak ? PEAK_GIVEN : PEAK_UNKNOWN,
-                        site->precision};
+    struct peak peak = {site->peak,      site->peak,   site->peak ? PEAK_GIVEN : PEAK_UNKNOWN,
+                        site->precision, site->device, 0};
     for (enum precision each = 0; site->peak && each < PRECISION_COUNT; each++)
         if (device_peak(site->device, each) == site->peak)
             peak.source = PEAK_LISTED;
@@ -56,7 +56,7 @@ struct peak processor_limit(const struct machine *machine, int limit) {
     return peak.rate ? peak : (struct peak){0};
 }
 
-struct peak site_peak(const struct profile *profile, const struct profile_site *site) {
+struct peak hardware_peak(const struct profile *profile, const struct profile_site *site) {
     if (site->device)
         return device_peak_of(site);
     enum precision precision = precision_of_type(site->type);
@@ -71,21 +71,48 @@ struct peak memory_peak(const struct machine *machine) {
     return processor_limit(machine, LIMIT_BANDWIDTH);
 }
 
-struct list sites_with_distinct_peaks(const struct profile *profile) {
-    struct list sites = {0};
+// The calls of several threads are timed apart, so each is held against its own threads.
+static struct peak for_threads(const struct machine *machine, struct peak peak, uint32_t threads) {
+    uint64_t rate = times(peak.one_core, threads, 1);
+    if (!peak.device && threads && threads < machine->cores && rate < peak.rate) {
+        peak.rate = rate;
+        peak.threads = threads;
+    }
+    return peak;
+}
+
+struct peak site_peak(const struct profile *profile, const struct profile_site *site) {
+    struct peak peak = hardware_peak(profile, site);
+    flops_t possible = 0;
+    flops_t time = 0;
+    LIST_FOR_EACH(struct profile_part, part, site->parts) {
+        flops_t weight = site->tally.nanoseconds ? part->tally.nanoseconds : 1;
+        possible =
+            flops_add(possible, weight * for_threads(&profile->machine, peak, part->threads).rate);
+        time += weight;
+    }
+    peak.rate = time ? (uint64_t)(possible / time) : peak.rate;
+    return peak;
+}
+
+struct list distinct_peaks(const struct profile *profile) {
+    struct list peaks = {0};
     struct map seen = {0};
     struct text key = {.arena = profile->arena};
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
-        struct peak peak = site_peak(profile, site);
-        if (!peak.rate || !timed_part(site).nanoseconds)
+        struct peak whole = hardware_peak(profile, site);
+        if (!whole.rate || !timed_part(site).nanoseconds)
             continue;
-        key.length = 0;
-        text_add(&key, site->device ?: "");
-        text_add(&key, peak.precision ?: "");
-        if (set_add(profile->arena, &seen, text_string(&key)))
-            list_push(profile->arena, &sites, site);
+        for (size_t i = 0; i < site->parts.count || i == 0; i++) {
+            const struct profile_part *part = site->parts.count ? site->parts.items[i] : NULL;
+            struct peak peak = for_threads(&profile->machine, whole, part ? part->threads : 0);
+            key.length = 0;
+            text_format(&key, "%u %s%s", peak.threads, site->device ?: "", peak.precision ?: "");
+            if (set_add(profile->arena, &seen, text_string(&key)))
+                list_push_copy(profile->arena, &peaks, &peak, sizeof peak);
+        }
     }
-    return sites;
+    return peaks;
 }
 
 flops_t shape_bytes(const struct profile_site *site, const struct profile_shape *shape) {

@@ -11,6 +11,8 @@ struct peak {
     uint64_t one_core;
     enum peak_source source;
     const char *precision;
+    const char *device; // a GPU, or NULL
+    uint32_t threads;   // of the library, if it is for those and they are fewer than the cores
 };
 
 const char *peak_source_name(enum peak_source source);
@@ -19,11 +21,15 @@ enum precision precision_of_type(const char *type); // PRECISION_OTHER if it is 
 
 // `limit` is a precision, or LIMIT_BANDWIDTH.
 struct peak processor_limit(const struct machine *machine, int limit);
+// Of the site's device, or of a rank's share of all the cores.
+struct peak hardware_peak(const struct profile *profile, const struct profile_site *site);
+// The same, but for the threads that its library could use. If they changed, the mean over its
+// time.
 struct peak site_peak(const struct profile *profile, const struct profile_site *site);
 struct peak memory_peak(const struct machine *machine);
 
-// One site for each device and precision that has a known peak and timed calls.
-struct list sites_with_distinct_peaks(const struct profile *profile);
+// One struct peak for each device, precision and number of threads that has timed calls.
+struct list distinct_peaks(const struct profile *profile);
 
 // The calls that a site's rate rests on: on a GPU, those whose kernels were timed.
 static inline struct tally timed_part(const struct profile_site *site) {

@@ -128,3 +128,16 @@ struct processor machine_processor(void) {
     processor.has_tiles = has_word(flags, "amx_bf16");
     return processor;
 }
+
+const char *machine_vectors(void) {
+    char info[4096];
+    read_small_file("/proc/cpuinfo", info, sizeof info);
+    const char *flags = *field(info, "Features") ? field(info, "Features") : field(info, "flags");
+    return has_word(flags, "avx512vl")                         ? "AVX-512"
+           : has_word(flags, "avx2") && has_word(flags, "fma") ? "AVX2"
+           : has_word(flags, "avx")                            ? "AVX"
+           : has_word(flags, "sse2")                           ? "SSE"
+           : has_word(flags, "sve")                            ? "SVE"
+           : has_word(flags, "asimd")                          ? "NEON"
+                                                               : NULL;
+}

@@ -175,6 +175,12 @@ void profile_add_part(struct profile *profile, struct profile_site *site,
     const void *key[] = {more.region, more.process, more.library};
     key_begin(profile, &site->parts);
     text_add_bytes(&profile->key, key, sizeof key);
+    text_add_bytes(&profile->key, &more.threads, sizeof more.threads);
+    struct profile_library *library = more.threads ? more.library : NULL;
+    if (library && more.threads > library->most_threads)
+        library->most_threads = more.threads;
+    if (library && (more.threads < library->fewest_threads || !library->fewest_threads))
+        library->fewest_threads = more.threads;
     struct profile_part *part = find_in(profile, &site->details, &site->parts, sizeof *part);
     if (part) {
         tally_add(&more.tally, part->tally);

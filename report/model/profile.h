@@ -39,8 +39,20 @@ struct profile_stack {
     struct list frames; // innermost first
 };
 
+// What a library said of itself.
+struct profile_build {
+    const char *backend; // the library that did its work, of which the next two are
+    const char *version;
+    const char *kernel;
+    const char *lapack_version;
+    const char *vectors; // the newest vector instructions of the processor that it ran on
+};
+
 struct profile_library {
     struct tally tally;
+    struct profile_build build;
+    uint32_t fewest_threads; // of its parts
+    uint32_t most_threads;
     const char *name;
     const char *path;
     size_t index;
@@ -73,6 +85,7 @@ struct profile_part {
     struct profile_region *region;
     struct profile_process *process;
     struct profile_library *library;
+    uint32_t threads; // that each call could use; zero if that is not known
 };
 
 struct profile_site {

@@ -189,6 +189,7 @@ static void collapse_parts(struct profile *profile, struct profile_site *site) {
         if (part->region != common->region)
             common->region = profile_region(profile, NULL, "(unknown)");
         common->process = part->process == common->process ? part->process : NULL;
+        common->threads = part->threads == common->threads ? part->threads : 0;
         common->library = part->library == common->library ? part->library : NULL;
     }
     site->parts.count = common != NULL;

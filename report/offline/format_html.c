@@ -1,6 +1,7 @@
 // One page that needs no network: html/ with the profile's data, in rows that html/data.js names.
 #include "base/json_writer.h"
 #include "report/collect/ranks.h"
+#include "report/model/builds.h"
 #include "report/model/ceiling.h"
 #include "report/model/hints.h"
 #include "report/model/outside.h"
@@ -248,10 +249,19 @@ static void put_roof(struct page *page, const char *device, struct peak peak) {
 
 static void put_limits(struct page *page) {
     const struct profile *profile = page->profile;
-    struct list sites = sites_with_distinct_peaks(profile);
+    struct list peaks = distinct_peaks(profile);
     begin_list(page, "roofs");
-    LIST_FOR_EACH(struct profile_site, site, sites) {
-        put_roof(page, site->device, site_peak(profile, site));
+    LIST_FOR_EACH(struct peak, peak, peaks) {
+        put_roof(page, peak->device, *peak);
+    }
+    end_list(page);
+    begin_list(page, "builds");
+    LIST_FOR_EACH(struct profile_library, library, profile->libraries) {
+        if (!library->build.backend && !library->build.lapack_version && !library->most_threads)
+            continue;
+        text_add_printable(&page->scratch, library->name ?: "BLAS");
+        build_describe(&page->scratch, library);
+        scratch_string(page);
     }
     end_list(page);
     text_add(page->out, "\"memory\":");

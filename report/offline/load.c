@@ -1,6 +1,7 @@
 #include "report/offline/load.h"
 
 #include "base/system.h"
+#include "report/model/builds.h"
 #include "report/model/transposes.h"
 #include "report/offline/loader.h"
 
@@ -63,7 +64,8 @@ static struct profile_part part_of(struct loader *loader, const struct json *obj
     return (struct profile_part){tally_of(loader, object),
                                  item_of(loader, object, "region", loader->regions),
                                  item_of(loader, object, "process", loader->processes),
-                                 item_of(loader, object, "library", loader->libraries)};
+                                 item_of(loader, object, "library", loader->libraries),
+                                 (uint32_t)number_of(loader, object, "threads")};
 }
 
 // Release 0.1 saved none.
@@ -176,8 +178,12 @@ static struct tally load_lists(struct loader *loader, const struct json *root) {
         list_push(profile->arena, &loader->frames, profile_frame(profile, &place));
     }
     JSON_FOR_EACH(each, optional(loader, root, "libraries", JSON_ARRAY)) {
-        struct profile_library *library =
-            profile_library(profile, text_of(loader, each, "name"), text_of(loader, each, "path"));
+        struct profile_build build = {
+            text_of(loader, each, "backend"), text_of(loader, each, "version"),
+            text_of(loader, each, "kernel"), text_of(loader, each, "lapack_version"),
+            text_of(loader, each, "processor_vectors")};
+        struct profile_library *library = library_of_build(profile, text_of(loader, each, "name"),
+                                                           text_of(loader, each, "path"), build);
         list_push(profile->arena, &loader->libraries, library);
         if (library)
             tally_add(&library->tally, tally_of(loader, each));

@@ -55,6 +55,8 @@ static void put_part(struct text *out, const void *item) {
     PUT_INDEX(out, "", "region", part->region);
     PUT_INDEX(out, ", ", "process", part->process);
     PUT_INDEX(out, ", ", "library", part->library);
+    if (part->threads)
+        put_count(out, ", ", "threads", true, part->threads);
     put_tally(out, ", ", part->tally);
 }
 
@@ -88,6 +90,12 @@ static void put_library(struct text *out, const void *item) {
     const struct profile_library *library = item;
     put_text(out, "", "name", library->name);
     put_text(out, ", ", "path", library->path);
+    put_text(out, ", ", "backend", library->build.backend);
+    put_text(out, ", ", "version", library->build.version);
+    put_text(out, ", ", "kernel", library->build.kernel);
+    put_text(out, ", ", "lapack_version", library->build.lapack_version);
+    put_text(out, ", ", "processor_vectors", library->build.vectors);
+    put_count(out, ", ", "threads", library->most_threads, library->most_threads);
     put_tally(out, ", ", library->tally);
 }
 

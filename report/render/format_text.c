@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "report/collect/stacks.h"
+#include "report/model/builds.h"
 #include "report/model/ceiling.h"
 #include "report/model/hints.h"
 #include "report/model/peak.h"
@@ -117,15 +118,18 @@ static void add_devices(struct text *out, const struct profile *profile) {
 
 static void add_peaks(struct text *out, const struct profile *profile) {
     const struct machine *machine = &profile->machine;
-    struct list sites = sites_with_distinct_peaks(profile);
+    struct list peaks = distinct_peaks(profile);
     bool has_estimate = false;
-    LIST_FOR_EACH(struct profile_site, site, sites) {
-        struct peak peak = site_peak(profile, site);
-        text_add(out, site == sites.items[0] ? "  Peak: " : "; ");
+    LIST_FOR_EACH(struct peak, each, peaks) {
+        struct peak peak = *each;
+        text_add(out, each == peaks.items[0] ? "  Peak: " : "; ");
         text_format(out, "%s in ", as_scaled(peak.rate, "FLOP/s").text);
         text_add_printable(out, peak.precision ?: "its precision");
-        if (site->device) {
-            text_add_between(out, " on ", site->device, "");
+        if (peak.device) {
+            text_add_between(out, " on ", peak.device, "");
+        } else if (peak.threads) {
+            text_format(out, " on %u core%s of %u", peak.threads, peak.threads == 1 ? "" : "s",
+                        machine->cores);
         } else {
             if (machine->ranks > 1)
                 text_format(out, " for each of %u ranks", machine->ranks);
@@ -134,7 +138,7 @@ static void add_peaks(struct text *out, const struct profile *profile) {
         text_format(out, ", %s", peak_source_name(peak.source));
         has_estimate |= peak.source == PEAK_ESTIMATED;
     }
-    if (sites.count)
+    if (peaks.count)
         text_add(out, has_estimate && !machine->measured_cores ? ". flopspy peak measures it.\n"
                                                                : ".\n");
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
@@ -181,6 +185,7 @@ static void add_notes(struct text *out, const struct profile *profile, bool has_
             continue;
         text_add(out, "  ");
         library_describe(out, library);
+        build_describe(out, library);
         text_add(out, "\n");
     }
 }

@@ -1,6 +1,8 @@
 #include "interpose/backends/blas/libraries.h"
 
 #include "interpose/backend/backend.h"
+#include "interpose/backends/blas/inquiry.h"
+#include "interpose/backends/blas/roster.h"
 #include "interpose/backends/blas/spelling.h"
 #include "interpose/join/wake.h"
 
@@ -20,6 +22,7 @@ void blas_note_found(struct object *object) {
 }
 
 void blas_note_unloaded(const struct object *object) {
+    roster_remove(object);
     if (object == trampoline)
         trampoline = NULL;
 }
@@ -129,11 +132,13 @@ static const char *hidden_in(const struct object *object, const struct elf_file 
 
 void blas_note_loaded(struct object *object, const struct elf_file *file) {
     // The other back ends have named their libraries by now.
-    if (object->library_name)
-        return;
-    if (object->has_math)
+    bool is_anothers = object->library_name;
+    if (object->has_math && !is_anothers)
         object->library_name = name_of(object);
-    const char *hidden = hidden_in(object, file);
+    // PyTorch holds a BLAS.
+    if (!is_anothers || object->has_error_handler)
+        inquiry_prepare(object, file);
+    const char *hidden = is_anothers ? NULL : hidden_in(object, file);
     if (!hidden)
         return;
     wake_now();

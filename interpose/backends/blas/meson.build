@@ -2,7 +2,9 @@ interpose_sources += files(
   'blas.c',
   'convention.c',
   'impostor.c',
+  'inquiry.c',
   'libraries.c',
+  'roster.c',
   'spelling.c',
 )
 

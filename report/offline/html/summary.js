@@ -12,6 +12,7 @@ function startSummary() {
     data.coverage,
     data.processor && `${isolated(data.processor)}, ${data.cores} core${data.cores === 1 ? "" : "s"}`,
     data.ranks > 1 && `shared by ${data.ranks} ranks`,
+    ...data.builds.map(isolated),
     data.startedAt && new Date(1000 * data.startedAt).toLocaleString(),
     data.exitStatus && `exit status ${data.exitStatus}`,
   ].filter(Boolean).join(" · ");
