@@ -33,18 +33,19 @@ void intervals_close(struct intervals *intervals, uint64_t now) {
     atomic_store_explicit(&intervals->open_since, 0, memory_order_release);
 }
 
-// A moment that is older than all that are kept is taken to be inside: that never cries wolf.
-static bool was_in_call(const struct intervals *intervals, uint64_t time) {
+enum presence { WAS_OUTSIDE, WAS_INSIDE, IS_FORGOTTEN };
+
+static enum presence presence_at(const struct intervals *intervals, uint64_t time) {
     uint64_t open_since = intervals->open_since;
     if (open_since && open_since <= time)
-        return true;
+        return WAS_INSIDE;
     uint64_t count = intervals->count;
     for (uint64_t back = 1; back <= count && back < KEPT_INTERVALS; back++) {
         const struct interval *interval = &intervals->ring[(count - back) % KEPT_INTERVALS];
         if (interval->start <= time)
-            return time <= interval->end;
+            return time <= interval->end ? WAS_INSIDE : WAS_OUTSIDE;
     }
-    return count >= KEPT_INTERVALS;
+    return count >= KEPT_INTERVALS ? IS_FORGOTTEN : WAS_OUTSIDE;
 }
 
 struct whereabouts intervals_look_up(const struct ledger *ledger, struct thread_id id,
@@ -55,12 +56,13 @@ struct whereabouts intervals_look_up(const struct ledger *ledger, struct thread_
         if (!intervals || intervals->pid != id.pid || intervals->pid_namespace != id.pid_namespace)
             continue;
         found.process_has_unmarked_calls |= intervals->has_unmarked_calls;
-        if (intervals->tid == id.tid) {
-            found.makes_calls = true;
-            found.is_in_call |= was_in_call(intervals, time);
-        } else if (!found.other_is_in_call) {
-            found.other_is_in_call = was_in_call(intervals, time);
-        }
+        bool is_own = intervals->tid == id.tid;
+        found.makes_calls |= is_own;
+        if (!is_own && found.may_work_for_call)
+            continue;
+        enum presence presence = presence_at(intervals, time);
+        found.is_in_call |= is_own && presence == WAS_INSIDE;
+        found.may_work_for_call |= presence != WAS_OUTSIDE;
     }
     return found;
 }

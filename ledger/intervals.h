@@ -5,7 +5,7 @@
 
 #include "ledger/threads.h"
 
-#define KEPT_INTERVALS 512
+#define KEPT_INTERVALS 1024
 
 // Belongs to a seat. Its ids are those that the thread itself sees.
 struct intervals {
@@ -34,7 +34,7 @@ void intervals_close(struct intervals *intervals, uint64_t now);
 // What a thread and the rest of its process were doing at some moment.
 struct whereabouts {
     bool is_in_call;
-    bool other_is_in_call;
+    bool may_work_for_call; // of another thread, or one that is no longer kept
     bool makes_calls;
     bool process_has_unmarked_calls;
 };

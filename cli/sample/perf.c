@@ -31,6 +31,7 @@ struct sample_record {
 
 static int poller = -1;
 static struct perf_event_mmap_page **buffers;
+static struct epoll_event *polled;
 static size_t buffer_count;
 
 static int open_on_cpu(int cpu) {
@@ -47,7 +48,7 @@ static int open_on_cpu(int cpu) {
         .exclude_hv = true,
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
-        // The sample is wanted while the thread is still at its line of Python.
+        // Some samples are wanted while the thread is still at its line of Python.
         .wakeup_events = 1,
     };
     int descriptor = (int)syscall(SYS_perf_event_open, &event, 0, cpu, -1, PERF_FLAG_FD_CLOEXEC);
@@ -67,8 +68,9 @@ static int open_on_cpu(int cpu) {
 static int open_events(void) {
     int count = get_nprocs_conf();
     buffers = calloc((size_t)count, sizeof(void *));
+    polled = calloc((size_t)count, sizeof *polled);
     poller = epoll_create1(EPOLL_CLOEXEC);
-    int error = poller < 0 || !buffers ? errno : 0;
+    int error = poller < 0 || !buffers || !polled ? errno : 0;
     for (int cpu = 0; !error && cpu < count; cpu++)
         error = open_on_cpu(cpu);
     return error;
@@ -91,8 +93,10 @@ static void drain_buffer(struct perf_event_mmap_page *control, sample_taker *tak
     }
 }
 
-// An event is readable only until it is polled, so the poller cannot tell which ones were.
+// An event is readable until it is polled, whether or not its buffer has been read. So they are all
+// polled here, and the poller cannot tell which ones had samples.
 static void drain_all(sample_taker *take) {
+    epoll_wait(poller, polled, (int)buffer_count, 0);
     for (size_t i = 0; i < buffer_count; i++)
         drain_buffer(buffers[i], take);
 }

@@ -21,6 +21,7 @@
 #define OBJECT_BYTES \
     256 // holds a thread's state, a frame or a code object, as far as they are read
 #define KNOWN_CODES 509
+#define SEEN_LINES 1021
 #define TAG_BITS ((uint64_t)7)
 
 // A line that was read later than this may not be the sample's.
@@ -31,8 +32,11 @@ struct python_target {
     uint64_t runtime;
     uint64_t threads; // the address of the pointer to the first, or zero
     pid_t last_thread;
-    struct frame_key last_line;
-    uint64_t as_of; // the target's mappings, with which what follows is forgotten
+    struct seen_line {
+        uint64_t address;
+        struct frame_key line;
+    } seen[SEEN_LINES]; // where each instruction was last reached from
+    uint64_t as_of;     // the target's mappings, with which what follows is forgotten
     uint64_t library_codes[KNOWN_CODES];
 };
 
@@ -48,14 +52,6 @@ static uint64_t read_word(const struct target *target, uint64_t address) {
     uint64_t word = 0;
     target_read(target, address, &word, sizeof word);
     return word;
-}
-
-static struct mapping *interpreter_of(const struct target *target) {
-    return target_library(target, "libpython3") ?: target_library(target, "python");
-}
-
-bool target_has_python(const struct target *target) {
-    return interpreter_of(target);
 }
 
 static void find_layout(struct python_target *python, const struct target *target,
@@ -104,7 +100,7 @@ static uint64_t find_threads(const struct target *target, uint64_t runtime_addre
 }
 
 static struct python_target *prepare(struct target *target, struct ledger *ledger) {
-    struct mapping *mapping = interpreter_of(target);
+    struct mapping *mapping = target->interpreter;
     if (!target->python && mapping && (target->python = calloc(1, sizeof *target->python))) {
         mapping_examine(mapping, target, ledger);
         find_layout(target->python, target, mapping);
@@ -224,16 +220,19 @@ static struct frame_key users_frame(const struct target *target, struct ledger *
 }
 
 struct frame_key python_line_of(struct target *target, struct ledger *ledger, struct thread_id id,
-                                uint64_t sampled_at) {
+                                const struct sample *sample) {
     struct python_target *python = prepare(target, ledger);
     if (!python)
         return (struct frame_key){0};
-    uint64_t read_at = 0;
-    struct frame_key line =
-        users_frame(target, ledger, innermost_frame(target, python, id), &read_at);
-    // A thread that is where it was at the last sample has most likely been there between the two.
-    bool is_trusted =
-        read_at < sampled_at + PROMPT || memcmp(&line, &python->last_line, sizeof line) == 0;
-    python->last_line = line;
-    return is_trusted ? line : (struct frame_key){0};
+    // Most samples are heard of too late. They go where the last prompt one like them went, and so
+    // each line gets its share.
+    struct seen_line *seen = &python->seen[sample->address % SEEN_LINES];
+    uint64_t read_at = clock_now();
+    if (read_at < sample->time + PROMPT) {
+        struct frame_key line =
+            users_frame(target, ledger, innermost_frame(target, python, id), &read_at);
+        if (line.function && read_at < sample->time + PROMPT)
+            *seen = (struct seen_line){sample->address, line};
+    }
+    return seen->address == sample->address ? seen->line : (struct frame_key){0};
 }

@@ -17,6 +17,9 @@
 #define MOST_PLACES 8192
 #define RECENT_PLACES 1024
 
+// A process that has not lived this long may well be gone in a moment, and its code with it.
+#define YOUTH (50 * MILLISECOND)
+
 // Whether a thread that runs this code is likely to be working for another's counted call: it is
 // one of a BLAS's own pool, or of an OpenMP team.
 static bool is_workers_code(const struct ledger *ledger, const struct mapping *mapping) {
@@ -78,38 +81,40 @@ static struct sample_counts *counts_of(struct ledger *ledger, struct frame_key f
     return entry_data(ledger_at(ledger, entry));
 }
 
-void sample_record(struct ledger *ledger, const struct sample *sample) {
+bool sample_record(struct ledger *ledger, const struct sample *sample) {
     struct target *target = target_of(sample->pid, sample->tid);
+    bool is_young = target->last_used - target->first_used < YOUTH;
     struct thread_id id = target_thread_id(target, sample->tid);
     struct whereabouts at = intervals_look_up(ledger, id, sample->time);
     struct mapping *mapping =
         at.is_in_call ? NULL : target_mapping(target, sample->tid, sample->address);
-    if (at.is_in_call || (at.other_is_in_call && is_workers_code(ledger, mapping))) {
+    if (at.is_in_call || (at.may_work_for_call && is_workers_code(ledger, mapping))) {
         ledger->sampling.nanoseconds_in_calls += sample->nanoseconds;
-        return;
+        return is_young;
     }
     struct frame_key frames[2] = {0};
     struct window window = {0};
     if (mapping) {
         window = read_window(target, mapping, sample->address);
         if (window.flops)
-            frames[1] = python_line_of(target, ledger, id, sample->time);
+            frames[1] = python_line_of(target, ledger, id, sample);
         mapping_examine(mapping, target, ledger);
         frames[0].module = mapping->module;
         frames[0].offset = mapping->path ? sample->address - mapping->base + 1 : 0;
     }
     // A pool's thread that does no arithmetic between calls is only waiting for the next.
     bool may_be_small = at.process_has_unmarked_calls && (at.makes_calls || window.flops);
-    struct sample_key key = {.is_under_python = target_has_python(target),
-                             .may_be_in_call = may_be_small || at.other_is_in_call};
+    struct sample_key key = {.is_under_python = target->interpreter != NULL,
+                             .may_be_in_call = may_be_small || at.may_work_for_call};
     struct sample_counts *counts = counts_of(ledger, frames, key);
-    if (!counts)
-        return;
-    counts->samples++;
-    counts->nanoseconds += sample->nanoseconds;
-    if (window.flops) {
+    if (counts) {
+        counts->samples++;
+        counts->nanoseconds += sample->nanoseconds;
+    }
+    if (counts && window.flops) {
         counts->arithmetic_nanoseconds += sample->nanoseconds;
         counts->likely_flops +=
             sample->nanoseconds * INSTRUCTIONS_PER_NANOSECOND * window.flops / window.instructions;
     }
+    return is_young || (window.flops && key.is_under_python);
 }

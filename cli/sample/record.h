@@ -4,4 +4,5 @@
 #include "cli/sample/sample.h"
 #include "ledger/ledger.h"
 
-void sample_record(struct ledger *ledger, const struct sample *sample);
+// Returns whether more like it are worth hearing of at once.
+bool sample_record(struct ledger *ledger, const struct sample *sample);

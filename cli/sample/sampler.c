@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -13,10 +14,18 @@
 #include "cli/sample/record.h"
 #include "ledger/records.h"
 
+// Waking up costs more than a sample does, so samples are mostly collected in batches. Some are
+// worth more if they are heard of at once. For those there is an allowance of wakings, which
+// refills.
+#define BATCH_INTERVAL (50 * MILLISECOND)
+#define MOST_WAKINGS_SAVED 400
+
 static struct {
     struct ledger *ledger;
     const struct sample_source *source; // NULL if the run is not sampled
     uint64_t started;
+    uint64_t eager_until;
+    uint64_t allowance_used_until;
     int signals; // readable when one is pending
 } sampler = {.signals = -1};
 
@@ -25,7 +34,16 @@ static void take(const struct sample *sample) {
     // In a time namespace, the kernel's clock is not the program's.
     if (timely.time < sampler.started || timely.time > clock_now())
         timely.time = clock_now();
-    sample_record(sampler.ledger, &timely);
+    if (sample_record(sampler.ledger, &timely))
+        sampler.eager_until = clock_now() + 2 * BATCH_INTERVAL;
+}
+
+static bool may_wake_for_sample(uint64_t now) {
+    if (now > sampler.eager_until ||
+        sampler.allowance_used_until > now + MOST_WAKINGS_SAVED * BATCH_INTERVAL)
+        return false;
+    sampler.allowance_used_until = MAX(sampler.allowance_used_until, now) + BATCH_INTERVAL;
+    return true;
 }
 
 // A seccomp filter may kill for a system call, as systemd's do. So a child tries first.
@@ -82,6 +100,7 @@ void sampler_open(struct ledger *ledger) {
         sampler.ledger = ledger;
         sampler.source = source;
         sampler.started = clock_now();
+        sampler.eager_until = sampler.started + 2 * BATCH_INTERVAL;
         ledger->sampling.method = method == SAMPLE_AUTO ? SAMPLE_PERF : method;
     } else {
         ledger->sampling.obstacle = intern_text(ledger, text_string(&why));
@@ -99,10 +118,9 @@ int sampler_wait(pid_t program, const sigset_t *signals, siginfo_t *info, uint64
         sampler.signals = signalfd(-1, signals, SFD_CLOEXEC);
     for (uint64_t now = clock_now(), end = now + nanoseconds; source && now < end;
          now = clock_now()) {
-        struct pollfd ready[] = {{sampler.signals, POLLIN, 0},
-                                 {source->descriptor ? *source->descriptor : -1, POLLIN, 0}};
-        struct timespec timeout = as_timespec(
-            source->interval && source->interval < end - now ? source->interval : end - now);
+        int samples = source->descriptor && may_wake_for_sample(now) ? *source->descriptor : -1;
+        struct pollfd ready[] = {{sampler.signals, POLLIN, 0}, {samples, POLLIN, 0}};
+        struct timespec timeout = as_timespec(MIN(source->interval ?: BATCH_INTERVAL, end - now));
         ppoll(ready, 2, &timeout, NULL);
         source->drain(program, take);
         if (ready[0].revents)

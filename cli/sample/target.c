@@ -14,7 +14,7 @@
 // Reading a large program's mappings takes a millisecond. New code is noticed at once, so this
 // matters only where one library is unloaded and another takes its place.
 #define OLDEST_MAPPINGS (2 * SECOND)
-#define FORGOTTEN_AFTER (5 * SECOND)
+#define FORGOTTEN_AFTER (2 * SECOND)
 
 static struct target targets[MOST_TARGETS];
 
@@ -48,13 +48,29 @@ static bool is_file(const char *path) {
            (*path == '/' && !starts_with(path, "/memfd:") && !starts_with(path, "/dev/zero"));
 }
 
+// The first mapping of a file whose name begins so, or NULL.
+static struct mapping *target_library(const struct target *target, const char *name) {
+    LIST_FOR_EACH(struct mapping, mapping, target->mappings) {
+        if (mapping->path && starts_with(base_name(mapping->path), name))
+            return mapping;
+    }
+    return NULL;
+}
+
 // A line is: start-end rwxp offset device inode path
 static void read_mappings(struct target *target, pid_t tid) {
+    struct arena arena = {0};
+    char *lines = read_in_proc(&arena, tid, "maps");
+    if (!lines || !*lines)
+        lines = read_in_proc(&arena, target->pid, "maps");
+    if (!lines || !*lines) {
+        arena_release(&arena);
+        return;
+    }
     arena_release(&target->arena);
-    target->arena = (struct arena){0};
+    target->arena = arena;
     target->mappings = (struct list){0};
     target->read_at = clock_now();
-    char *lines = read_in_proc(&target->arena, tid, "maps");
     for (char *at; (at = strsep(&lines, "\n")) && *at;) {
         struct mapping mapping = {.start = strtoull(at, &at, 16)};
         mapping.end = strtoull(at + 1, &at, 16);
@@ -65,6 +81,7 @@ static void read_mappings(struct target *target, pid_t tid) {
         mapping.path = is_file(at) ? at : NULL;
         list_push_copy(&target->arena, &target->mappings, &mapping, sizeof mapping);
     }
+    target->interpreter = target_library(target, "libpython3") ?: target_library(target, "python");
 }
 
 // The memory of a process that has ended, or has become another program, reads as empty. That of
@@ -73,13 +90,19 @@ static bool is_gone(const struct target *target) {
     return target->memory >= 0 && pread(target->memory, &(char){0}, 1, 0) == 0;
 }
 
+static bool has_memory(pid_t tid) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/exe", tid);
+    return access(path, F_OK) == 0;
+}
+
 struct target *target_of(pid_t pid, pid_t tid) {
     static uint64_t next_sweep;
     uint64_t now = clock_now();
     if (now > next_sweep) {
         next_sweep = now + FORGOTTEN_AFTER;
         for (struct target *each = targets; each < targets + MOST_TARGETS; each++)
-            if (each->pid && (now - each->last_used > FORGOTTEN_AFTER || is_gone(each)))
+            if (each->pid && now - each->last_used > FORGOTTEN_AFTER)
                 forget(each);
     }
     struct target *target = NULL;
@@ -88,14 +111,17 @@ struct target *target_of(pid_t pid, pid_t tid) {
         target = each->pid == pid ? each : NULL;
         oldest = each->last_used < oldest->last_used ? each : oldest;
     }
-    if (!target || is_gone(target)) {
+    // A process that has ended is kept for its last samples, whose code is still in its files.
+    if (!target || (is_gone(target) && (has_memory(tid) || has_memory(pid)))) {
         target = target ?: oldest;
         forget(target);
+        tid = has_memory(tid) ? tid : pid;
         char path[64];
         struct stat status;
         snprintf(path, sizeof path, "/proc/%d/ns/pid", tid);
         *target = (struct target){
             .pid = pid,
+            .first_used = now,
             .memory = open_in_proc(tid, "mem"),
             .pid_namespace = path_status(path, &status) ? status.st_ino : own_pid_namespace()};
     }
@@ -143,14 +169,6 @@ struct mapping *target_mapping(struct target *target, pid_t tid, uint64_t addres
     if (!known_mapping(target, address) || clock_now() - target->read_at > OLDEST_MAPPINGS)
         read_mappings(target, tid);
     return known_mapping(target, address);
-}
-
-struct mapping *target_library(const struct target *target, const char *name) {
-    LIST_FOR_EACH(struct mapping, mapping, target->mappings) {
-        if (mapping->path && starts_with(base_name(mapping->path), name))
-            return mapping;
-    }
-    return NULL;
 }
 
 // Such code has no name, so it is named for its likeliest maker.

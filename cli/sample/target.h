@@ -16,14 +16,15 @@ struct mapping {
 struct target {
     pid_t pid;
     int memory; // or -1
-    uint64_t last_used;
+    uint64_t first_used, last_used;
     uint64_t pid_namespace;
     struct python_target *python; // see python.h; freed with free()
 
     // These are read again from time to time.
     uint64_t read_at;
     struct arena arena;
-    struct list mappings; // of code
+    struct list mappings;        // of code
+    struct mapping *interpreter; // Python's, or NULL
 };
 
 // Valid until the next call.
@@ -40,6 +41,3 @@ struct mapping *target_mapping(struct target *target, pid_t tid, uint64_t addres
 
 // Gives the mapping its base and its module.
 void mapping_examine(struct mapping *mapping, const struct target *target, struct ledger *ledger);
-
-// The first mapping of a file whose name begins so, or NULL.
-struct mapping *target_library(const struct target *target, const char *name);

@@ -12,8 +12,10 @@ from network import AS_ROOT
 WORK = r"""
     #include <time.h>
     #define NOINLINE __attribute__((noinline))
-    static double now(void) { struct timespec t; clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t); return t.tv_sec + t.tv_nsec / 1e9; }
-    #define FOR(seconds) for (double until = now() + (seconds); now() < until;)
+    static double read_clock(int clock) { struct timespec t; clock_gettime(clock, &t); return t.tv_sec + t.tv_nsec / 1e9; }
+    // The CPU clock is a system call, at which a busy machine would mostly take the core away.
+    static double now(void) { static __thread double cpu, next; if (read_clock(CLOCK_MONOTONIC) > next) cpu = read_clock(CLOCK_THREAD_CPUTIME_ID), next = read_clock(CLOCK_MONOTONIC) + 0.02; return cpu; }
+    #define FOR(seconds) for (double until = read_clock(CLOCK_THREAD_CPUTIME_ID) + (seconds); now() < until;)
     static double u[1 << 20], v[1 << 20];
     volatile unsigned long state;
     NOINLINE void smooth(void) { static __thread double w[512]; for (int k = 0; k < 500; k++) for (int i = 1; i < 511; i++) w[i] = 0.25 * (w[i - 1] + w[i + 1]) + 1; }
@@ -84,7 +86,7 @@ def test_warning_comes_before_the_others(shop):
     "body",
     [
         "G(); FOR(0.3) mix();",
-        "G(); FOR(0.02) smooth();",
+        "G(); REPEAT(10) smooth();",
         # Over a third of the time, but scalar: under a tenth of what a vector kernel does meanwhile.
         "FOR(0.15) smooth(); for (int i = 0; i < 5; i++) product(1000);",
         'FOR(0.25) { smooth(); flopspy_add_flops("smooth", 3 * 500 * 510); }',
@@ -249,7 +251,7 @@ def test_program_notices_nothing(shop, method):
             }}
             REPEAT(10) {{
                 pid_t child = fork();
-                if (!child) {{ FOR(0.015) mix(); _exit(7); }}
+                if (!child) {{ REPEAT(50) mix(); _exit(7); }}
                 CHECK(waitpid(child, &status, WUNTRACED) == child && status == 7 << 8);
             }}
             return 5;
