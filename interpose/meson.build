@@ -48,6 +48,8 @@ interpose_sources = files(
   'site/frame_rule.c',
   'site/intern.c',
   'site/python/python.c',
+  'site/r/console.c',
+  'site/r/r.c',
   'site/resolve.c',
   'site/stack.c',
   'site/unwind.c',

@@ -5,7 +5,6 @@
 #include "base/hash.h"
 #include "interpose/charge/measure.h"
 #include "interpose/site/intern.h"
-#include "interpose/site/python/python.h"
 #include "interpose/state/run.h"
 #include "session/launches.h"
 #include "settings/command_line.h"
@@ -72,7 +71,7 @@ static struct account *take_seat(int index) {
     // Old kernels wipe nothing at a fork.
     if (account->pid && account->pid != run.pid)
         forget_sites(account);
-    else if (python_object) // a native thread's callers would hide this one's lines
+    else if (has_interpreter) // a native thread's callers would hide this one's lines
         clear_tables(account);
     account->pid = run.pid;
     account->seat = seat;

@@ -139,9 +139,9 @@ static void record(struct call *call, struct call *enclosing) {
         enclosing->flops_inside += (uint64_t)call->operation.flops;
 }
 
-// A wrapper knows only the direct caller, which under Python is the same for every line. So those
+// A wrapper knows only the direct caller, which under a script is the same for every line. So those
 // calls are known by a word that is no address.
-static uintptr_t python_caller(uint64_t stack_hash, uintptr_t caller) {
+static uintptr_t script_caller(uint64_t stack_hash, uintptr_t caller) {
     return (stack_hash ^ caller) | (uintptr_t)1 << 63;
 }
 
@@ -170,8 +170,9 @@ static bool plan_timing(const struct call *call, uintptr_t caller) {
         return true;
     if (call->operation.quick_key_size && !call->operation.direction && run.chain.depth == 1 &&
         row->unit == call->operation.flops && !thread.origin)
-        remember_for_wrapper(
-            call, call->stack.has_python ? python_caller(call->stack.python.hash, caller) : caller);
+        remember_for_wrapper(call, call->stack.has_python || call->stack.has_r
+                                       ? script_caller(call->stack.script_hash, caller)
+                                       : caller);
     return row->calls % SAMPLE_PERIOD == 1;
 }
 
@@ -271,12 +272,16 @@ void call_run(struct call *call, struct call_frame *frame) {
 }
 
 // The steps of quick_wrapper.inc.
-bool call_repeat_from_python(const struct binding *binding, struct call_frame *frame,
-                             const int64_t *key, int count, const uint8_t *transposes) {
+__attribute__((always_inline)) static inline bool repeat(const struct binding *binding,
+                                                         struct call_frame *frame,
+                                                         const int64_t *key, int count,
+                                                         const uint8_t *transposes, bool has_r) {
     ABANDON_CALL_ON_UNWIND();
     nesting_guard(frame);
     atomic_signal_fence(memory_order_seq_cst);
-    uintptr_t caller = python_caller(python_stack_hash(&thread.accounts[0]->python), frame->caller);
+    uint64_t hash = python_stack_hash(&thread.accounts[0]->python);
+    uintptr_t caller =
+        script_caller(has_r && !hash ? r_stack_hash(frame->caller) : hash, frame->caller);
     const struct quick_entry *entry = quick_entry_for(thread.quick, caller, key, count, transposes);
     bool is_known = PEEK(entry->caller) == caller && entry->binding == binding;
     for (int i = 0; i < count; i++)
@@ -290,6 +295,16 @@ bool call_repeat_from_python(const struct binding *binding, struct call_frame *f
     }
     thread.nesting.running = NULL;
     return is_known;
+}
+
+bool call_repeat_from_python(const struct binding *binding, struct call_frame *frame,
+                             const int64_t *key, int count, const uint8_t *transposes) {
+    return repeat(binding, frame, key, count, transposes, false);
+}
+
+bool call_repeat_from_r(const struct binding *binding, struct call_frame *frame, const int64_t *key,
+                        int count, const uint8_t *transposes) {
+    return repeat(binding, frame, key, count, transposes, true);
 }
 
 // It may be declared from a callback, inside another call.

@@ -35,15 +35,19 @@ static size_t translate_native(struct ledger *ledger, const struct stack *stack,
     return count;
 }
 
-static size_t translate_python(struct ledger *ledger, const struct python_stack *python,
+static size_t translate_script(struct ledger *ledger, const struct stack *stack,
                                struct frame_key *frames) {
     size_t count = 0;
-    struct python_place place;
-    for (int i = 0; i < python->depth; i++) {
-        python_describe(python->frames[i], &place);
+    struct script_place place;
+    for (int i = 0; i < (stack->has_r ? stack->r.depth : stack->python.depth); i++) {
+        if (stack->has_r)
+            r_describe(stack->r.frames[i], &place);
+        else
+            python_describe(stack->python.frames[i], &place);
         struct frame_key frame = {place.line, intern_text(ledger, place.file),
                                   intern_text(ledger, place.function)};
-        if (frame.module && frame.function && (place.line || python_file_is_users(place.file)))
+        if (frame.module && frame.function &&
+            (place.line || stack->has_r || python_file_is_users(place.file)))
             frames[count++] = frame;
     }
     return count;
@@ -52,8 +56,8 @@ static size_t translate_python(struct ledger *ledger, const struct python_stack 
 ledger_ref intern_stack(struct ledger *ledger, const struct stack *stack) {
     struct frame_key frames[MAX_STACK_DEPTH] = {0};
     size_t count = translate_native(ledger, stack, frames);
-    if (stack->has_python)
-        count += translate_python(ledger, &stack->python, frames + count);
+    if (stack->has_python || stack->has_r)
+        count += translate_script(ledger, stack, frames + count);
     return intern(ledger, LIST_STACKS, frames, count * sizeof *frames)
                ?: intern(ledger, LIST_STACKS, frames, sizeof *frames);
 }

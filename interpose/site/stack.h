@@ -1,19 +1,25 @@
-// Who made a call: Python frames where there are any, and otherwise native ones.
+// Who made a call: frames of Python or R where there are any, and otherwise native ones.
 #pragma once
 
 #include "base/hash.h"
 #include "interpose/site/python/python.h"
+#include "interpose/site/r/r.h"
 #include "ledger/records.h"
 
 struct stack {
     uint64_t hash;
-    int depth; // of the native frames. Under Python that is the direct caller, or none.
+    int depth; // of the native frames. Under a script that is the direct caller, or none.
     bool has_python;
+    bool has_r;
     union {
         uintptr_t frames[MAX_STACK_DEPTH]; // return addresses, innermost first
         struct {
             uintptr_t direct_caller;
-            struct python_stack python;
+            union {
+                uint64_t script_hash; // with which both begin
+                struct python_stack python;
+                struct r_stack r;
+            };
         };
     };
 };

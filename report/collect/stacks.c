@@ -21,7 +21,7 @@ static struct module *module_of(struct stack_resolver *stacks, ledger_ref ref) {
     return module;
 }
 
-static void add_python_place(struct stack_resolver *stacks, const struct frame_key *frame,
+static void add_script_place(struct stack_resolver *stacks, const struct frame_key *frame,
                              struct address *address) {
     struct place place = {.function = entry_key(stacks->ledger, frame->function),
                           .file = entry_key(stacks->ledger, frame->module),
@@ -37,7 +37,7 @@ static struct address *address_of(struct stack_resolver *stacks, const struct fr
         address->offset = frame->offset;
         struct module *module = frame->function ? NULL : module_of(stacks, frame->module);
         if (frame->function)
-            add_python_place(stacks, frame, address);
+            add_script_place(stacks, frame, address);
         else if (module)
             list_push(stacks->arena, &module->addresses, address);
     }

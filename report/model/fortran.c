@@ -41,7 +41,8 @@ static bool read_gnu(struct text *name, const char *symbol) {
 }
 
 static bool read_intel(struct text *name, const char *symbol) {
-    const char *mark = strstr(symbol, "_mp_");
+    // -standard-semantics makes it capital.
+    const char *mark = strstr(symbol, "_MP_") ?: strstr(symbol, "_mp_");
     if (!mark)
         return false;
     const char *procedure = mark + strlen("_mp_");

@@ -72,7 +72,7 @@ static size_t length_of_prefix(const char *path) {
     size_t length = strlen(path);
     if (*path != '/' || length >= sizeof folder)
         return 0;
-    memcpy(folder, path, length);
+    memcpy(folder, path, length + 1);
     while ((length = (size_t)((const char *)memrchr(path, '/', length) - path))) {
         if (holds(folder, length, "/conda-meta"))
             return conda_has_installed(folder, path, length) ? length : 0;

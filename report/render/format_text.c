@@ -173,6 +173,9 @@ static void add_notes(struct text *out, const struct profile *profile, bool has_
         text_format(out, "  %s\n",
                     profile->why_no_lines
                         ?: "For file and line, compile with -g and do not strip.");
+    if (lacks_r_source(profile))
+        text_add(out, "  For lines inside R's functions and loops, run: Rscript -e "
+                      "'source(\"FILE\", keep.source = TRUE)'\n");
     if (lacks_stacks)
         text_add(out, "  Small calls are shown at their direct caller. For your own lines, set "
                       "FLOPSPY_STACKS=all.\n");

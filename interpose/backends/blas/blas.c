@@ -119,8 +119,8 @@ __attribute__((noinline)) static void *on_call(struct binding *binding, struct c
     return backend_handle(binding, frame, describe, FAILS_BY_HANDLER);
 }
 
-__attribute__((noinline)) static void *on_call_under_python(struct binding *binding,
-                                                            struct call_frame *frame) {
+__attribute__((always_inline)) static inline void *
+on_call_from_script(struct binding *binding, struct call_frame *frame, repeater *repeat) {
     if (thread.nesting.running || thread.quick == no_quick_entries ||
         framework_direction(frame->caller))
         return on_call(binding, frame);
@@ -131,9 +131,16 @@ __attribute__((noinline)) static void *on_call_under_python(struct binding *bind
         key[i] = argument_as_passed(&reader.arguments, i, NO_GROUP);
     uint8_t transposes[] = {transpose_as_passed(&reader.arguments, 0, NO_GROUP),
                             transpose_as_passed(&reader.arguments, 1, NO_GROUP)};
-    return call_repeat_from_python(binding, frame, key, count, transposes)
-               ? NULL
-               : on_call(binding, frame);
+    return repeat(binding, frame, key, count, transposes) ? NULL : on_call(binding, frame);
+}
+
+__attribute__((noinline)) static void *on_call_under_python(struct binding *binding,
+                                                            struct call_frame *frame) {
+    return on_call_from_script(binding, frame, call_repeat_from_python);
+}
+
+static void *on_call_under_r(struct binding *binding, struct call_frame *frame) {
+    return on_call_from_script(binding, frame, call_repeat_from_r);
 }
 
 // For a routine that has a wrapper, which has not known the call.
@@ -189,7 +196,10 @@ static void *on_first_call(struct binding *binding, struct call_frame *frame) {
     const struct signature *signature = signature_of(binding->hook.data, state[STATE_FORM]);
     bool wide = state[STATE_WIDE];
     binding->hook.words = signature->words;
-    __atomic_store_n(&binding->hook.handle, signature->wrapper ? on_missed_call : on_call,
+    __atomic_store_n(&binding->hook.handle,
+                     !signature->wrapper ? on_call
+                     : r_object          ? on_call_under_r
+                                         : on_missed_call,
                      __ATOMIC_RELEASE);
     // A wrapper would pass nested calls on without a word to the debug log.
     if (signature->wrapper && !debug_is_on)

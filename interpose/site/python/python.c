@@ -68,8 +68,10 @@ void python_keep_frames_mapped(void) {
 }
 
 void python_notice(struct object *object, const char *name) {
-    if (name[0] == 'P' && !python_object && strcmp(name, THREAD_STATE) == 0)
+    if (name[0] == 'P' && !python_object && strcmp(name, THREAD_STATE) == 0) {
         python_object = object;
+        has_interpreter = true;
+    }
 }
 
 void python_note_unloaded(const struct object *object) {
@@ -132,14 +134,14 @@ static bool is_outermost(const struct python_layout *layout, const void *frame) 
 }
 
 static bool command_has(const char *keyword, const char *name) {
-    char words[sizeof "class " + sizeof((struct python_place *)0)->function];
+    char words[sizeof "class " + sizeof((struct script_place *)0)->function];
     size_t length = (size_t)(stpcpy(stpcpy(words, keyword), name) - words);
     return memmem(run.command, run.command_size, words, length);
 }
 
 // Python gives one file name to the code of `python -c` and to all that exec() is given.
 static bool is_of_command(const struct python_layout *layout, const void *frame, const void *code) {
-    char name[sizeof((struct python_place *)0)->function];
+    char name[sizeof((struct script_place *)0)->function];
     python_string(layout, FIELD(void *, code, layout->code_name), name, sizeof name);
     if (strcmp(name, "<module>") == 0)
         return is_outermost(layout, frame);
@@ -156,7 +158,7 @@ __attribute__((noinline)) static uintptr_t classify(const void *frame, const voi
         watch_code_objects(type);
     if (type != python.code_type)
         return 0;
-    char file[sizeof((struct python_place *)0)->file];
+    char file[sizeof((struct script_place *)0)->file];
     python_string(python.layout, FIELD(void *, code, python.layout->code_file), file, sizeof file);
     bool is_users = strcmp(file, COMMAND_FILE) == 0 ? is_of_command(python.layout, frame, code)
                                                     : python_file_is_users(file);
@@ -205,13 +207,13 @@ __attribute__((always_inline)) static inline uint64_t walk(const struct python_l
             continue;
         found_user |= known & 1;
         // However deep the libraries go, the last place is kept for the user's line.
-        if (depth == MAX_PYTHON_DEPTH - 1 && !found_user)
+        if (depth == MAX_SCRIPT_DEPTH - 1 && !found_user)
             continue;
         if (stack)
             stack->frames[depth] = (struct python_frame){(void *)code, position};
         uint64_t deaths = atomic_load_explicit(&slot->deaths, memory_order_relaxed);
         hash = hash_word((hash + code) * HASH_MULTIPLIER, position + deaths * HASH_MULTIPLIER);
-        if (++depth == MAX_PYTHON_DEPTH || (found_user && !whole))
+        if (++depth == MAX_SCRIPT_DEPTH || (found_user && !whole))
             break;
     }
     if (stack) {
@@ -275,7 +277,7 @@ static uint32_t line_of(const struct python_layout *layout, struct python_frame 
     return (uint32_t)last;
 }
 
-void python_describe(struct python_frame frame, struct python_place *place) {
+void python_describe(struct python_frame frame, struct script_place *place) {
     const struct python_layout *layout = python.layout;
     python_string(layout, FIELD(void *, frame.code, layout->code_file), place->file,
                   sizeof place->file);
@@ -289,7 +291,7 @@ void python_describe(struct python_frame frame, struct python_place *place) {
 
 bool python_is_in(const char *function, const char *file) {
     struct python_stack stack;
-    struct python_place place;
+    struct script_place place;
     if (!python_object || !python_capture(&stack, false))
         return false;
     python_describe(stack.frames[0], &place);

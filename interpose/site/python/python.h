@@ -7,27 +7,21 @@
 #include <limits.h>
 
 #include "interpose/bind/object.h"
+#include "interpose/site/script.h"
 
 struct python_frame {
     const void *code;
     uintptr_t position;
 };
 
-// One less than a whole stack, to leave room for the direct caller.
-#define MAX_PYTHON_DEPTH 63
-
 struct python_stack {
     uint64_t hash;
     int depth;
     bool has_user;
-    struct python_frame frames[MAX_PYTHON_DEPTH]; // innermost first
+    struct python_frame frames[MAX_SCRIPT_DEPTH]; // innermost first
 };
 
-struct python_place {
-    char file[1024];
-    char function[256];
-    uint32_t line;
-};
+#define python_place script_place
 
 // The object that holds the interpreter, or NULL.
 extern struct object *_Atomic python_object;
@@ -46,7 +40,7 @@ bool python_capture(struct python_stack *stack, bool whole);
 bool python_is_in(const char *function, const char *file);
 
 // While the frame still runs.
-void python_describe(struct python_frame frame, struct python_place *place);
+void python_describe(struct python_frame frame, struct script_place *place);
 
 // The frames that were last hashed, which are quicker to compare than to hash again.
 struct python_memo {

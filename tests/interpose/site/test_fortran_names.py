@@ -91,6 +91,7 @@ SYMBOLS = {
     "__heat_flow_MOD_time_step.constprop.0.isra.0": "heat_flow::time_step",
     "heat_flow_mp_time_step_": "heat_flow::time_step",
     "heat.fast_mp_step_": "heat::fast::step",
+    "heat_MP_step_": "heat::step",
     "heat_mp_step_IP_inner_": "heat::step::inner",
     "heat_mp_step_.DIR.OMP.PARALLEL.2": "heat::step",
     "L_heat_mp_step2__41__par_region0_2_0": "heat::step2",

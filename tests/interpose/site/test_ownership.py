@@ -1,10 +1,9 @@
 """Installed libraries and generated code are not the user's."""
 
-import sys
-
 import pytest
 
 from harness import REFERENCE
+from versions import PYTHONS
 
 CORE = "void core(void) { BIG(); }"
 
@@ -99,9 +98,10 @@ USERS_LINES = [2, 4, 7, 10, 3, 11]
         ("{python} cell.py", "<ipython-input-3-0a1b>"),
     ],
 )
-def test_generated_code_is_shown_at_the_line_that_ran_it(shop, command, file):
+@pytest.mark.parametrize("python", PYTHONS)
+def test_generated_code_is_shown_at_the_line_that_ran_it(shop, python, command, file):
     packages = shop.write("site-packages/maker.py", GENERATOR).parent
     shop.write("fit.py", USER)
     shop.write("cell.py", f"exec(compile(open('fit.py').read(), '{file}', 'exec'))")
-    result = shop.same("sh", "-c", command.format(python=sys.executable), PYTHONPATH=packages)
+    result = shop.same("sh", "-c", command.format(python=python), PYTHONPATH=packages)
     assert lines(result) == [(file, line) for line in USERS_LINES]
