@@ -45,10 +45,12 @@ static void add_summary(struct text *out, const struct profile *profile,
                 as_scaled(total.flops, "FLOP").text, style->plain);
     if (total.flops >= 1000)
         text_format(out, " (%s)", as_grouped(total.flops).text);
-    text_format(out, " in %s call%s, %s of %s", as_grouped(total.calls).text,
-                total.calls == 1 ? "" : "s",
-                total.nanoseconds ? as_duration(total.nanoseconds).text : "0 s",
-                as_duration(profile->nanoseconds).text);
+    text_format(out, " in %s call%s", as_grouped(total.calls).text, total.calls == 1 ? "" : "s");
+    // An audit has no times.
+    if (profile->nanoseconds || !profile->audit.was_made)
+        text_format(out, ", %s of %s",
+                    total.nanoseconds ? as_duration(total.nanoseconds).text : "0 s",
+                    as_duration(profile->nanoseconds).text);
     flops_t limit = profile->budget.limit;
     if (profile->budget.has_limit && limit)
         text_format(out, ", %s%% of the budget of %s",
@@ -75,7 +77,10 @@ static void add_steps(struct text *out, const struct profile_steps *steps) {
     if (!steps->count)
         return;
     text_format(out, "  %s step%s", as_grouped(steps->count).text, steps->count == 1 ? "" : "s");
-    if (later.calls)
+    if (later.calls && !later.nanoseconds)
+        text_format(out, ": after the first, %s each",
+                    as_scaled(later.flops / later.calls, "FLOP").text);
+    else if (later.calls)
         text_format(out, ": after the first, %s and %s each",
                     as_scaled(later.flops / later.calls, "FLOP").text,
                     as_duration((uint64_t)(later.nanoseconds / later.calls)).text);

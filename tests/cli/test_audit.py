@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import COMMAND, OPENBLAS, SYSTEM, G, line_of
+from harness import COMMAND, OPENBLAS, OPENBLAS_OPENMP, SYSTEM, TORCH, G, line_of
 from terminal import Terminal
 
 # WORK(name) defines a function of two FLOPs a step.
@@ -86,7 +86,7 @@ def test_loops_are_found_by_line_and_calls_apart(shop):
     assert f"app.c:{line_of(source, '// two')} main" in result.stderr
     assert "unseen" not in result.profile
     assert not any(site["seconds"] for site in result.sites)
-    assert not re.search(r"peak|CPU time|hint", result.stderr)
+    assert not re.search(r"peak|CPU time|hint|calls, \d", result.stderr)
 
 
 def test_each_process_and_program_counts_once(shop):
@@ -132,8 +132,33 @@ def check_product_is_inside(shop, *flags, link):
     assert result.audit["undecoded_instructions"] == 0
 
 
-def test_the_threads_of_a_blas_work_inside_its_calls(shop):
-    check_product_is_inside(shop, link=OPENBLAS)
+@pytest.mark.parametrize("link", [OPENBLAS, OPENBLAS_OPENMP], ids=["pthreads", "openmp"])
+def test_the_threads_of_a_blas_work_inside_its_calls(shop, link):
+    check_product_is_inside(shop, link=link)
+
+
+@pytest.mark.soak
+def test_pytorchs_kernels_are_told_apart_by_their_callers(shop):
+    source = """
+        import torch
+        x, w, b = torch.ones(2, 16, 128, 128), torch.ones(16, 16, 3, 3), torch.ones(16)
+        torch.conv2d(x, w, b, padding=1)
+        # This one adds its bias with the same kernel as the loop below.
+        torch.nn.functional.linear(x.transpose(0, 1), torch.ones(128, 128), torch.ones(128))
+        for _ in range(5):
+            x + x
+    """
+    result = audit(shop, TORCH, shop.write("script.py", source), timeout=1200, **TWO_THREADS)
+    elements = 2 * 16 * 128 * 128
+    assert (result.flops, result.warnings) == (2 * elements * (16 * 9 + 128), [])
+    # Padding is not multiplied.
+    assert 0.99 * result.flops < result.audit["executed_in_calls"] < 1.05 * result.flops
+    places = result.audit["places"]
+    apart = [p for p in places if "libtorch_cpu" in p["module"]]
+    # An addition is x + alpha * y.
+    assert sum(p["executed_flops"] for p in apart) == pytest.approx(5 * 2 * elements, abs=10_000)
+    assert all(p["elementwise"] for p in apart)
+    assert result.audit["undecoded_instructions"] == 0
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,13 @@ static bool open_region(struct region *region, void *body, const struct call_fra
     return region->origin || region->has_named;
 }
 
+// An audit knows by this name on the stack that the thread works for a counted call.
+__attribute__((noinline)) static void call_run_for_team(void *body, struct call_frame *arguments,
+                                                        size_t words) {
+    arch_call(body, arguments, words);
+    __asm__ volatile(""); // keeps the frame
+}
+
 static void run_body(const struct region *region, struct call_frame *arguments, size_t words) {
     struct nesting before = thread.nesting;
     const struct origin *origin = thread.origin;
@@ -53,7 +60,10 @@ static void run_body(const struct region *region, struct call_frame *arguments, 
     }
     thread.origin = region->origin;
     nesting_set(region->nesting);
-    arch_call(region->body, arguments, words);
+    if (region->nesting.running || region->nesting.enclosing)
+        call_run_for_team(region->body, arguments, words);
+    else
+        arch_call(region->body, arguments, words);
     if (region->has_named) {
         thread.regions = named;
         thread.is_team_member = was_team_member;
