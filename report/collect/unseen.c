@@ -64,7 +64,7 @@ static bool is_code_of_calls(const struct ledger *ledger, const struct place *pl
 }
 
 static void add_entry(struct profile *profile, const struct ledger *ledger,
-                      const struct entry *entry, struct list places) {
+                      const struct entry *entry, struct list places, struct list *outside) {
     const struct sample_key *key = (const struct sample_key *)entry->key;
     const struct sample_counts *counts = entry_data(entry);
     struct unseen_place more = {.nanoseconds = counts->nanoseconds,
@@ -90,7 +90,43 @@ static void add_entry(struct profile *profile, const struct ledger *ledger,
     profile->unseen.samples += counts->samples;
     profile->unseen.nanoseconds += more.nanoseconds;
     profile->unseen.arithmetic_nanoseconds += more.arithmetic_nanoseconds;
-    profile_add_unseen(profile, more);
+    list_push_copy(profile->arena, outside, &more, sizeof more);
+}
+
+struct callers {
+    struct place script;
+    bool are_several;
+};
+
+static struct callers *callers_of(struct arena *arena, struct map *functions,
+                                  const struct place *place) {
+    struct text key = {.arena = arena};
+    text_format(&key, "%s %s", place->module ?: "", place->function ?: "");
+    return map_get(arena, functions, text_string(&key), key.length, sizeof(struct callers),
+                   &(bool){false});
+}
+
+// Only some samples have a line of Python. If a function's all have the same, so have the rest.
+static void complete_scripts(struct arena *arena, struct list outside) {
+    struct map functions = {0};
+    LIST_FOR_EACH(struct unseen_place, each, outside) {
+        struct callers *callers =
+            each->script.file ? callers_of(arena, &functions, &each->place) : NULL;
+        if (!callers)
+            continue;
+        // Both texts are the ledger's, which has each only once.
+        callers->are_several |=
+            callers->script.file && (callers->script.file != each->script.file ||
+                                     callers->script.line != each->script.line);
+        callers->script = each->script;
+    }
+    LIST_FOR_EACH(struct unseen_place, each, outside) {
+        const struct callers *callers = functions.count && each->place.function
+                                            ? callers_of(arena, &functions, &each->place)
+                                            : NULL;
+        if (callers && !callers->are_several)
+            each->script = callers->script;
+    }
 }
 
 static struct module_samples *samples_of(struct arena *arena, struct map *modules,
@@ -147,11 +183,16 @@ static void add_places(struct profile *profile, const struct ledger *ledger, res
     }
     stacks_resolve(&lines, resolve);
     stacks_resolve(&functions, resolve);
+    struct list outside = {0};
     LIST_FOR_EACH(struct entry, entry, with_lines) {
-        add_entry(profile, ledger, entry, stacks_places(&lines, stack_of(entry)));
+        add_entry(profile, ledger, entry, stacks_places(&lines, stack_of(entry)), &outside);
     }
     LIST_FOR_EACH(struct entry, entry, others) {
-        add_entry(profile, ledger, entry, stacks_places(&functions, stack_of(entry)));
+        add_entry(profile, ledger, entry, stacks_places(&functions, stack_of(entry)), &outside);
+    }
+    complete_scripts(arena, outside);
+    LIST_FOR_EACH(struct unseen_place, each, outside) {
+        profile_add_unseen(profile, *each);
     }
 }
 
