@@ -48,8 +48,8 @@ struct object {
     bool has_error_handler; // xerbla, which every BLAS and LAPACK has
     _Atomic uint8_t integer_width;
     // Fills in the library's build and threads, just before a counted call. It may be NULL.
-    void (*inquire)(const struct object *object, struct operation *operation);
-    void *inquiry;
+    void (*_Atomic inquire)(const struct object *object, struct operation *operation);
+    void *_Atomic inquiry;
 };
 
 void object_read(struct object *object, const struct dl_phdr_info *info);

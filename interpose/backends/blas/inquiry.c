@@ -25,7 +25,8 @@ struct mkl_version {
     const char *platform;
 };
 
-#define ASK(library, export, type, ...) ((type(*)())(library)->exports[export])(__VA_ARGS__)
+#define FUNCTION(library, export, signature) ((__typeof__(signature) *)(library)->exports[export])
+#define ASK(library, export, result) FUNCTION(library, export, result(void))()
 
 static uint32_t ask_openmp(struct roster_entry *openblas, bool is_big) {
     const struct roster_entry *openmp = openblas->openmp;
@@ -94,7 +95,7 @@ static uint32_t threads_of(struct roster_entry *engine, bool is_big) {
     case FAMILY_MKL:
         return !is_big ? last
                : engine->exports[MKL_DOMAIN_THREADS]
-                   ? (uint32_t)ASK(engine, MKL_DOMAIN_THREADS, int, MKL_DOMAIN_BLAS)
+                   ? (uint32_t)FUNCTION(engine, MKL_DOMAIN_THREADS, int(int))(MKL_DOMAIN_BLAS)
                    : (uint32_t)ASK(engine, MKL_THREADS, int);
     case FAMILY_BLIS:
         return is_big || !last ? blis_threads(engine) : last;
@@ -126,13 +127,13 @@ static void describe_mkl(const struct roster_entry *mkl, struct library_build *b
     char text[200] = "";
     struct mkl_version version = {0};
     if (mkl->exports[MKL_VERSION_TEXT])
-        ASK(mkl, MKL_VERSION_TEXT, void, text, (int)sizeof text - 1);
+        FUNCTION(mkl, MKL_VERSION_TEXT, void(char *, int))(text, (int)sizeof text - 1);
     copy_after(build->version, text, "Version ", " -");
     if (mkl->exports[MKL_VERSION])
-        ASK(mkl, MKL_VERSION, void, &version);
+        FUNCTION(mkl, MKL_VERSION, void(struct mkl_version *))(&version);
     copy_after(build->kernel, version.processor, "(Intel(R) ", ")");
     if (mkl->exports[MKL_BRANCH] &&
-        ASK(mkl, MKL_BRANCH, int, MKL_CBWR_BRANCH) == MKL_CBWR_COMPATIBLE)
+        FUNCTION(mkl, MKL_BRANCH, int(int))(MKL_CBWR_BRANCH) == MKL_CBWR_COMPATIBLE)
         copy(build->kernel, "SSE2");
 }
 
@@ -153,8 +154,8 @@ static void describe_engine(const struct roster_entry *engine, struct library_bu
     if (engine->family == FAMILY_BLIS)
         copy(build->version, ASK(engine, BLIS_VERSION, const char *));
     if (engine->exports[BLIS_KERNEL_ID] && engine->exports[BLIS_KERNEL_NAME])
-        copy(build->kernel,
-             ASK(engine, BLIS_KERNEL_NAME, const char *, ASK(engine, BLIS_KERNEL_ID, int)));
+        copy(build->kernel, FUNCTION(engine, BLIS_KERNEL_NAME,
+                                     const char *(int))(ASK(engine, BLIS_KERNEL_ID, int)));
 }
 
 // A function of that name in anything but a LAPACK may be somebody's own.
@@ -163,7 +164,8 @@ static void describe_lapack(const struct roster_entry *library, struct library_b
     int64_t numbers[3] = {0};
     if (!object || !object->has_error_handler || !library->exports[LAPACK_VERSION])
         return;
-    ASK(library, LAPACK_VERSION, void, &numbers[0], &numbers[1], &numbers[2]);
+    FUNCTION(library, LAPACK_VERSION, void(void *, void *, void *))(&numbers[0], &numbers[1],
+                                                                    &numbers[2]);
     snprintf(build->lapack_version, sizeof build->lapack_version, "%hu.%hu.%hu",
              (uint16_t)numbers[0], (uint16_t)numbers[1], (uint16_t)numbers[2]);
 }
