@@ -98,7 +98,7 @@ The variables also work with the bare preload.
 
 # OPTIONS OF AUDIT
 
-*flopspy audit* is a run under *valgrind*(1), 20 to 100 times slower. Its report
+*flopspy audit* is a run under *valgrind*(1), at least 20 times slower. Its report
 adds the FLOPs that were executed, by function and line, and has no times. It
 exits as *flopspy run* does.
 

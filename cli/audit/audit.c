@@ -21,7 +21,7 @@ static const char usage[] =
     "\n"
     "Runs a program and all that it starts under Valgrind, and reports the FLOPs that\n"
     "they executed, by function and line, beside the counted ones. That is 20 to 100\n"
-    "times slower and uses one core, so give it a small input.\n"
+    "times slower, and a BLAS far more, so give it a small input.\n"
     "\n"
     "  -o, --output FILE  save the JSON profile\n"
     "  --report WHERE     stderr (default), a path, or none\n"
@@ -184,7 +184,7 @@ int command_audit(int argc, char **argv) {
     setenv("OPENBLAS_THREAD_TIMEOUT", "4", false);
     audit.is_on_terminal = is_capable_terminal(STDERR_FILENO);
     if (audit.is_on_terminal)
-        say("auditing under Valgrind, which is 20 to 100 times slower. Ctrl-C reports so far.");
+        say("auditing under Valgrind, at least 20 times slower. Ctrl-C reports what has run.");
     struct supervision supervision = {
         .command = valgrind_command(&audit.arena, audit.folder.path, argv + optind),
         .observer = &audit.observer,

@@ -130,8 +130,11 @@ const char *folder_log(const struct folder *folder, const struct audited_process
 
 void folder_remove(const struct folder *folder) {
     DIR *directory = opendir(folder->path);
-    for (struct dirent *entry; directory && (entry = readdir(directory));)
-        unlinkat(dirfd(directory), entry->d_name, 0);
+    for (struct dirent *entry; directory && (entry = readdir(directory));) {
+        char path[2 * PATH_MAX];
+        snprintf(path, sizeof path, "%s/%s", folder->path, entry->d_name);
+        unlink(path);
+    }
     if (directory)
         closedir(directory);
     rmdir(folder->path);

@@ -27,9 +27,9 @@ static bool names_opener(const struct context *context) {
     return false;
 }
 
-// Its chain is whole, or long enough to have shown a counted call.
+// Whether its callers have nothing to add: a long chain would have shown a counted call.
 static bool is_settled(const struct context *context) {
-    return context->chain.count != 1 + USUAL_CALLERS || !context->callers.count ||
+    return context->chain.count > 1 + USUAL_CALLERS || !context->callers.count ||
            names_opener(context);
 }
 
@@ -55,12 +55,16 @@ static void spread(struct arena *arena, struct list contexts) {
     }
 }
 
+// Nothing but the C library's first frames lies above it.
 static bool starts_thread(const struct context *context) {
-    size_t count = context->chain.count;
-    bool does = count > 1 && count <= USUAL_CALLERS && !is_c_library(context->object);
-    for (size_t i = 1; does && i < count; i++)
-        does = is_c_library(((struct context *)context->chain.items[i])->object ?: "libc.so");
-    return does;
+    if (context->callers.count == 0 || is_c_library(context->object))
+        return false;
+    struct list above = ((struct call *)context->callers.items[0])->from->chain;
+    LIST_FOR_EACH(struct context, link, above) {
+        if (link->object && !is_c_library(link->object))
+            return false;
+    }
+    return above.count <= USUAL_CALLERS;
 }
 
 // A BLAS's own threads work only for its calls. In a stripped library their function has no name.

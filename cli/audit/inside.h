@@ -3,8 +3,9 @@
 
 #include "cli/audit/dump.h"
 
-// How many callers callgrind is to tell apart for a function, unless it is asked for more.
-#define USUAL_CALLERS 4
+// How many callers callgrind is to tell apart for a function, unless it is asked for more. With
+// four, importing PyTorch fills 600 MB.
+#define USUAL_CALLERS 2
 
 // The function of flopspy's library through which every counted call goes, and the beginning of
 // the names of those that do the same for other threads.

@@ -42,7 +42,7 @@ def audit(shop, *command, **variables):
 
 
 def test_loops_are_found_by_line_and_calls_apart(shop):
-    # One function computes both for the BLAS routine and for the program, from far below each.
+    # One function computes for the program, and also far below the BLAS routine.
     steps = "".join(
         f"__attribute__((noinline)) double step{i}(int n, const double *x) {{ return step{i - 1}(n, x); }}\n"
         for i in range(1, 9)
