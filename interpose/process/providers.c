@@ -9,6 +9,7 @@
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/site/intern.h"
 #include "interpose/site/python/python.h"
+#include "interpose/site/r/r.h"
 #include "interpose/site/unwind.h"
 #include "interpose/state/debug.h"
 #include "interpose/state/run.h"
@@ -25,6 +26,8 @@ static void found(struct object *object) {
 static bool claim(struct object *object, const char *name, struct hook *hook) {
     if (name[0] == '_' && name[1] == 'Z')
         return backends_claim(object, name, hook);
+    if (name[0] == 'R' && r_claim(object, name, hook))
+        return true;
     python_notice(object, name);
     return backends_claim(object, name, hook) || system_claim(object, name, hook);
 }
@@ -75,6 +78,7 @@ static void linked(const struct object *object) {
 static void unloaded(const struct object *object) {
     unwind_forget();
     python_note_unloaded(object);
+    r_note_unloaded(object);
     FOR_EACH_BACKEND(backend) {
         if (backend->unloaded)
             backend->unloaded(object);

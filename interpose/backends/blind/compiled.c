@@ -54,7 +54,7 @@ bool is_generated_product(const struct object *object, const struct elf_file *fi
         return true;
     // The graph's Python file is what loads its kernels.
     struct python_stack stack;
-    struct python_place place;
+    struct script_place place;
     for (int i = 0, depth = python_object && python_capture(&stack, true) ? stack.depth : 0;
          i < depth; i++) {
         python_describe(stack.frames[i], &place);

@@ -21,8 +21,6 @@ struct python_stack {
     struct python_frame frames[MAX_SCRIPT_DEPTH]; // innermost first
 };
 
-#define python_place script_place
-
 // The object that holds the interpreter, or NULL.
 extern struct object *_Atomic python_object;
 
