@@ -100,7 +100,7 @@ static void warn_of_split(const struct executed *executed, struct profile *profi
                     "%s%% of the executed FLOPs were in code that ran both inside and outside "
                     "counted calls. Their sum is exact, but their split is an estimate.",
                     as_percent(executed->shared_out, executed->flops).text);
-    else if (!executed->has_calls && executed->flops && profile->libraries.count)
+    else if (!executed->has_calls && executed->flops && tally_sum(profile->libraries).calls)
         text_add(&message, "The audit could not tell what ran inside counted calls, and shows it "
                            "all as outside. Install libflopspy.so without stripping its symbols.");
     if (message.length)

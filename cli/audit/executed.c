@@ -12,9 +12,9 @@
 #include "report/model/ownership.h"
 
 #define LONGEST_INSTRUCTION 15
-// In instructions: an entry of a linker's table, and the glue of the loader or of a detour.
+// In instructions: an entry of a linker's table, and what a detour adds to a function.
 #define LONGEST_STUB 3
-#define LONGEST_GLUE 16
+#define LONGEST_DETOUR 16
 
 struct object {
     struct module module;
@@ -124,22 +124,20 @@ static void read_instruction(void *self, struct context *context, uint64_t addre
     }
 }
 
-static bool is_machinery(const struct context *context) {
-    return is_own_library(context->object) || starts_with(base_name(context->object ?: ""), "ld-");
-}
-
 // Every process has a little code outside ".text" that computes nothing. It is no loss if a process
-// ended before that was looked at.
+// ended, or a library was unloaded, before that was looked at.
 static bool is_glue(const struct context *context) {
-    if (context->object || context->instructions > LONGEST_GLUE)
+    const struct context *caller = context->chain.count > 1 ? context->chain.items[1] : context;
+    if (context->object)
         return false;
-    bool is = context->instructions <= LONGEST_STUB && context->calls.count;
-    for (size_t i = 1; i < context->chain.count && i <= 2; i++)
-        is |= is_machinery(context->chain.items[i]);
+    if (starts_with(base_name(caller->object ?: ""), "ld-"))
+        return true;
+    bool is_detour = is_own_library(caller->object);
     LIST_FOR_EACH(struct call, call, context->calls) {
-        is |= is_machinery(call->to);
+        is_detour |= is_own_library(call->to->object);
     }
-    return is;
+    return context->calls.count &&
+           context->instructions <= (is_detour ? LONGEST_DETOUR : LONGEST_STUB);
 }
 
 static bool has_python(struct list contexts) {

@@ -190,11 +190,9 @@ def test_generated_code_is_read_unless_it_was_written_over(shop):
             munmap(code, 4096);
         }
     """
-    result = audit(
-        shop, shop.compile(source, "-O2", "-fno-ipa-pure-const", "-fno-ipa-modref", link=())
-    )
+    result = audit(shop, shop.compile(source, "-O2", "-fno-ipa-pure-const", "-fno-ipa-modref"))
     assert result.outside == {"[generated code]": 5000, "add": 40}
-    assert result.audit["undecoded_instructions"] == 300
+    assert (result.audit["undecoded_instructions"], result.warnings) == (300, ["no_calls"])
 
 
 def test_what_valgrind_cannot_run_or_write_down_is_explained(shop):
@@ -210,7 +208,7 @@ def test_what_valgrind_cannot_run_or_write_down_is_explained(shop):
             __asm__("vaddpd %zmm0, %zmm1, %zmm2");
         }
     """
-    result = audit(shop, shop.compile(WORK + source, link=()))
+    result = audit(shop, shop.compile(WORK + source))
     assert (result.status, result.outside) == (128 + signal.SIGILL, {"early": 200})
     gaps = " ".join(
         each["message"] for each in result.profile["warnings"] if each["code"] == "audit_gap"
