@@ -78,6 +78,7 @@ def test_small_calls_follow_the_threads_too(shop):
     assert by_threads(shop.spy(shop.main(body, link=OPENBLAS)).profile) == {1: 3, 2: 2}
 
 
+@pytest.mark.soak
 def test_openblas_linked_into_the_program(shop):
     archive = SYSTEM / "openblas-pthread/libopenblas.a"
     program = shop.main("BIG();" + OPENBLAS_FACTS, archive, "-lm", link=[])
