@@ -176,7 +176,7 @@ int command_report(int argc, char **argv) {
     profile_finish(&profile);
     if (profile.is_merge) {
         ranks_check(&profile);
-        profile_judge_merge(&profile);
+        profile_finish_merge(&profile);
     }
     const char *problem =
         request.conditions.count ? filter_apply(&profile, request.conditions) : NULL;

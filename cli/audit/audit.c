@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "cli/decode/instruction.h"
 #include "cli/run.h"
+#include "report/model/outside.h"
 #include "report/model/verdict.h"
 #include "report/render/terminal.h"
 #include "session/executable.h"
@@ -36,37 +37,6 @@ struct audit {
     struct folder folder;
     bool is_on_terminal;
 };
-
-// Under Valgrind they say nothing of the program, and rates and hints are made from them.
-static void forget_times(struct profile *profile) {
-    const struct list *tallied[] = {&profile->sites, &profile->libraries, &profile->regions,
-                                    &profile->processes, &profile->job.ranks};
-    for (size_t i = 0; i < sizeof tallied / sizeof *tallied; i++) {
-        LIST_FOR_EACH(struct tally, tally, *tallied[i]) {
-            tally->nanoseconds = 0;
-        }
-    }
-    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
-        const struct list *details[] = {&site->shapes, &site->stacks, &site->parts};
-        for (size_t i = 0; i < sizeof details / sizeof *details; i++) {
-            LIST_FOR_EACH(struct tally, tally, *details[i]) {
-                tally->nanoseconds = 0;
-            }
-        }
-        site->time_sampled = false;
-    }
-    LIST_FOR_EACH(struct profile_region, region, profile->regions) {
-        region->wall_nanoseconds = 0;
-    }
-    LIST_FOR_EACH(struct profile_rank, rank, profile->job.ranks) {
-        rank->wall_nanoseconds = rank->nanoseconds_at_peak = 0;
-    }
-    profile->nanoseconds = profile->total.nanoseconds = profile->steps.later.nanoseconds = 0;
-    profile->cpu_nanoseconds = profile->cpu_nanoseconds_in_calls = 0;
-    profile->timeline.count = profile->events.count = 0;
-    // The processor that the program saw was Valgrind's.
-    profile->machine = (struct machine){0};
-}
 
 static void warn_of_processes(struct audit *audit, struct profile *profile, size_t broken_dumps) {
     struct text instruction = {.arena = &audit->arena};
@@ -118,7 +88,7 @@ static void amend(struct amendment *self, struct profile *profile) {
         broken_dumps += !executed_add_dump(&executed, dump);
     }
     executed_hand_in(&executed, profile);
-    forget_times(profile);
+    profile_forget_times(profile);
     warn_of_processes(audit, profile, broken_dumps);
     if (!profile_warning(profile, "audit_gap"))
         warn_of_split(&executed, profile);

@@ -120,3 +120,33 @@ struct place plainly_named(struct place place) {
     place.function = name && *name ? name : place.function;
     return place;
 }
+
+void profile_forget_times(struct profile *profile) {
+    const struct list *tallied[] = {&profile->sites, &profile->libraries, &profile->regions,
+                                    &profile->processes, &profile->job.ranks};
+    for (size_t i = 0; i < sizeof tallied / sizeof *tallied; i++) {
+        LIST_FOR_EACH(struct tally, tally, *tallied[i]) {
+            tally->nanoseconds = 0;
+        }
+    }
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        const struct list *details[] = {&site->shapes, &site->stacks, &site->parts};
+        for (size_t i = 0; i < sizeof details / sizeof *details; i++) {
+            LIST_FOR_EACH(struct tally, tally, *details[i]) {
+                tally->nanoseconds = 0;
+            }
+        }
+        site->time_sampled = false;
+    }
+    LIST_FOR_EACH(struct profile_region, region, profile->regions) {
+        region->wall_nanoseconds = 0;
+    }
+    LIST_FOR_EACH(struct profile_rank, rank, profile->job.ranks) {
+        rank->wall_nanoseconds = rank->nanoseconds_at_peak = 0;
+    }
+    profile->nanoseconds = profile->total.nanoseconds = profile->steps.later.nanoseconds = 0;
+    profile->cpu_nanoseconds = profile->cpu_nanoseconds_in_calls = 0;
+    profile->timeline.count = profile->events.count = 0;
+    // The processor that the program saw was Valgrind's.
+    profile->machine = (struct machine){0};
+}

@@ -21,3 +21,6 @@ flops_t audited_counted_flops(const struct profile *profile);
 
 // The same place, with the name that a function of Cython has in its source.
 struct place plainly_named(struct place place);
+
+// Under Valgrind times say nothing of the program, and rates and hints are made from them.
+void profile_forget_times(struct profile *profile);

@@ -7,5 +7,6 @@
 // wrong with it, to follow the file's name.
 const char *profile_load(struct profile *profile, const struct text *saved, bool is_first);
 
-// For a finished merge: one warning of unseen arithmetic, or none, in place of its runs' own.
-void profile_judge_merge(struct profile *profile);
+// After profile_finish(). A merge gets one warning of unseen arithmetic, or none, in place of its
+// runs' own.
+void profile_finish_merge(struct profile *profile);

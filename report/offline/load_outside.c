@@ -85,7 +85,10 @@ void load_outside(struct loader *loader, const struct json *root, bool is_first)
     load_audit(loader, root, is_first);
 }
 
-void profile_judge_merge(struct profile *profile) {
+void profile_finish_merge(struct profile *profile) {
+    // An audited run's FLOPs would be set against the time of the others.
+    if (profile->audit.was_made && profile->audit.is_partial)
+        profile_forget_times(profile);
     // A filter has left too little to judge by, so the verdict on one of the whole runs stands.
     if (profile_warning(profile, "filtered")) {
         const char *first = profile_warning(profile, UNSEEN_ARITHMETIC);

@@ -47,7 +47,7 @@ static void add_summary(struct text *out, const struct profile *profile,
         text_format(out, " (%s)", as_grouped(total.flops).text);
     text_format(out, " in %s call%s", as_grouped(total.calls).text, total.calls == 1 ? "" : "s");
     // An audit has no times.
-    if (profile->nanoseconds || !profile->audit.was_made)
+    if (total.nanoseconds || profile->nanoseconds)
         text_format(out, ", %s of %s",
                     total.nanoseconds ? as_duration(total.nanoseconds).text : "0 s",
                     as_duration(profile->nanoseconds).text);

@@ -93,10 +93,9 @@ void add_outside_summary(struct text *out, const struct profile *profile,
                          const struct style *style) {
     struct split split = split_of_samples(profile);
     uint64_t all = profile->cpu_nanoseconds;
-    // The time of an audited run is mostly Valgrind's.
     if (split.whole)
         add_time_split(out, &split, style);
-    else if (all && all >= profile->cpu_nanoseconds_in_calls && !profile->audit.was_made)
+    else if (all && all >= profile->cpu_nanoseconds_in_calls)
         text_format(out, "  ~%s%% of %s of CPU time lay outside counted calls\n",
                     as_percent(all - profile->cpu_nanoseconds_in_calls, all).text,
                     as_duration(all).text);

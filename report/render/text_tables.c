@@ -33,6 +33,14 @@ static bool has_marked_rate(const struct table *table) {
     return false;
 }
 
+// An audit keeps no times.
+static void clear_unknown_times(struct table *table, const struct profile *profile) {
+    if (profile->audit.was_made && !profile->total.nanoseconds && !profile->kernel_nanoseconds) {
+        table_clear_column(table, TIME);
+        table_clear_column(table, RATE);
+    }
+}
+
 static void fill_site(struct text *cells, const struct profile *profile,
                       const struct group *group) {
     const struct profile_site *site = group->site;
@@ -85,6 +93,7 @@ bool add_groups(struct text *out, const struct profile *profile,
     // A BLAS routine's name tells its type.
     if (!needs_types)
         table_clear_column(&table, TYPE);
+    clear_unknown_times(&table, profile);
     table_write(out, &table, &options->style);
     return has_marked_rate(&table);
 }
@@ -121,6 +130,7 @@ bool add_region_tree(struct text *out, const struct profile *profile,
                      profile->total.flops);
     if (table.rows.count) {
         text_add(out, "\n");
+        clear_unknown_times(&table, profile);
         table_write(out, &table, &options->style);
     }
     return has_marked_rate(&table);

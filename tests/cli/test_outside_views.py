@@ -103,10 +103,10 @@ def test_cython_functions_go_by_their_names_in_the_source(shop, symbol, name):
 
 
 def test_audit_stands_beside_the_total(shop):
-    path = save(shop, "p.json", site(), cpu_seconds=9, audit={**AUDIT, "undecoded_instructions": 1234})  # fmt: skip
+    path = save(shop, "p.json", site(), audit={**AUDIT, "undecoded_instructions": 1234})  # fmt: skip
     text = report(shop, path)
     for words in (
-        "12.0 kFLOP (12,000) in 1 call",
+        "12.0 kFLOP (12,000) in 1 call\n",
         "50.0 kFLOP (50,000) executed\n",
         f"[{'#' * 12}{'=' * 28}]",
         "in counted calls 30.0%: 15,000, counted as 12,000",
@@ -118,7 +118,7 @@ def test_audit_stands_beside_the_total(shop):
         ["30.0 k", "60.0%", "grid", "grid.c:40 relax"],
         ["5.00 k", "10.0%", "grid", "grid.c:50 norm"],
     ]
-    assert "CPU time" not in text
+    assert "time" not in text
 
 
 @pytest.mark.parametrize("columns", [30, 60, 80])
@@ -208,7 +208,7 @@ def test_merge_with_other_runs_keeps_shares_true(shop, order):
     by_ptrace = {**RUN, "unseen": {**RUN["unseen"], "method": "ptrace"}}
     paths = [
         save(shop, "perf.json", site(), **RUN),
-        save(shop, "plain.json", site(flops=5 * G), cpu_seconds=980),
+        save(shop, "plain.json", site(flops=5 * G, seconds=1), cpu_seconds=980),
         save(shop, "ptrace.json", site(), **by_ptrace),
         save(shop, "audit.json", site(), cpu_seconds=500, audit=AUDIT),
     ][::order]
@@ -222,6 +222,7 @@ def test_merge_with_other_runs_keeps_shares_true(shop, order):
         assert "20.0 s of CPU time in the runs that were sampled" in text
         assert "(50,000) executed in the runs that were audited" in text
         assert "15,000, counted as 12,000\n" in text
+        assert "FLOP/s" not in text, "the audited FLOPs have no time"
 
 
 @pytest.mark.parametrize(

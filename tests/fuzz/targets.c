@@ -53,7 +53,7 @@ static void fuzz_profile(struct text *input) {
     REQUIRE(load(&other, &out, 1) && other.total.flops == profile.total.flops);
     if (load(&other, input, 2)) {
         ranks_check(&other);
-        profile_judge_merge(&other);
+        profile_finish_merge(&other);
         changes_between(&profile, &other);
     }
     struct list conditions = {0};

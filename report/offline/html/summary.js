@@ -24,9 +24,9 @@ function startSummary() {
   addFigure("Work", (inexact ? "~" : "") + scaled(totalFlops, "FLOP"), `${data.exactFlops} FLOPs`);
   addFigure("Calls", grouped(sum(sites, (site) => site.calls)), `at ${grouped(sites.length)} site${sites.length === 1 ? "" : "s"}` +
     (backward ? `; ${percent(backward / totalFlops)} backward` : ""));
-  if (data.wall || !data.audit) addFigure("Time in counted calls", duration(time), `in a run of ${duration(data.wall)}`);
+  if (time || data.wall) addFigure("Time in counted calls", duration(time), `in a run of ${duration(data.wall)}`);
   if (time) {
-    const outside = data.cpu && !data.samples && !data.audit ? `~${percent(1 - data.cpuInCalls / data.cpu)} of CPU time was outside` : "";
+    const outside = data.cpu && !data.samples ? `~${percent(1 - data.cpuInCalls / data.cpu)} of CPU time was outside` : "";
     const rate = scaled((1e9 * sum(sites, (site) => site.timedFlops)) / time, "FLOP/s");
     addFigure("Rate in those calls", ...(data.rateState === RATE_KNOWN ? [rate, outside] : ["–", "Some did less than their count"]));
   }
