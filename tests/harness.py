@@ -108,8 +108,12 @@ class Workshop:
     def __init__(self, folder):
         self.folder = folder
         self.output = folder / "profile.json"
-        # Without a cache of its own, torch.compile would skip what an earlier run compiled.
-        self.inductor = {"TORCHINDUCTOR_CACHE_DIR": folder / "compiled"}
+        # Without a cache of its own, torch.compile would skip what an earlier run compiled. With
+        # one, it would first try the compiler on each of the processor's instruction sets.
+        self.inductor = {
+            "TORCHINDUCTOR_CACHE_DIR": folder / "compiled",
+            "TORCHINDUCTOR_VEC_ISA_OK": 1,
+        }
 
     def write(self, name, text):
         path = self.folder / name

@@ -185,7 +185,7 @@ TRAINING = """
 LINEAR = 2 * 2 * 288 * 5
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", ["fork", pytest.param("spawn", marks=pytest.mark.soak)])
 def test_training_with_workers(shop, method):
     script = shop.write("train.py", TRAINING)
     result = shop.same(TORCH, script, method)

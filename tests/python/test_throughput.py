@@ -77,7 +77,7 @@ def test_peaks(script):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("strategy", ["ddp", "ddp_spawn"])
+@pytest.mark.parametrize("strategy", ["ddp", pytest.param("ddp_spawn", marks=pytest.mark.soak)])
 def test_callback_in_a_fit_of_two_ranks(shop, strategy):
     source = f"""
         import collections, lightning, torch
