@@ -37,7 +37,6 @@ interpose_sources = files(
   'process/hooks/hooks.c',
   'process/hooks/loader.c',
   'process/hooks/memory_lock.c',
-  'process/hooks/mpi.c',
   'process/hooks/openmp.c',
   'process/hooks/sanitizer.c',
   'process/hooks/seccomp.c',

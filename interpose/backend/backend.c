@@ -64,11 +64,31 @@ static void *on_entry_point(struct binding *binding, struct call_frame *frame) {
     return backend_handle(binding, frame, entry->describe, entry->failure);
 }
 
+// Two libraries may hand out the same number, so its key holds the library too. It is no address.
+static const void *plan_key(const struct binding *binding, uintptr_t handle) {
+    uintptr_t library = (uintptr_t)binding->object << 32 | (uintptr_t)1 << 63;
+    return (void *)(entry_point_of(binding)->plan_is_int ? library | (uint32_t)handle : handle);
+}
+
+static const void *plan_given(const struct binding *binding, const struct call_frame *frame) {
+    return plan_key(binding, frame_word(frame, (size_t)entry_point_of(binding)->plan_word));
+}
+
+static const void *plan_made(const struct binding *binding, const struct call_frame *frame) {
+    const struct entry_point *entry = entry_point_of(binding);
+    if (entry->plan_word == PLAN_IS_RESULT)
+        return plan_key(binding, frame->result[0]);
+    const void *made = frame_pointer(frame, (size_t)entry->plan_word);
+    return !made                ? NULL
+           : entry->plan_is_int ? plan_key(binding, *(const uint32_t *)made)
+                                : *(void *const *)made;
+}
+
 static enum answer describe_by_plan(const struct binding *binding, const struct call_frame *frame,
                                     struct operation *operation) {
     static const struct blind_spot unknown = {
         "A plan that flopspy did not see being made, or cannot price,", LOWER_BOUND};
-    const void *plan = frame_pointer(frame, (size_t)entry_point_of(binding)->plan_word);
+    const void *plan = plan_given(binding, frame);
     return !plan                          ? ANSWER_PASS_ON
            : plan_recall(plan, operation) ? ANSWER_COUNT
                                           : cannot_price(&unknown);
@@ -91,11 +111,7 @@ static void *on_make_plan(struct binding *binding, struct call_frame *frame) {
         call_run_uncounted(binding, frame);
     if (entry->failure == FAILS_BY_STATUS && (int)frame->result[0])
         return NULL;
-    void *result = (void *)frame->result[0];
-    void *const *made = entry->plan_word == PLAN_IS_RESULT
-                            ? &result
-                            : frame_pointer(frame, (size_t)entry->plan_word);
-    const void *plan = made ? *made : NULL;
+    const void *plan = (entry->plan == PLAN_MAKE ? plan_made : plan_given)(binding, frame);
     operation.flops = answer == ANSWER_COUNT ? operation.flops : 0;
     if (plan && answer != ANSWER_PASS_ON)
         plan_remember(plan, &operation);
@@ -105,13 +121,14 @@ static void *on_make_plan(struct binding *binding, struct call_frame *frame) {
 }
 
 static void *on_forget_plan(struct binding *binding, struct call_frame *frame) {
-    plan_forget(frame_pointer(frame, (size_t)entry_point_of(binding)->plan_word));
+    plan_forget(plan_given(binding, frame));
     return binding->real;
 }
 
 bool entry_point_claim(const struct entry_point *table, const char *name, struct hook *hook) {
     static handler *const handlers[] = {[PLAN_NONE] = on_entry_point,
                                         [PLAN_MAKE] = on_make_plan,
+                                        [PLAN_FILL_IN] = on_make_plan,
                                         [PLAN_RUN] = on_run_plan,
                                         [PLAN_FORGET] = on_forget_plan};
     for (const struct entry_point *entry = table; entry->name; entry++) {
@@ -127,11 +144,21 @@ bool entry_point_claim(const struct entry_point *table, const char *name, struct
     return false;
 }
 
+// For each first letter, a bit for each back end that may want such a name. Mangled names go by 0.
+static uint64_t takers[UCHAR_MAX + 1];
+
+void backends_prepare(void) {
+    for (int i = 0; backends[i]; i++)
+        for (int letter = 0; letter <= UCHAR_MAX; letter++)
+            if (letter ? !backends[i]->initials || strchr(backends[i]->initials, letter)
+                       : backends[i]->claims_cpp)
+                takers[letter] |= (uint64_t)1 << i;
+}
+
 bool backends_claim(struct object *object, const char *name, struct hook *hook) {
-    bool is_cpp = name[0] == '_' && name[1] == 'Z';
-    FOR_EACH_BACKEND(backend) {
-        if (is_cpp && !backend->claims_cpp)
-            continue;
+    unsigned char letter = name[0] == '_' && name[1] == 'Z' ? 0 : name[0];
+    for (uint64_t left = takers[letter]; left; left &= left - 1) {
+        const struct backend *backend = backends[__builtin_ctzll(left)];
         if (backend->entry_points && entry_point_claim(backend->entry_points, name, hook)) {
             object->library_name = object->library_name ?: backend->name;
             return true;

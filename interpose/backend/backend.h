@@ -28,7 +28,8 @@ typedef enum answer describer(const struct binding *binding, const struct call_f
 enum answer cannot_price(const struct blind_spot *spot);
 
 // A plan is described when it is made, which is no work, and is charged each time that it runs.
-enum plan_step { PLAN_NONE, PLAN_MAKE, PLAN_RUN, PLAN_FORGET };
+// PLAN_FILL_IN makes one whose handle the caller has already.
+enum plan_step { PLAN_NONE, PLAN_MAKE, PLAN_FILL_IN, PLAN_RUN, PLAN_FORGET };
 #define PLAN_IS_RESULT (-1)
 
 struct entry_point {
@@ -40,6 +41,7 @@ struct entry_point {
 
     enum plan_step plan;
     int8_t plan_word; // which of those arguments is the plan. That of PLAN_MAKE points to it.
+    bool plan_is_int; // and not a pointer
 
     handler *handle; // in place of all that, for a function that is only to be watched
 };
@@ -49,8 +51,9 @@ struct backend {
     const char *name; // of the library, in reports
     const struct entry_point *entry_points;
 
-    claimer *claim;  // for names that no table could list
-    bool claims_cpp; // mangled names are most of a process's, so the others are spared them
+    const char *initials; // the letters with which its names begin, if they are few
+    claimer *claim;       // for names that no table could list
+    bool claims_cpp;      // mangled names are most of a process's, so the others are spared them
     void (*found)(struct object *object); // before any of its functions is offered
     void (*loaded)(struct object *object, const struct elf_file *file); // after all of them
     void (*unloaded)(const struct object *object);
@@ -66,7 +69,12 @@ extern const struct backend *const backends[];
 #define FOR_EACH_BACKEND(each) \
     for (const struct backend *const *each##_at = backends, *each; (each = *each##_at); each##_at++)
 
-// Offers a function to each back end in turn.
+// Calls one of the functions of `struct backend`, in each that has it.
+#define TELL_BACKENDS(event, ...) \
+    FOR_EACH_BACKEND(backend) if (backend->event) backend->event(__VA_ARGS__)
+
+// Offers a function to each back end in turn, once they are prepared.
+void backends_prepare(void);
 claimer backends_claim;
 
 // For a claimer that has a table of its own.

@@ -14,8 +14,9 @@ struct operation {
     const char *routine;
     uint64_t name_hash;
     const char *type; // such as "float64", or NULL
-    const char
-        *shape; // how the sizes read: %d a size, %c an option, a word with %o only if not zero
+    // How the sizes read: %d a size, %c an option, a word with %o only if not zero. The word
+    // bytes=%d gives the call's least memory traffic, for the roofline.
+    const char *shape;
     int size_count;
     enum accuracy accuracy;
     enum direction direction;

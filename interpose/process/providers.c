@@ -16,10 +16,7 @@
 static void found(struct object *object) {
     disarm_if_copy(object);
     system_notice(object);
-    FOR_EACH_BACKEND(backend) {
-        if (backend->found)
-            backend->found(object);
-    }
+    TELL_BACKENDS(found, object);
 }
 
 static bool claim(struct object *object, const char *name, struct hook *hook) {
@@ -50,10 +47,7 @@ static void loaded(struct object *object, const struct elf_file *file) {
     unwind_forget();
     if (object->has_math)
         wake_now();
-    FOR_EACH_BACKEND(backend) {
-        if (backend->loaded)
-            backend->loaded(object, file);
-    }
+    TELL_BACKENDS(loaded, object, file);
     if (object->has_math) {
         run.has_math = true;
         for (int i = 0; i < run.chain.depth; i++)
@@ -75,10 +69,7 @@ static void linked(const struct object *object) {
 static void unloaded(const struct object *object) {
     unwind_forget();
     python_note_unloaded(object);
-    FOR_EACH_BACKEND(backend) {
-        if (backend->unloaded)
-            backend->unloaded(object);
-    }
+    TELL_BACKENDS(unloaded, object);
     if (object->seen_in_stack || object->has_math)
         accounts_forget_sites();
 }

@@ -87,6 +87,8 @@ static bool start(void) {
     }
     if (is_later_copy())
         return false;
+    backends_prepare();
+    system_prepare();
     console_init();
     environment_init();
     __register_atfork(before_fork, fork_gate_open_in_parent, after_fork_in_child, NULL);
@@ -112,10 +114,8 @@ __attribute__((constructor)) static void construct(void) {
     if (!start_and_scan())
         return;
     bypass_thread_sanitizer();
-    FOR_EACH_BACKEND(backend) {
-        if (run.is_catching_up && backend->started_late)
-            backend->started_late();
-    }
+    if (run.is_catching_up)
+        TELL_BACKENDS(started_late);
     run.starting_up = run.is_catching_up = false;
 }
 

@@ -1,5 +1,6 @@
 #include "report/model/peak.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "formulas/traffic.h"
@@ -92,8 +93,12 @@ flops_t shape_bytes(const struct profile_site *site, const struct profile_shape 
     flops_t calls = shape->tally.calls;
     if (!calls || site->accuracy == ACCURACY_LOWER_BOUND)
         return 0;
+    // A back end may state them. Otherwise they are worked out from the sizes.
+    const char *stated = shape->text ? strstr(shape->text, " bytes=") : NULL;
     return flops_multiply(
-        call_bytes(site->routine, site->type, shape->text, shape->tally.flops / calls), calls);
+        stated ? strtoull(stated + strlen(" bytes="), NULL, 10)
+               : call_bytes(site->routine, site->type, shape->text, shape->tally.flops / calls),
+        calls);
 }
 
 uint64_t stack_nanoseconds(const struct profile_site *site, const struct profile_stack *stack) {

@@ -6,7 +6,7 @@ static const struct blind_spot linked_statically = {"A statically linked cuBLAS,
                                                     "Link it dynamically."};
 
 static bool claim(struct object *object, const char *name, struct hook *hook) {
-    if (name[0] != 'c' || name[1] != 'u')
+    if (name[1] != 'u')
         return false;
     if (name[2] >= 'A' && name[2] <= 'Z') {
         if (object->is_executable || !driver_claim(name, hook))
@@ -44,6 +44,7 @@ static void warn_if_started(void) {
 }
 
 const struct backend cuda_backend = {.name = "CUDA",
+                                     .initials = "c",
                                      .claim = claim,
                                      .unloaded = cuda_note_unloaded,
                                      .started_late = warn_if_started,

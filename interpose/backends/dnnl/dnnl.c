@@ -186,7 +186,7 @@ static bool claim_execute(struct object *object, struct hook *hook) {
 }
 
 static bool claim(struct object *object, const char *name, struct hook *hook) {
-    if (name[0] != 'd' || name[1] != 'n' || !starts_with(name, "dnnl_"))
+    if (name[1] != 'n' || !starts_with(name, "dnnl_"))
         return false;
     if (strcmp(name, "dnnl_primitive_execute") == 0)
         return claim_execute(object, hook);
@@ -202,4 +202,5 @@ static void note_unloaded(const struct object *object) {
         memset(library, 0, sizeof *library);
 }
 
-const struct backend dnnl_backend = {.name = "oneDNN", .claim = claim, .unloaded = note_unloaded};
+const struct backend dnnl_backend = {
+    .name = "oneDNN", .initials = "d", .claim = claim, .unloaded = note_unloaded};

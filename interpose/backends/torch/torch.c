@@ -198,6 +198,7 @@ static void note_unloaded(const struct object *object) {
 }
 
 const struct backend torch_backend = {.name = "PyTorch",
+                                      .initials = "at",
                                       .claim = claim,
                                       .claims_cpp = true,
                                       .found = note_found,

@@ -1,12 +1,14 @@
 // The ways in which a program leaves a call, ends, or learns that a worker has ended.
+#include <errno.h>
 #include <setjmp.h>
+#include <ucontext.h>
 
 #include "interpose/charge/charge.h"
+#include "interpose/charge/ending.h"
 #include "interpose/charge/stop.h"
 #include "interpose/join/join.h"
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/state/run.h"
-#include <ucontext.h>
 
 // glibc guards the pointers in a jmp_buf with a secret, which a jmp_buf of our own gives away.
 __attribute__((noinline)) static uintptr_t stack_pointer_in(const void *jump) {
@@ -45,6 +47,15 @@ static void *on_exit_now(struct binding *binding, struct call_frame *frame) {
     return binding->real;
 }
 
+// MPICH's launcher answers MPI_Abort() with SIGKILL for every rank, the caller too. So the report
+// is written before the launcher hears of it.
+static void *on_mpi_abort(struct binding *binding, struct call_frame *frame) {
+    int error = errno;
+    run_abort_job((int)frame_word(frame, 1));
+    errno = error;
+    return binding->real;
+}
+
 // A worker cannot give its program's first process an exit status. That process takes it here,
 // when it notices that a worker is gone.
 static void *on_wait(struct binding *binding, struct call_frame *frame) {
@@ -73,7 +84,9 @@ const struct system_hook exit_hooks[] = {
     {0},
 };
 
-const struct system_hook unwinder_hooks[] = {
+const struct system_hook runtime_exit_hooks[] = {
     {"_Unwind_RaiseException", on_throw, 1, NULL},
+    {"MPI_Abort", on_mpi_abort, 2, NULL},
+    {"PMPI_Abort", on_mpi_abort, 2, NULL}, // which Fortran's bindings and profilers call
     {0},
 };

@@ -2,6 +2,22 @@
 
 #define INTERCEPTOR "__interceptor_"
 
+// All but the first few are looked for only in glibc.
+static const struct system_hook *const tables[] = {
+    openmp_hooks, runtime_exit_hooks, loader_hooks,  exit_hooks,
+    spawn_hooks,  descriptor_hooks,   seccomp_hooks, memory_lock_hooks};
+#define TABLES_FOR_ANY_OBJECT 2
+#define TABLE_COUNT (sizeof tables / sizeof(void *))
+
+// For each first letter, a bit for each that follows it. Most names are turned away by that.
+static uint64_t seconds[UCHAR_MAX + 1];
+
+void system_prepare(void) {
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        for (const struct system_hook *row = tables[i]; row->name; row++)
+            seconds[(unsigned char)row->name[0]] |= (uint64_t)1 << (row->name[1] & 63);
+}
+
 static bool claim_from(const struct system_hook *table, const char *name, struct hook *hook) {
     for (; table->name; table++) {
         if (table->name[0] == name[0] && table->name[1] == name[1] &&
@@ -31,20 +47,12 @@ static bool claim_interceptor(const char *name, struct hook *hook) {
 }
 
 bool system_claim(struct object *object, const char *name, struct hook *hook) {
-    if (name[0] == 'G' || (name[0] == '_' && name[1] == '_' && name[2] == 'k'))
-        return claim_from(openmp_hooks, name, hook);
-    if (name[0] == '_' && name[1] == '_' && name[2] == 'i' && starts_with(name, INTERCEPTOR))
-        return claim_interceptor(name, hook);
-    if (name[0] == 'M' || name[0] == 'P')
-        return claim_from(mpi_hooks, name, hook);
-    if (name[0] == '_' && name[1] == 'U')
-        return claim_from(unwinder_hooks, name, hook);
-    static const struct system_hook *const glibc_tables[] = {
-        loader_hooks, exit_hooks, spawn_hooks, descriptor_hooks, seccomp_hooks, memory_lock_hooks};
-    if (!object->is_glibc || !name[0])
+    if (!name[0] || !(seconds[(unsigned char)name[0]] >> (name[1] & 63) & 1))
         return false;
-    for (size_t i = 0; i < sizeof glibc_tables / sizeof(void *); i++)
-        if (claim_from(glibc_tables[i], name, hook))
+    if (name[1] == '_' && starts_with(name, INTERCEPTOR))
+        return claim_interceptor(name, hook);
+    for (size_t i = 0; i < (object->is_glibc ? TABLE_COUNT : TABLES_FOR_ANY_OBJECT); i++)
+        if (claim_from(tables[i], name, hook))
             return true;
     return false;
 }

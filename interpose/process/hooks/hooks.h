@@ -14,13 +14,13 @@ struct system_hook {
 extern const struct system_hook loader_hooks[];
 extern const struct system_hook descriptor_hooks[];
 extern const struct system_hook exit_hooks[];
-extern const struct system_hook unwinder_hooks[];
+extern const struct system_hook runtime_exit_hooks[];
 extern const struct system_hook spawn_hooks[];
 extern const struct system_hook seccomp_hooks[];
 extern const struct system_hook memory_lock_hooks[];
 extern const struct system_hook openmp_hooks[];
-extern const struct system_hook mpi_hooks[];
 
+void system_prepare(void);
 void system_notice(struct object *object);
 claimer system_claim;
 

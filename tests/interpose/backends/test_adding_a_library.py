@@ -1,5 +1,6 @@
 """Follows docs/adding-a-library.md to the letter, in a copy of the tree."""
 
+import json
 import re
 import shutil
 import signal
@@ -52,6 +53,25 @@ TOY = """
 """
 
 
+# The same filter behind handles that are numbers from zero, in two libraries at once.
+NUMBERED_ROWS = """
+    {"toy_open", .words = 3, .describe = describe_filter, .failure = FAILS_BY_STATUS,
+     .plan = PLAN_MAKE, .plan_word = 2, .plan_is_int = true},
+    {"toy_resize", .words = 3, .describe = describe_filter, .plan = PLAN_FILL_IN, .plan_word = 2,
+     .plan_is_int = true},
+    {"toy_run", .words = 1, .plan = PLAN_RUN, .plan_is_int = true},
+    {"toy_close", .words = 1, .plan = PLAN_FORGET, .plan_is_int = true},
+"""
+NUMBERED = """
+    #include <stdio.h>
+    static int work[4], count;
+    int toy_open(int outputs, int taps, int *plan) { work[*plan = count++] = 2 * outputs * taps; return 0; }
+    void toy_resize(int outputs, int taps, int plan) { work[plan] = 2 * outputs * taps; }
+    void toy_run(int plan) { printf("%d\\n", work[plan]); }
+    void toy_close(int plan) {}
+"""
+
+
 def follow_the_page(tree):
     for name, text in BLOCKS.items():
         if name.startswith(FOLDER):
@@ -66,6 +86,8 @@ def follow_the_page(tree):
 def build_with_toy(tree):
     shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns(".*", "build", "__pycache__"))
     follow_the_page(tree)
+    source = tree / FOLDER / "toy.c"
+    source.write_text(source.read_text().replace("    {0},", NUMBERED_ROWS + "    {0},"))
     options = ["--buildtype=plain", "-Dauto_features=disabled", "-Dwerror=true"]
     subprocess.run(["meson", "setup", "build", *options], cwd=tree, check=True)
     subprocess.run(["ninja", "-C", "build", "libflopspy.so"], cwd=tree, check=True)
@@ -98,7 +120,11 @@ def check_the_example(shop, preload):
         str(shop.folder / "app.c"),
         line_of(BLOCKS["app.c"], "toy_execute"),
     )
-    assert [shape["shape"] for shape in site["shapes"]] == ["1000 taps=16"]
+    assert [shape["shape"] for shape in site["shapes"]] == ["1000 taps=16 bytes=16120"]
+    # The page has each shape's text, FLOPs, calls, time and bytes. Each call moves 1015 + 1000 doubles.
+    saved = shop.write("saved.json", json.dumps(result.profile))
+    page = shop.bare(COMMAND, "report", saved, "--format=html").stdout
+    assert re.search(r'[\[,]"?320000"?,"?10"?,"?\d+"?,"?161200"?,', page)
     assert [library["name"] for library in result.profile["libraries"]] == ["Toy"]
 
 
@@ -129,6 +155,29 @@ def check_a_plan_that_comes_through_a_pointer(shop, preload):
     """
     result = shop.same(build_main(shop, body), LD_PRELOAD=preload)
     assert (work_done(result), result.flops, result.warnings) == ([100], 100, [])
+
+
+def check_plans_that_are_numbers(shop, preload):
+    source = """
+        #include <dlfcn.h>
+        #define CALL(library, name, ...) ((int (*)())dlsym(library, #name))(__VA_ARGS__)
+        int main(int argc, char **argv) {
+            void *one = dlopen(argv[1], RTLD_NOW), *two = dlopen(argv[2], RTLD_NOW);
+            int plans[3] = {-1, -1, -1};
+            CALL(one, toy_open, 10, 5, &plans[0]);
+            CALL(two, toy_open, 7, 3, &plans[1]);
+            CALL(one, toy_run, plans[0] + (1L << 40)); // the upper half of the register is not its
+            CALL(two, toy_run, plans[1]);
+            CALL(one, toy_resize, 100, 4, plans[0]);
+            CALL(one, toy_run, plans[0]);
+            CALL(two, toy_close, plans[1]);
+            CALL(two, toy_run, plans[1]);
+        }
+    """
+    libraries = [shop.library(f"lib{name}.so", NUMBERED, prelude=False) for name in ("one", "two")]
+    result = shop.same(shop.compile(source, link=[]), *libraries, LD_PRELOAD=preload)
+    assert work_done(result) == [100, 42, 800, 42]
+    assert (result.flops, result.calls, result.warnings) == (942, 3, ["blind_spot"])
 
 
 def check_the_library_linked_in(shop, preload):
@@ -186,6 +235,7 @@ def test_toy_library_is_counted_by_one_folder_and_one_line(shop):
     check_the_budget(shop, preload)
     check_calls_that_do_nothing(shop, preload)
     check_a_plan_that_comes_through_a_pointer(shop, preload)
+    check_plans_that_are_numbers(shop, preload)
     check_the_library_linked_in(shop, preload)
     check_a_plan_that_was_not_seen(shop, preload)
     check_an_address_that_is_used_again(shop, preload)
