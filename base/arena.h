@@ -15,6 +15,9 @@ void *arena_allocate(struct arena *arena, size_t size);
 char *arena_copy_text(struct arena *arena, const char *text);
 void arena_release(struct arena *arena);
 
+// For an arena that is released at the end of its block.
+#define AUTO_RELEASE __attribute__((cleanup(arena_release)))
+
 // Once in a process: sets address space aside for the first arena that finds none, as in a program
 // that takes all that `ulimit -v` allows. It takes no memory.
 void arenas_keep_reserve(void);

@@ -64,11 +64,10 @@ int text_write(const struct text *text, int descriptor) {
 }
 
 void text_say(const char *message, int descriptor) {
-    struct arena arena = {0};
+    AUTO_RELEASE struct arena arena = {0};
     struct text line = {.arena = &arena};
     text_add_between(&line, "flopspy: ", message, "\n");
     text_write(&line, descriptor);
-    arena_release(&arena);
 }
 
 static int write_and_close(const struct text *text, int descriptor) {

@@ -4,25 +4,23 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/syscall.h>
-#include <unistd.h>
+
+#include "base/system.h"
 
 bool scan_folder(const char *path, bool (*visit)(int folder, const char *name, void *data),
                  void *data) {
-    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0)
-        return false;
-    bool found = false;
+    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     _Alignas(struct dirent64) char entries[2048];
     for (long size;
-         !found && (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+         folder >= 0 && (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
         const struct dirent64 *entry;
-        for (long offset = 0; !found && offset < size; offset += entry->d_reclen) {
+        for (long offset = 0; offset < size; offset += entry->d_reclen) {
             entry = (const struct dirent64 *)(entries + offset);
-            found = visit(folder, entry->d_name, data);
+            if (visit(folder, entry->d_name, data))
+                return true;
         }
     }
-    close(folder);
-    return found;
+    return false;
 }
 
 bool process_started_with(pid_t pid, const char *name, const char *value) {
@@ -34,13 +32,11 @@ bool process_started_with(pid_t pid, const char *name, const char *value) {
     if (length > sizeof wanted)
         return false;
     snprintf(block, sizeof block, "/proc/%d/environ", pid);
-    int file = open(block, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int file = open(block, O_RDONLY | O_CLOEXEC);
     size_t matched = 1;
     for (ssize_t size;
          file >= 0 && matched < length && (size = read(file, block, sizeof block)) > 0;)
         for (ssize_t i = 0; i < size && matched < length; i++)
             matched = block[i] == wanted[matched] ? matched + 1 : !block[i];
-    if (file >= 0)
-        close(file);
     return matched == length;
 }

@@ -61,10 +61,8 @@ bool memory_is_readable(const void *address) {
 }
 
 size_t read_small_file(const char *path, char *buffer, size_t size) {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t length = file < 0 ? 0 : read(file, buffer, size - 1);
-    if (file >= 0)
-        close(file);
     length = length < 0 ? 0 : length;
     buffer[length] = '\0';
     return (size_t)length;

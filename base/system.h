@@ -1,6 +1,7 @@
 // Small questions to the kernel. All are safe in a signal handler.
 #pragma once
 
+#include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -8,6 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #define CACHE_LINE 64
 #define MILLISECOND 1000000ULL
@@ -46,6 +48,31 @@ static inline sigset_t only_signal(int number) {
     sigaddset(&set, number);
     return set;
 }
+
+// Returns those that were blocked before.
+static inline sigset_t block_signals(void) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    return before;
+}
+
+static inline void restore_errno(const int *kept) {
+    errno = *kept;
+}
+
+// Gives errno its value back at the end of the block. The host must never find it changed.
+#define KEEP_ERRNO() __attribute__((cleanup(restore_errno), unused)) const int kept_errno = errno
+
+static inline void close_if_open(const int *descriptor) {
+    KEEP_ERRNO();
+    if (*descriptor >= 0)
+        close(*descriptor);
+}
+
+// For a descriptor that is closed at the end of its block, unless it is negative.
+#define AUTO_CLOSE __attribute__((cleanup(close_if_open)))
 
 static inline bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -95,6 +122,8 @@ uint64_t own_pid_namespace(void);
 struct process_id own_process_id(void);
 // False if the process has ended, or /proc does not tell.
 bool process_describe(pid_t pid, uint64_t *start_time, pid_t *parent);
+// Zero if it has ended or has none, or /proc does not tell.
+pid_t parent_of(pid_t pid);
 bool process_is_alive(struct process_id process);
 
 // With that of the children that it has waited for.

@@ -135,7 +135,8 @@ static int act(struct store *store, struct request request) {
         enum store_result result = store->kind->swap(store, &change);
         if (result == STORE_FAILED)
             return complain_of(store);
-        const char *doubt = result == STORE_DONE ? store->kind->doubt(store) : NULL;
+        const char *doubt =
+            result == STORE_DONE && store->kind->doubt ? store->kind->doubt(store) : NULL;
         if (doubt)
             complain(STORE_DOUBT, doubt);
         request = result == STORE_DONE ? (struct request){.action = SHOW} : request;

@@ -21,24 +21,20 @@ static void fail(struct leases *leases, const char *what) {
     struct ledger *ledger = leases->ledger;
     char cause[sizeof ledger->supply.cause];
     describe_trouble(cause, sizeof cause, leases, what);
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     budget_give_back(ledger);
     supply_fail(ledger, cause);
-    ledger_unlock(ledger, &hold);
 }
 
 // `call` is the size of the one that waits.
 static struct position position_of(struct leases *leases, bool gives_back, flops_t *call) {
     struct ledger *ledger = leases->ledger;
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     if (gives_back)
         budget_give_back(ledger);
     struct position position = {.spent = budget_spent(ledger), .granted = ledger->supply.granted};
     *call = ledger->supply.waiting_call;
     position.needed = *call ? flops_add(position.spent, *call) : 0;
-    ledger_unlock(ledger, &hold);
     return position;
 }
 
@@ -57,8 +53,7 @@ static void pass_on(struct leases *leases, const struct position *position, flop
     struct supply *supply = &ledger->supply;
     const struct head *head = &leases->account.head;
     flops_t stranded = denied_call ? account_stranded(&leases->account) : 0;
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     if (supply->state != SUPPLY_FAILED) {
         supply->granted = position->granted;
         supply->state = SUPPLY_READY;
@@ -74,7 +69,6 @@ static void pass_on(struct leases *leases, const struct position *position, flop
                  "Of that, %s are the unspent leases of hosts that fell silent; see flopspy budget "
                  "show.",
                  as_grouped(stranded).text);
-    ledger_unlock(ledger, &hold);
 }
 
 static void note_loss(struct leases *leases, bool is_needed) {
@@ -136,7 +130,8 @@ bool leases_open(struct leases *leases, struct ledger *ledger) {
         return false;
     }
     ledger->supply.is_new_budget = account->has_created;
-    const char *doubt = account->store.kind->doubt(&account->store);
+    struct store *store = &account->store;
+    const char *doubt = store->kind->doubt ? store->kind->doubt(store) : NULL;
     if (doubt)
         snprintf(ledger->supply.doubt, sizeof ledger->supply.doubt, "%s", doubt);
     // The budget is there, so a store that now fails is waited for like one that fails later.

@@ -33,7 +33,7 @@ void metrics_write(struct live *live, bool is_running) {
     if (!is_running && spent.calls == final_calls)
         return;
     final_calls = is_running ? UINT64_MAX : spent.calls;
-    struct arena arena = {0};
+    AUTO_RELEASE struct arena arena = {0};
     struct text out = {.arena = &arena};
     struct text labels = {.arena = &arena};
     struct text program = {.arena = &arena};
@@ -65,5 +65,4 @@ void metrics_write(struct live *live, bool is_running) {
     path = path ?: run_path(&lasting, ledger, settings->metrics_pattern);
     if (path)
         text_save(&out, path);
-    arena_release(&arena);
 }

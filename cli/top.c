@@ -187,11 +187,10 @@ static void watch(struct top *top, uint64_t interval) {
     screen_open();
     uint64_t due = clock_now() + interval;
     for (int key = 0; key != 'q' && !has_ended(top->live.ledger);) {
-        struct arena arena = {0};
+        AUTO_RELEASE struct arena arena = {0};
         struct text text = {.arena = &arena};
         describe(&text, top, screen_rows());
         screen_show(&arena, text_string(&text));
-        arena_release(&arena);
         uint64_t now = clock_now();
         key = screen_wait(due > now ? due - now + MILLISECOND : 0);
         top->by_total ^= key == 's';

@@ -159,10 +159,8 @@ enum verdict budget_reserve(struct ledger *ledger, struct lease *lease, flops_t 
 }
 
 void budget_refund(struct ledger *ledger, flops_t flops) {
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     ledger->taken -= flops < ledger->taken ? flops : ledger->taken;
-    ledger_unlock(ledger, &hold);
 }
 
 flops_t budget_spent(const struct ledger *ledger) {

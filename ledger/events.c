@@ -1,5 +1,7 @@
 #include "ledger/events.h"
 
+#include "ledger/hold.h"
+
 static struct event *slot_of(const struct ledger *ledger, uint64_t number) {
     struct event *page = number < MAX_EVENTS
                              ? ledger_at(ledger, ledger->event_pages[number / EVENTS_IN_PAGE])
@@ -9,17 +11,14 @@ static struct event *slot_of(const struct ledger *ledger, uint64_t number) {
 
 struct event *event_add(struct ledger *ledger) {
     uint64_t number = ledger->event_count++;
-    if (number < MAX_EVENTS && !slot_of(ledger, number) && !ledger->detail_lost) {
-        struct ledger_hold hold;
-        ledger_lock(ledger, &hold);
-        void *page =
-            slot_of(ledger, number)
-                ? NULL
-                : ledger_allocate(ledger, EVENTS_IN_PAGE * sizeof(struct event), NEED_DETAIL);
-        if (page)
-            ledger->event_pages[number / EVENTS_IN_PAGE] = ledger_ref_of(ledger, page);
-        ledger_unlock(ledger, &hold);
-    }
+    if (number >= MAX_EVENTS || slot_of(ledger, number) || ledger->detail_lost)
+        return slot_of(ledger, number);
+    HOLD_LEDGER(ledger);
+    void *page = slot_of(ledger, number)
+                     ? NULL
+                     : ledger_allocate(ledger, EVENTS_IN_PAGE * sizeof(struct event), NEED_DETAIL);
+    if (page)
+        ledger->event_pages[number / EVENTS_IN_PAGE] = ledger_ref_of(ledger, page);
     return slot_of(ledger, number);
 }
 

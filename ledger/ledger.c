@@ -155,9 +155,7 @@ struct ledger *ledger_map(int file) {
 }
 
 void ledger_lock(struct ledger *ledger, struct ledger_hold *hold) {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &hold->signals);
+    hold->signals = block_signals();
     robust_lock(&ledger->lock);
 }
 

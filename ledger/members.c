@@ -64,8 +64,7 @@ struct member *member_join(struct ledger *ledger, enum member_role role,
     uint64_t pid_namespace = own_pid_namespace();
     // A fork's clock starts afresh, but an exec's runs on.
     uint64_t cpu_so_far = role == ROLE_FORK ? 0 : clock_read(CLOCK_PROCESS_CPUTIME_ID);
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     struct member fellow = {.program = program ?: ++ledger->program_count};
     FOR_EACH_MEMBER(member, ledger) {
         if (member->program == program)
@@ -88,7 +87,6 @@ struct member *member_join(struct ledger *ledger, enum member_role role,
         member->computes = fellow.computes;
         member->signalled = fellow.signalled;
     }
-    ledger_unlock(ledger, &hold);
     return member;
 }
 
@@ -164,12 +162,10 @@ int members_at_work(struct ledger *ledger) {
 }
 
 void program_mark_computing(struct ledger *ledger, const struct member *member) {
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     FOR_EACH_MEMBER(fellow, ledger) {
         fellow->computes |= fellow->program == member->program;
     }
-    ledger_unlock(ledger, &hold);
 }
 
 pid_t program_leader(struct ledger *ledger, const struct member *member) {
@@ -206,8 +202,7 @@ void programs_signal(struct ledger *ledger) {
 }
 
 bool program_begin_stop(struct ledger *ledger, const struct member *member, int stop_status) {
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     bool begins = member->state == PROGRAM_RUNNING;
     FOR_EACH_MEMBER(fellow, ledger) {
         if (begins && fellow->program == member->program) {
@@ -215,13 +210,11 @@ bool program_begin_stop(struct ledger *ledger, const struct member *member, int 
             fellow->state = PROGRAM_STOPPING;
         }
     }
-    ledger_unlock(ledger, &hold);
     return begins;
 }
 
 void program_finish_stop(struct ledger *ledger, const struct member *member) {
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     // The first process goes first, or it would complain of its lost workers.
     pid_t leader = member->role == ROLE_LEADER ? 0 : program_leader(ledger, member);
     if (leader && member->stop_status < 0)
@@ -236,5 +229,4 @@ void program_finish_stop(struct ledger *ledger, const struct member *member) {
             fellow->pid = 0;
         }
     }
-    ledger_unlock(ledger, &hold);
 }

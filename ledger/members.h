@@ -2,7 +2,7 @@
 // or execs.
 #pragma once
 
-#include "ledger/ledger.h"
+#include "ledger/hold.h"
 
 enum member_role {
     ROLE_LEADER, // the first process of a program

@@ -117,10 +117,8 @@ void process_mark_step(struct ledger *ledger, ledger_ref process, flops_t flops)
     struct process_counts *counts = entry_data(ledger_at(ledger, process));
     if (!counts)
         return;
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     counts->last_step = (struct step_mark){flops, clock_now()};
     if (counts->steps++ == 0)
         counts->first_step = counts->last_step;
-    ledger_unlock(ledger, &hold);
 }

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/invariant.h"
+#include "ledger/hold.h"
 #include "ledger/warnings.h"
 
 // A site's first shapes all get rows. Later ones must earn theirs.
@@ -54,8 +55,7 @@ static ledger_ref intern_sized(struct ledger *ledger, enum ledger_list list, con
     if (found)
         return found;
 
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     _Atomic ledger_ref *link = find_link(ledger, hash, list, key, key_size);
     struct entry *entry = *link ? NULL : ledger_allocate(ledger, entry_size, need);
     if (entry) {
@@ -68,9 +68,7 @@ static ledger_ref intern_sized(struct ledger *ledger, enum ledger_list list, con
             add_to_process(ledger, entry);
         *link = ledger_ref_of(ledger, entry);
     }
-    found = *link;
-    ledger_unlock(ledger, &hold);
-    return found;
+    return *link;
 }
 
 ledger_ref intern(struct ledger *ledger, enum ledger_list list, const void *key, size_t size) {

@@ -22,8 +22,7 @@ void threads_init(struct ledger *ledger) {
 }
 
 struct thread_seat *thread_seat_take(struct ledger *ledger, const struct lineage *lineage) {
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     struct thread_seat *taken = NULL;
     LEDGER_FOR_EACH(struct thread_seat, seat, ledger, LIST_THREADS) {
         if (ledger_ref_of(ledger, seat) != ledger->spare_thread && robust_try_lock(&seat->holder)) {
@@ -41,7 +40,6 @@ struct thread_seat *thread_seat_take(struct ledger *ledger, const struct lineage
         taken->lease.limit = 0;
         taken->lease.unconfirmed = 0;
     }
-    ledger_unlock(ledger, &hold);
     return taken;
 }
 
@@ -56,9 +54,7 @@ void threads_interrupt(struct ledger *ledger, struct coverage coverage, enum hot
 
 struct thread_seat *spare_seat_borrow(struct ledger *ledger, struct ledger_hold *hold) {
     struct thread_seat *seat = ledger_at(ledger, ledger->spare_thread);
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &hold->signals);
+    hold->signals = block_signals();
     robust_lock(&seat->holder);
     return seat;
 }

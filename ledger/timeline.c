@@ -15,8 +15,7 @@ void timeline_add(struct ledger *ledger, uint64_t now, flops_t pending) {
     // A later call will do, and this one need not wait.
     if (robust_is_held(&ledger->lock))
         return;
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     // Detail that finds no room is warned of. This is not worth that.
     bool was_lost = ledger->detail_lost;
     struct timeline *timeline = ledger_at(ledger, ledger->timeline)
@@ -35,5 +34,4 @@ void timeline_add(struct ledger *ledger, uint64_t now, flops_t pending) {
         timeline->count++;
         ledger->next_point_time = now + timeline->interval;
     }
-    ledger_unlock(ledger, &hold);
 }

@@ -75,10 +75,7 @@ bool command_succeeds(const struct command_run *run) {
         if (value)
             request.environment[count++] = value - strlen(passed[i]) - 1;
     }
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before);
+    sigset_t before = block_signals();
     int failed = run_child(run_command, request.stacks, 0, &request);
     sigprocmask(SIG_SETMASK, &before, NULL);
     munmap(request.stacks, 2 * CHILD_STACK_SIZE);

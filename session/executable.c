@@ -80,11 +80,8 @@ const char *executable_obstacle(const char *path) {
         ((status.st_mode & S_ISGID) && status.st_gid != getgid()))
         return "is set-user-ID or set-group-ID";
     bool is_script;
-    int file = open_program(path, &is_script);
-    if (file < 0)
-        return NULL;
+    AUTO_CLOSE int file = open_program(path, &is_script);
     const char *obstacle = elf_obstacle(file, path);
-    close(file);
     // A static shell passes the preload on to the programs that do the work.
     return is_script && obstacle != MUSL ? NULL : obstacle;
 }

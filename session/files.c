@@ -44,15 +44,12 @@ static bool is_ledger_name(const char *name) {
 }
 
 // The shared lock outlives the descriptor, because the mapping keeps the file open.
-static struct ledger *map_locked(int file, struct ledger *(*map)(int file)) {
+static struct ledger *map_locked(int opened, struct ledger *(*map)(int file)) {
+    AUTO_CLOSE int file = opened;
     if (file < 0)
         return NULL;
     flock(file, LOCK_SH);
-    struct ledger *ledger = map(file);
-    int error = errno;
-    close(file);
-    errno = error;
-    return ledger;
+    return map(file);
 }
 
 static struct ledger *open_ledger(const char *path) {
@@ -104,11 +101,9 @@ static bool read_header(int file, struct ledger *header) {
 
 static bool is_private(const char *path) {
     struct ledger header;
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    bool known = file >= 0 && read_header(file, &header) && header.version == LEDGER_VERSION;
-    if (file >= 0)
-        close(file);
-    return known && (header.is_private || ledger_is_for_workers_only(&header));
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    return read_header(file, &header) && header.version == LEDGER_VERSION &&
+           (header.is_private || ledger_is_for_workers_only(&header));
 }
 
 enum run_search run_chain_find(struct run_chain *chain, bool ask_ancestors) {
@@ -179,11 +174,9 @@ static bool is_abandoned(int file) {
 }
 
 static void remove_if_abandoned(int folder, const char *name) {
-    int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    AUTO_CLOSE int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (file >= 0 && is_abandoned(file))
         unlinkat(folder, name, 0);
-    if (file >= 0)
-        close(file);
 }
 
 // Removes the ledgers of runs that were killed.
@@ -207,9 +200,8 @@ static struct ledger *create_in(const char *folder, const char *prefix, struct p
     if (ledger) {
         memcpy(ledger->path, path, sizeof path);
     } else if (file >= 0) {
-        int error = errno;
+        KEEP_ERRNO();
         unlink(path);
-        errno = error;
     }
     return ledger;
 }

@@ -54,8 +54,7 @@ void job_add_cpus(const struct ledger *ledger, cpu_set_t *cpus) {
 
 static void add_founder(struct ledger *ledger, uint32_t rank) {
     struct process_id self = own_process_id();
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     bool was_awaited = ledger->awaited_ranks > 0 && !has_had_rank(ledger, rank);
     struct founder *founder = ledger_allocate(ledger, sizeof *founder, NEED_ESSENTIAL);
     if (founder) {
@@ -69,7 +68,6 @@ static void add_founder(struct ledger *ledger, uint32_t rank) {
         (ledger->was_vacated || ledger->report_state != REPORT_DUE) && !ledger->cut_short;
     ledger->ended = false;
     ledger->awaited_ranks -= was_awaited;
-    ledger_unlock(ledger, &hold);
 }
 
 // Ranks that are given different budgets are different runs. So are those with no budget to share
@@ -170,12 +168,10 @@ void run_await_writer(struct ledger *ledger) {
     for (uint64_t start = clock_now();
          ledger->report_state == REPORT_BEING_WRITTEN && clock_now() - start < PATIENCE_FOR_WRITER;
          sleep_for(POLL)) {
-        struct ledger_hold hold;
-        ledger_lock(ledger, &hold);
+        HOLD_LEDGER(ledger);
         if (ledger->report_state == REPORT_BEING_WRITTEN && !process_is_alive(ledger->writer))
             atomic_compare_exchange_strong(&ledger->report_state,
                                            &(enum report_state){REPORT_BEING_WRITTEN}, REPORT_DUE);
-        ledger_unlock(ledger, &hold);
     }
 }
 

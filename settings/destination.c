@@ -78,10 +78,9 @@ int destination_check(const char *pattern) {
     // Opening a pipe would wait for its reader, and closing it would end that reader's input.
     if (path_is_stream(path))
         return access(path, W_OK) == 0 ? 0 : errno;
-    int file = draft_open(path, draft);
+    AUTO_CLOSE int file = draft_open(path, draft);
     if (file < 0)
         return errno;
-    close(file);
     unlink(draft);
     return 0;
 }

@@ -128,10 +128,8 @@ bool account_open(struct account *account, const struct settings *settings) {
     account->store = store_of(settings);
     account->heartbeat = heartbeat < SLOWEST_HEARTBEAT ? heartbeat : SLOWEST_HEARTBEAT;
     snprintf(account->id, sizeof account->id, "%016llx", (unsigned long long)random_number());
-    struct arena arena = {0};
-    bool opened = find_or_create(account, &arena);
-    arena_release(&arena);
-    return opened;
+    AUTO_RELEASE struct arena arena = {0};
+    return find_or_create(account, &arena);
 }
 
 // Leaves a mark, so that no other run takes it for a new budget, or goes on doing so.
@@ -162,12 +160,10 @@ static flops_t unspent(const struct contents *found, const char *own, bool silen
 }
 
 flops_t account_stranded(struct account *account) {
-    struct arena arena = {0};
+    AUTO_RELEASE struct arena arena = {0};
     struct contents found;
     bool is_known = account->store.kind->read(&account->store, &arena, account->id, true, &found);
-    flops_t stranded = is_known ? unspent(&found, found.own, true) : 0;
-    arena_release(&arena);
-    return stranded;
+    return is_known ? unspent(&found, found.own, true) : 0;
 }
 
 static enum answer wait_or_deny(struct account *account, struct arena *arena,
@@ -299,14 +295,12 @@ static bool try_update(struct account *account, struct arena *arena, struct posi
 enum answer account_update(struct account *account, struct position *position) {
     enum answer answer;
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-        struct arena arena = {0};
+        AUTO_RELEASE struct arena arena = {0};
         flops_t base = account->left_with;
         struct position since = {less(position->spent, base), less(position->granted, base),
                                  less(position->needed, base), position->wished,
                                  position->is_leaving};
-        bool is_settled = try_update(account, &arena, &since, &answer);
-        arena_release(&arena);
-        if (is_settled) {
+        if (try_update(account, &arena, &since, &answer)) {
             position->granted = base + since.granted;
             return answer;
         }

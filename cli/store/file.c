@@ -15,10 +15,8 @@
 #define LOCK_PATIENCE (2 * SECOND)
 
 static bool read_lines(struct store *store, struct text *text) {
-    int file = open(store->settings->store.place, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    AUTO_CLOSE int file = open(store->settings->store.place, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     int error = file < 0 ? errno : text_read(text, file, LARGEST_STORE);
-    if (file >= 0)
-        close(file);
     char *folder = arena_copy_text(text->arena, store->settings->store.place);
     if (folder)
         *(char *)base_name(folder) = '\0';
@@ -64,21 +62,19 @@ static bool read_contents(struct store *store, struct arena *arena, const char *
 }
 
 // Beside the file's true name, so that links to it share the lock.
-static int lock(struct store *store, const char *path) {
+static int open_lock(const char *path) {
     char name[PATH_MAX + 8];
     snprintf(name, sizeof name, "%s.lock", path);
-    int file = open(name, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    return open(name, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+}
+
+static bool lock(struct store *store, int file) {
     struct flock whole = {.l_type = F_WRLCK};
-    for (uint64_t start = clock_now(); file >= 0; sleep_for(MILLISECOND)) {
-        if (fcntl(file, F_SETLK, &whole) == 0)
-            return file;
-        if ((errno != EAGAIN && errno != EACCES) || clock_now() - start > LOCK_PATIENCE)
-            break;
-    }
-    store_fail(store, "it cannot be locked: %s", error_text(errno));
-    if (file >= 0)
-        close(file);
-    return -1;
+    for (uint64_t start = clock_now(); file < 0 || fcntl(file, F_SETLK, &whole) != 0;
+         sleep_for(MILLISECOND))
+        if (file < 0 || (errno != EAGAIN && errno != EACCES) || clock_now() - start > LOCK_PATIENCE)
+            return store_fail(store, "it cannot be locked: %s", error_text(errno));
+    return true;
 }
 
 // The folder is synced too, or a crash could bring the old file back.
@@ -87,64 +83,50 @@ static int replace(const struct text *text, int file, const char *draft, char *p
     if (!error && (fsync(file) != 0 || rename(draft, path) != 0))
         error = errno;
     *(char *)base_name(path) = '\0';
-    int folder = error ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-    if (folder >= 0) {
+    AUTO_CLOSE int folder = error ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    if (folder >= 0)
         fsync(folder);
-        close(folder);
-    }
     return error;
 }
 
-static enum store_result swap_locked(struct store *store, const struct store_change *change,
-                                     int file, const char *draft, char *path) {
-    struct arena arena = {0};
+static enum store_result fail_with(struct store *store, int error) {
+    store_fail(store, "%s", error_text(error));
+    return STORE_FAILED;
+}
+
+static enum store_result swap_through(struct store *store, const struct store_change *change,
+                                      int file, const char *draft, char *path) {
+    AUTO_CLOSE int held = open_lock(path);
+    AUTO_RELEASE struct arena arena = {0};
     struct text old = {.arena = &arena};
     struct text new = {.arena = &arena};
+    if (!lock(store, held) || !read_lines(store, &old))
+        return STORE_FAILED;
     struct contents found;
-    const char *name = store->settings->store_name;
-    enum store_result result = read_lines(store, &old) ? STORE_DONE : STORE_FAILED;
     text_add(&new, FIRST_LINE);
-    if (result == STORE_DONE) {
-        sort_lines(store, &old, change->holder, &found, &new);
-        if ((change->old_head && strcmp(change->old_head, found.head) != 0) ||
-            strcmp(change->old_record ?: "", found.own) != 0)
-            result = STORE_CONFLICT;
-    }
-    if (result == STORE_DONE) {
-        text_format(&new, "%s\thead\t%s\n", name, change->new_head ?: found.head);
-        if (change->new_record && *change->new_record)
-            text_format(&new, "%s\t%s\t%s\n", name, change->holder, change->new_record);
-        int error = replace(&new, file, draft, path);
-        if (error && !store_fail(store, "%s", error_text(error)))
-            result = STORE_FAILED;
-    }
-    arena_release(&arena);
-    return result;
+    sort_lines(store, &old, change->holder, &found, &new);
+    if ((change->old_head && strcmp(change->old_head, found.head) != 0) ||
+        strcmp(change->old_record ?: "", found.own) != 0)
+        return STORE_CONFLICT;
+    const char *name = store->settings->store_name;
+    text_format(&new, "%s\thead\t%s\n", name, change->new_head ?: found.head);
+    if (change->new_record && *change->new_record)
+        text_format(&new, "%s\t%s\t%s\n", name, change->holder, change->new_record);
+    int error = replace(&new, file, draft, path);
+    return error ? fail_with(store, error) : STORE_DONE;
 }
 
 static enum store_result swap(struct store *store, const struct store_change *change) {
     char path[PATH_MAX];
     char draft[PATH_MAX];
     snprintf(path, sizeof path, "%s", store->settings->store.place);
-    int file = draft_open(path, draft);
-    if (file < 0) {
-        store_fail(store, "%s", error_text(errno));
-        return STORE_FAILED;
-    }
-    int held = lock(store, path);
-    enum store_result result =
-        held < 0 ? STORE_FAILED : swap_locked(store, change, file, draft, path);
-    close(file);
+    AUTO_CLOSE int file = draft_open(path, draft);
+    if (file < 0)
+        return fail_with(store, errno);
+    enum store_result result = swap_through(store, change, file, draft, path);
     if (result != STORE_DONE)
         unlink(draft);
-    if (held >= 0)
-        close(held);
     return result;
 }
 
-static const char *doubt(struct store *store) {
-    (void)store;
-    return NULL;
-}
-
-const struct store_kind file_store = {read_contents, swap, doubt};
+const struct store_kind file_store = {read_contents, swap, NULL};

@@ -37,7 +37,7 @@ struct store_kind {
     bool (*read)(struct store *store, struct arena *arena, const char *holder, bool all,
                  struct contents *contents);
     enum store_result (*swap)(struct store *store, const struct store_change *change);
-    // Why a crash might lose a write, or NULL.
+    // Why a crash might lose a write, or NULL. A kind that never does leaves it out.
     const char *(*doubt)(struct store *store);
 };
 

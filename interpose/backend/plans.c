@@ -5,15 +5,14 @@
 static struct handle_table plans = {.value_size = sizeof(struct operation)};
 
 void plan_remember(const void *plan, const struct operation *operation) {
-    brief_lock();
+    HOLD_BRIEF_LOCK();
     struct operation *kept = handle_add(&plans, plan);
     if (kept)
         *kept = *operation;
-    brief_unlock();
 }
 
 bool plan_recall(const void *plan, struct operation *operation) {
-    brief_lock();
+    HOLD_BRIEF_LOCK();
     const struct operation *kept = handle_find(&plans, plan);
     if (kept) {
         struct operation call = *operation;
@@ -23,12 +22,10 @@ bool plan_recall(const void *plan, struct operation *operation) {
         operation->is_operator = call.is_operator;
         operation->failure = call.failure;
     }
-    brief_unlock();
     return kept;
 }
 
 void plan_forget(const void *plan) {
-    brief_lock();
+    HOLD_BRIEF_LOCK();
     handle_remove(&plans, plan);
-    brief_unlock();
 }

@@ -23,10 +23,9 @@ const struct blind_spot unseen_sparse = {SPARSE, LOWER_BOUND};
 const struct blind_spot unseen_unless_blas = {SPARSE, LOWER_BOUND};
 
 static void tell_ancestors(void) {
-    int error = errno;
+    KEEP_ERRNO();
     for (int i = 0; i < run.chain.depth; i++)
         measure_tell_ancestors(i);
-    errno = error;
 }
 
 void blind_spot_warn(const struct blind_spot *spot) {

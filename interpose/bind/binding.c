@@ -21,7 +21,7 @@ static _Atomic uint32_t *bucket_of(const void *real) {
 }
 
 struct binding *binding_create(struct object *object, void *real, const struct hook *hook) {
-    brief_lock();
+    HOLD_BRIEF_LOCK();
     uint32_t number = first_free ?: used < STUB_COUNT ? used + 1 : 0;
     struct binding *binding = number ? &bindings[number - 1] : NULL;
     if (binding) {
@@ -33,7 +33,6 @@ struct binding *binding_create(struct object *object, void *real, const struct h
         atomic_store_explicit(&used, number > used ? number : used, memory_order_release);
         object->has_bindings = true;
     }
-    brief_unlock();
     return binding;
 }
 
@@ -66,11 +65,10 @@ static void binding_destroy(struct binding *binding) {
 }
 
 void bindings_retire(const struct object *object) {
-    brief_lock();
+    HOLD_BRIEF_LOCK();
     for (uint32_t i = 0; i < used; i++)
         if (bindings[i].object == object)
             binding_destroy(&bindings[i]);
-    brief_unlock();
 }
 
 struct binding *binding_of_function(const void *real) {

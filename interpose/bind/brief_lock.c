@@ -5,13 +5,15 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static __thread volatile unsigned depth;
 
-void brief_lock(void) {
-    if (depth++ == 0)
+unsigned brief_lock(void) {
+    unsigned outer_depth = depth++;
+    if (!outer_depth)
         pthread_mutex_lock(&lock);
+    return outer_depth;
 }
 
-void brief_unlock(void) {
-    if (depth == 1)
+void brief_unlock(const unsigned *outer_depth) {
+    if (!*outer_depth)
         pthread_mutex_unlock(&lock);
     depth--;
 }

@@ -4,6 +4,10 @@
 // is cut short.
 #pragma once
 
-void brief_lock(void);
-void brief_unlock(void);
+// Holds it to the end of the block.
+#define HOLD_BRIEF_LOCK() \
+    __attribute__((cleanup(brief_unlock), unused)) const unsigned lock_depth = brief_lock()
+
+unsigned brief_lock(void);
+void brief_unlock(const unsigned *outer_depth);
 void brief_lock_after_fork_in_child(void);

@@ -176,16 +176,13 @@ static const char *keep_path(const char *path) {
 
 static bool open_file(struct object *object, const char *name, struct elf_file *file) {
     static char path[PATH_MAX];
-    int descriptor = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    AUTO_CLOSE int descriptor = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     char link[32];
     snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
     ssize_t length = descriptor < 0 ? 0 : readlink(link, path, sizeof path - 1);
     path[length > 0 ? length : 0] = '\0';
     object->path = keep_path(*path ? path : name);
-    if (descriptor < 0)
-        return false;
     bool opened = elf_file_open(file, descriptor);
-    close(descriptor);
     object->modified = file->modified;
     // The file may have been replaced, or be the loader's, if the program was started through it.
     if (opened && strcmp(file->build_id, object->build_id) == 0)

@@ -38,7 +38,7 @@ static void announce(int index, const struct call *call, uintptr_t caller, flops
                      bool stops) {
     struct ledger *ledger = run.chain.ledgers[index];
     const struct settings *settings = &ledger->settings;
-    struct arena arena = {0};
+    AUTO_RELEASE struct arena arena = {0};
     struct text text = {.arena = &arena};
     text_format(&text, "budget %s: %s%s ",
                 ledger->supply.state == SUPPLY_FAILED ? "unavailable" : "exceeded",
@@ -63,7 +63,6 @@ static void announce(int index, const struct call *call, uintptr_t caller, flops
         ledger->budget_message_seen =
             file_id_equal(ledger->first_stderr, file_id_of(console_descriptor()));
     console_say(text_string(&text));
-    arena_release(&arena);
 }
 
 void enforce_announce(int index, const struct call *call, uintptr_t caller, flops_t spent) {

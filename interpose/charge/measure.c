@@ -110,7 +110,7 @@ void measure_refund(int index, flops_t flops, uint64_t calls) {
 
 static void tell_owner(int index, const struct scope *scope) {
     bool is_own = scope->coverage.serial == run.members[index]->lineage.serial;
-    int error = errno;
+    KEEP_ERRNO();
     if (is_own && scope->terms.has_callback) {
         struct callback callback = release_callback(scope);
         if (callback.function)
@@ -119,7 +119,6 @@ static void tell_owner(int index, const struct scope *scope) {
         if (!is_own || !opener_hook || !opener_hook(scope->terms.opener))
             scopes_sound_alarm(ledger_at(run.chain.ledgers[index], scope->owner));
     }
-    errno = error;
 }
 
 void measure_tell_owners(void) {

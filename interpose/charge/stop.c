@@ -35,12 +35,6 @@ _Noreturn static void die(int status) {
     _exit(as_exit_status(status));
 }
 
-static void block_signals(void) {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, NULL);
-}
-
 _Noreturn static void follow_stop(struct ledger *ledger, const struct member *member) {
     block_signals();
     for (uint64_t waited = 0; member->state != PROGRAM_STOPPED && waited < STOPPER_PATIENCE;

@@ -101,7 +101,7 @@ void run_take_seat(int index) {
 enum run_search run_join(bool ask_ancestors) {
     run.pid = getpid();
     enum run_search found = run_chain_find(&run.chain, ask_ancestors);
-    int error = errno;
+    KEEP_ERRNO();
     run.command_size = read_small_file("/proc/self/cmdline", run.command, sizeof run.command);
     if (!run.command_size)
         run.command_size = (size_t)snprintf(run.command, sizeof run.command, "%.*s", PATH_MAX - 1,
@@ -113,7 +113,6 @@ enum run_search run_join(bool ask_ancestors) {
             members_arrived(run.chain.ledgers[i]);
     }
     stop_if_program_stopped();
-    errno = error;
     return found;
 }
 

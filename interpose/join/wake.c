@@ -62,7 +62,7 @@ static bool open_run(enum run_search found, bool is_needed) {
         give_up_bad_paths(false);
     else if (has_begun() && is_needed)
         give_up_bad_paths(true);
-    struct arena arena = {0};
+    AUTO_RELEASE struct arena arena = {0};
     struct opening opening = {
         .settings = &settings,
         .typed = &typed,
@@ -78,7 +78,6 @@ static bool open_run(enum run_search found, bool is_needed) {
         .is_private = run.is_imported && !settings.has_budget && !settings.output_pattern[0] &&
                       !needs_companion(&settings) && settings.report == REPORT_NONE};
     enum opening_result result = run_open(&run.chain, &opening, &problem);
-    arena_release(&arena);
     if (result == OPENING_REFUSED && is_needed && run.starting_up)
         run_refuse_to_start(problem.message);
     if (result == OPENING_DONE) {
@@ -126,7 +125,7 @@ static bool wake(bool is_needed) {
 static void wake_once(bool is_needed) {
     if (!is_asleep || run.has_withdrawn)
         return;
-    int error = errno;
+    KEEP_ERRNO();
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_mutex_lock(&waking);
@@ -134,7 +133,6 @@ static void wake_once(bool is_needed) {
         is_asleep = !wake(is_needed);
     pthread_mutex_unlock(&waking);
     pthread_setcancelstate(cancellation, NULL);
-    errno = error;
 }
 
 void wake_now(void) {

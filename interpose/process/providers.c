@@ -83,7 +83,7 @@ void providers_scan(void) {
                                               linked, unloaded, overwhelmed};
     if (run.has_withdrawn)
         return;
-    int error = errno;
+    KEEP_ERRNO();
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     debug_init();
@@ -91,5 +91,4 @@ void providers_scan(void) {
     loader_note_scan();
     bind_scan(&client);
     pthread_setcancelstate(cancellation, NULL);
-    errno = error;
 }

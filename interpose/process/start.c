@@ -33,7 +33,7 @@ static void before_fork(void) {
 }
 
 static void after_fork_in_child(void) {
-    int error = errno;
+    KEEP_ERRNO();
     fork_gate_open_in_child();
     brief_lock_after_fork_in_child();
     accounts_after_fork_in_child();
@@ -43,7 +43,6 @@ static void after_fork_in_child(void) {
         run_after_fork_in_child();
         regions_after_fork_in_child();
     }
-    errno = error;
 }
 
 // Registered before any other, so it runs after them all, and after the libraries' destructors.
@@ -101,9 +100,8 @@ static bool start_and_scan(void) {
     static _Atomic bool has_started;
     static _Atomic bool is_active;
     if (!atomic_exchange(&has_started, true)) {
-        int error = errno;
+        KEEP_ERRNO();
         is_active = start();
-        errno = error;
     }
     if (is_active)
         providers_scan();

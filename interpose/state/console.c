@@ -47,11 +47,10 @@ void console_drop_copy(void) {
 static bool reopen_copy(int flags) {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
-    int reopened = open(path, flags | O_CLOEXEC | O_NOCTTY);
+    AUTO_CLOSE int reopened = open(path, flags | O_CLOEXEC | O_NOCTTY);
     if (reopened < 0)
         return false;
     dup3(reopened, copy, O_CLOEXEC);
-    close(reopened);
     copy_is_only_name = flags == O_PATH;
     return true;
 }

@@ -28,7 +28,7 @@ const struct lineage *run_lineage(int index) {
 
 __attribute__((format(printf, 3, 0))) static void warn(bool lasts, const char *code,
                                                        const char *format, va_list arguments) {
-    int error = errno;
+    KEEP_ERRNO();
     char line[1024] = "warning: ";
     char *message = line + strlen(line);
     vsnprintf(message, sizeof line - strlen(line), format, arguments);
@@ -40,7 +40,6 @@ __attribute__((format(printf, 3, 0))) static void warn(bool lasts, const char *c
     }
     if (urgent)
         console_say(line);
-    errno = error;
 }
 
 void run_warn(const char *code, const char *format, ...) {

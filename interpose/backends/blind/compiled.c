@@ -31,16 +31,11 @@ static bool names_own_product(const char *bytes, size_t size) {
 }
 
 static bool graph_has_own_product(const char *path) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    struct arena arena = {0};
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_RELEASE struct arena arena = {0};
     struct text source = {.arena = &arena};
     text_read(&source, descriptor, LONGEST_GRAPH);
-    close(descriptor);
-    bool found = names_own_product(text_string(&source), source.length);
-    arena_release(&arena);
-    return found;
+    return names_own_product(text_string(&source), source.length);
 }
 
 bool is_generated_product(const struct object *object, const struct elf_file *file) {

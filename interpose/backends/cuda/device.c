@@ -35,12 +35,11 @@ static void place_on_device(struct operation *operation) {
 
 void device_run_into_graph(struct call *call, const void *graph, struct call_frame *frame) {
     call_run_uncounted(call->binding, frame);
-    int error = errno;
+    KEEP_ERRNO();
     place_on_device(&call->operation);
     if (call->operation.flops &&
         (call->operation.failure != FAILS_BY_STATUS || !(int)frame->result[0]))
         graph_add_call(graph, call, frame->caller);
-    errno = error;
 }
 
 void device_run(struct call *call, struct call_frame *frame) {

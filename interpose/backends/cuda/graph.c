@@ -45,17 +45,15 @@ static void add(struct graph *graph, const struct deferred_call *call) {
 }
 
 void graph_add_call(const void *graph, struct call *call, uintptr_t caller) {
-    int error = errno;
+    KEEP_ERRNO();
     struct deferred_call deferred;
     defer_call(&deferred, call, caller);
-    brief_lock();
+    HOLD_BRIEF_LOCK();
     add(handle_add(&graphs, graph), &deferred);
-    brief_unlock();
-    errno = error;
 }
 
 void graph_add_graph(const void *graph, const void *child) {
-    brief_lock();
+    HOLD_BRIEF_LOCK();
     const struct graph *from = graph == child ? NULL : handle_find(&graphs, child);
     if (from) {
         struct graph *to = handle_add(&graphs, graph);
@@ -63,33 +61,28 @@ void graph_add_graph(const void *graph, const void *child) {
             add(to, call);
         }
     }
-    brief_unlock();
 }
 
 void graph_forget(const void *handle) {
-    brief_lock();
+    HOLD_BRIEF_LOCK();
     struct graph *graph = handle_find(&graphs, handle);
     if (graph)
         arena_release(&graph->arena);
     handle_remove(&graphs, handle);
-    brief_unlock();
 }
 
 flops_t graph_flops(const void *handle) {
-    brief_lock();
+    HOLD_BRIEF_LOCK();
     const struct graph *graph = handle_find(&graphs, handle);
-    flops_t flops = graph ? graph->flops : 0;
-    brief_unlock();
-    return flops;
+    return graph ? graph->flops : 0;
 }
 
 void graph_record(const void *handle) {
-    brief_lock();
+    HOLD_BRIEF_LOCK();
     const struct graph *graph = handle_find(&graphs, handle);
     if (graph) {
         LIST_FOR_EACH(struct deferred_call, call, graph->calls) {
             deferred_record(call);
         }
     }
-    brief_unlock();
 }

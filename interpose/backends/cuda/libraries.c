@@ -39,7 +39,7 @@ static void *function_if_loaded(const struct object *library, const char *name) 
 
 static void remember(struct function_cache *cache, const struct object *asker, void *function,
                      unsigned found_in) {
-    brief_lock();
+    HOLD_BRIEF_LOCK();
     for (int i = 0; i < CACHED_LIBRARIES; i++) {
         struct cached_function *entry = &cache->entries[i];
         if (entry->generation < found_in) {
@@ -49,7 +49,6 @@ static void remember(struct function_cache *cache, const struct object *asker, v
             break;
         }
     }
-    brief_unlock();
 }
 
 void *cuda_function(struct function_cache *cache, const struct object *asker, const char *name) {

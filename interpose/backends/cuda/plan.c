@@ -50,7 +50,7 @@ static enum precision precision_of_float(const struct object *cudnn, void *plan)
 }
 
 static void read_plan(const struct object *cudnn, void *descriptor, struct operation *plan) {
-    struct arena arena = {0};
+    AUTO_RELEASE struct arena arena = {0};
     const int what = NV_CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION;
     int64_t size = 0;
     char *text = get(cudnn, descriptor, what, NV_CUDNN_TYPE_CHAR, 0, &size, NULL) && size > 0 &&
@@ -63,7 +63,6 @@ static void read_plan(const struct object *cudnn, void *descriptor, struct opera
             : NULL;
     bool is_upper_bound = false;
     bool is_whole = plan_read_graph(root, plan, &is_upper_bound);
-    arena_release(&arena);
     if (is_upper_bound)
         run_warn("upper_bound", "A cuDNN plan has lengths that lie on the GPU, so it is counted at "
                                 "its greatest lengths.");

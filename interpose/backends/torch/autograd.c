@@ -51,18 +51,16 @@ static struct task *slot_for(const void *address) {
 
 static void *on_start_task(struct binding *binding, struct call_frame *frame) {
     struct stack stack;
-    int error = errno;
+    KEEP_ERRNO();
     own_task = task_of(frame, true);
     stack_capture(&stack, frame->caller, 0, true);
-    brief_lock();
+    HOLD_BRIEF_LOCK();
     struct task *task = slot_for(own_task);
     events++;
     *task = (struct task){
         .address = own_task, .starter = &thread, .number = events, .last_use = events};
     if (stack.has_python)
         task->python = stack.python;
-    brief_unlock();
-    errno = error;
     return binding->real;
 }
 
@@ -83,7 +81,7 @@ static void *on_run_node(struct binding *binding, struct call_frame *frame) {
     const void *address = task_of(frame, false);
     if (address == own_task && !worker)
         return binding->real;
-    brief_lock();
+    HOLD_BRIEF_LOCK();
     struct task *task = slot_for(address);
     bool is_known = task->address == address;
     if (is_known)
@@ -92,7 +90,6 @@ static void *on_run_node(struct binding *binding, struct call_frame *frame) {
         work_for(task);
     else if (worker)
         thread.origin = NULL;
-    brief_unlock();
     return binding->real;
 }
 

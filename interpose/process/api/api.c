@@ -52,35 +52,28 @@ void api_collect(struct profile *profile, const struct span *span) {
     profile->complete = true;
 }
 
-static int write_profile(struct arena *arena, const char *pattern) {
-    char *absolute = arena_allocate(arena, PATH_MAX);
-    char *path = arena_allocate(arena, PATH_MAX);
+int api_write_profile(const char *pattern) {
+    if (!pattern || !*pattern)
+        return EINVAL;
+    if (!api_is_ready())
+        return ENOSYS;
+    KEEP_ERRNO();
+    AUTO_RELEASE struct arena arena = {0};
+    char *absolute = arena_allocate(&arena, PATH_MAX);
+    char *path = arena_allocate(&arena, PATH_MAX);
     struct span span = {
-        .end = snapshot_take(arena, run_chain_innermost(&run.chain), api_coverage(true))};
-    if (arena->exhausted)
+        .end = snapshot_take(&arena, run_chain_innermost(&run.chain), api_coverage(true))};
+    if (arena.exhausted)
         return ENOMEM;
     if (destination_pattern(pattern, absolute) ||
         !destination_expand(absolute, (struct path_fields){.pid = run.pid}, path))
         return ENAMETOOLONG;
     struct profile profile;
-    struct text text = {.arena = arena};
-    profile_init(&profile, arena);
+    struct text text = {.arena = &arena};
+    profile_init(&profile, &arena);
     api_collect(&profile, &span);
     format_json(&text, &profile, &(struct format_options){0});
     return text_save(&text, path);
-}
-
-int api_write_profile(const char *path) {
-    if (!path || !*path)
-        return EINVAL;
-    if (!api_is_ready())
-        return ENOSYS;
-    struct arena arena = {0};
-    int callers_error = errno;
-    int error = write_profile(&arena, path);
-    arena_release(&arena);
-    errno = callers_error;
-    return error;
 }
 
 int api_budget_exceeded(void) {

@@ -15,7 +15,7 @@ bool api_is_ready(void);
 struct coverage api_coverage(bool with_workers);
 
 int api_add_flops(const char *name, flops_t flops, uintptr_t caller, bool is_indirect);
-int api_write_profile(const char *path);
+int api_write_profile(const char *pattern);
 int api_budget_exceeded(void);
 
 // Fills a profile with what happened in the span.

@@ -168,7 +168,7 @@ PRIVATE(bool, is_users, const char *file) {
 // Into a bytearray. `warnings` are more for the report: codes and messages in turn, and then NULL.
 PRIVATE(bool, report, const struct snapshot *start, const struct snapshot *end, struct wide limit,
         const char *const *warnings, const char *format, python_value *into) {
-    struct arena arena = {0};
+    AUTO_RELEASE struct arena arena = {0};
     struct profile profile;
     struct text text = {.arena = &arena};
     struct span span = {start, end, strcmp(format, "trace") == 0};
@@ -191,16 +191,13 @@ PRIVATE(bool, report, const struct snapshot *start, const struct snapshot *end, 
     bool is_whole = !arena.exhausted && cpython.resize_bytes(into, (ssize_t)text.length) == 0;
     if (is_whole)
         memcpy(cpython.bytes_of(into), text.bytes, text.length);
-    arena_release(&arena);
     return is_whole;
 }
 
 // Replaces a file whole or not at all.
 PRIVATE(int, save, const char *path, char *bytes, size_t size) {
-    struct arena arena = {0};
-    int error = text_save(&(struct text){.arena = &arena, .bytes = bytes, .length = size}, path);
-    arena_release(&arena);
-    return error;
+    AUTO_RELEASE struct arena arena = {0};
+    return text_save(&(struct text){.arena = &arena, .bytes = bytes, .length = size}, path);
 }
 
 PRIVATE(int, check_path, const char *pattern) {

@@ -127,12 +127,11 @@ bool trap_is_in_call(void) {
 // Stands in for PyEval_RestoreThread().
 static void take_gil_and_mark(python_thread *state) {
     cpython.take_gil(state);
-    int error = errno;
+    KEEP_ERRNO();
     int depth = depth_of_call();
     unmarked.exists = depth > 0;
     if (depth == 0)
         mark_call();
-    errno = error;
 }
 
 // False sounds the alarm. A call without the GIL needs that too, in case it takes the GIL back
@@ -197,9 +196,7 @@ static void listen_for_alarms(void *is_ready) {
 static bool start_listener(void) {
     static _Atomic bool is_ready;
     is_ready = false;
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before);
+    sigset_t before = block_signals();
     bool has_started = cpython.start_thread(listen_for_alarms, &is_ready) != (unsigned long)-1;
     sigprocmask(SIG_SETMASK, &before, NULL);
     // It must have its state before Python can begin to shut down.

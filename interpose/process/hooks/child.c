@@ -1,6 +1,7 @@
 #include "interpose/process/hooks/child.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "interpose/backends/blas/libraries.h"
@@ -9,7 +10,6 @@
 #include "interpose/state/console.h"
 #include "interpose/state/run.h"
 #include "session/executable.h"
-#include <stdio.h>
 
 // Tools that runtimes start, often with an environment of their own, to learn about the machine.
 static const char *const harmless[] = {"ldconfig", "ldd",     "uname",    "lscpu", "nproc",
@@ -44,9 +44,7 @@ static bool import_preloads(const struct child *child) {
 }
 
 static bool can_open(const char *ledger_path) {
-    int file = open(ledger_path, O_RDWR | O_CLOEXEC);
-    if (file >= 0)
-        close(file);
+    AUTO_CLOSE int file = open(ledger_path, O_RDWR | O_CLOEXEC);
     return file >= 0;
 }
 
@@ -56,12 +54,10 @@ static bool imports_dlopen(const struct elf_file *file) {
 
 bool program_may_compute(const char *program) {
     struct elf_file file = {0};
-    int descriptor = executable_open(program);
+    AUTO_CLOSE int descriptor = executable_open(program);
     bool is_read = descriptor >= 0 && elf_file_open(&file, descriptor) && file.names;
     bool may = !is_read || imports_dlopen(&file) || blas_is_imported_by(&file);
     elf_file_close(&file);
-    if (descriptor >= 0)
-        close(descriptor);
     return may;
 }
 

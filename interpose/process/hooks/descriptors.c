@@ -10,9 +10,8 @@
 static void note(int descriptor, int source) {
     if (descriptor != STDOUT_FILENO && descriptor != STDERR_FILENO)
         return;
-    int error = errno;
+    KEEP_ERRNO();
     console_note_change(descriptor, source);
-    errno = error;
 }
 
 // fclose() is left out: programs call it from their exit handlers, just before the report.

@@ -50,9 +50,8 @@ static void *on_exit_now(struct binding *binding, struct call_frame *frame) {
 // MPICH's launcher answers MPI_Abort() with SIGKILL for every rank, the caller too. So the report
 // is written before the launcher hears of it.
 static void *on_mpi_abort(struct binding *binding, struct call_frame *frame) {
-    int error = errno;
+    KEEP_ERRNO();
     run_abort_job((int)frame_word(frame, 1));
-    errno = error;
     return binding->real;
 }
 

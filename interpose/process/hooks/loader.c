@@ -25,10 +25,8 @@ static void *on_dlopen(struct binding *binding, struct call_frame *frame) {
 
 // In glibc a handle is the object's link map.
 static struct object *object_of(const struct link_map *handle) {
-    int error = errno;
-    struct object *object = handle ? bind_object_at((uintptr_t)handle->l_ld) : NULL;
-    errno = error;
-    return object;
+    KEEP_ERRNO();
+    return handle ? bind_object_at((uintptr_t)handle->l_ld) : NULL;
 }
 
 // The same file may come back to the same address, and would be taken for known.
@@ -36,10 +34,9 @@ static void *on_dlclose(struct binding *binding, struct call_frame *frame) {
     struct object *object = object_of(frame_pointer(frame, 0));
     uintptr_t start = object ? object->start : 0;
     arch_call(binding->real, frame, binding->hook.words);
-    int error = errno;
+    KEEP_ERRNO();
     if (object && !memory_is_readable((void *)start))
         object->was_unloaded = true;
-    errno = error;
     return NULL;
 }
 
@@ -47,11 +44,10 @@ static void *on_dlclose(struct binding *binding, struct call_frame *frame) {
 // is asked first, in a way that ties no library to this one.
 static bool is_global_and_unknown(const struct binding *binding, const struct call_frame *frame) {
     void *(*look_up)(void *, const char *, const char *) = binding->real;
-    int error = errno;
+    KEEP_ERRNO();
     void *found =
         look_up(dlopen(NULL, RTLD_LAZY), frame_pointer(frame, 1), frame_pointer(frame, 2));
     const struct object *object = bind_object_at((uintptr_t)found);
-    errno = error;
     return found && !binding_of_stub(found) && (!object || object->was_unloaded);
 }
 
@@ -96,7 +92,7 @@ static void *on_dladdr(struct binding *binding, struct call_frame *frame) {
     Dl_info *info = frame_pointer(frame, 1);
     if (!(int)frame->result[0] || (!stub && info->dli_sname))
         return NULL;
-    int error = errno;
+    KEEP_ERRNO();
     const struct object *object = bind_object_at(frame_word(frame, 0));
     const struct binding *found = object ? binding_around(object, frame_pointer(frame, 0)) : NULL;
     if (found) {
@@ -105,7 +101,6 @@ static void *on_dladdr(struct binding *binding, struct call_frame *frame) {
         if (binding->hook.words == 4 && (int)frame_word(frame, 3) == RTLD_DL_SYMENT)
             *(const Elf64_Sym **)frame_pointer(frame, 2) = found->symbol;
     }
-    errno = error;
     return NULL;
 }
 

@@ -37,18 +37,15 @@ static size_t visit_mappings(const char *line, bool locks, int flags) {
 }
 
 static bool lock_programs_own(int flags) {
-    struct arena arena = {0};
+    AUTO_RELEASE struct arena arena = {0};
     struct text list = {.arena = &arena};
     struct rlimit limit;
-    int file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
     bool fits = file >= 0 && text_read(&list, file, LONGEST_LIST) == 0 &&
                 getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
                 visit_mappings(text_string(&list), false, flags) <= limit.rlim_cur;
     if (fits)
         visit_mappings(text_string(&list), true, flags);
-    if (file >= 0)
-        close(file);
-    arena_release(&arena);
     return fits;
 }
 

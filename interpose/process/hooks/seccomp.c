@@ -179,14 +179,13 @@ static bool leaves_way_to_compute(const struct sock_fprog *filter) {
 
 // The strict mode has no filter, and allows almost nothing.
 static void prepare_for(const struct sock_fprog *filter, bool is_strict) {
-    int error = errno;
+    KEEP_ERRNO();
     if (is_strict || (will_be_installed(filter) && is_deadly(filter))) {
         run_withdraw(run.has_math || (!is_strict && leaves_way_to_compute(filter)));
         bindings_stand_down_unless(starts_programs);
     } else if (will_be_installed(filter) && kills_for_any(filter, for_lines)) {
         resolve_without_command();
     }
-    errno = error;
 }
 
 // `first` is the number of the word that holds prctl()'s first argument.

@@ -60,14 +60,13 @@ static void start_with(char *const *environment, void *data) {
 
 // Returns whether the shell will join the run as it starts.
 static bool start_command(struct spawning *spawning, struct inheritance inheritance) {
-    struct arena arena = {0};
+    AUTO_RELEASE struct arena arena = {0};
     struct text wrapped = {.arena = &arena};
     const char *command = frame_pointer(spawning->frame, 0);
     bool is_wrapped = command && environment_wrap_command(&wrapped, command, inheritance);
     if (is_wrapped)
         spawning->frame->registers[0] = (uintptr_t)text_string(&wrapped);
     arch_call(spawning->binding->real, spawning->frame, spawning->words);
-    arena_release(&arena);
     return !is_wrapped || inheritance.preload == PRELOAD_ADDED;
 }
 
@@ -122,10 +121,9 @@ bool starts_programs(const struct binding *binding) {
 static void *on_daemon(struct binding *binding, struct call_frame *frame) {
     bool was_to_report = run.chain.depth && run_is_own_to_report();
     arch_call(binding->real, frame, binding->hook.words);
-    int error = errno;
+    KEEP_ERRNO();
     if (was_to_report)
         run_take_over_report();
-    errno = error;
     return NULL;
 }
 
