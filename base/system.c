@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <locale.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -16,6 +17,16 @@ void sleep_for(uint64_t nanoseconds) {
     // The raw call is no cancellation point.
     while (syscall(SYS_nanosleep, &left, &left) != 0 && errno == EINTR)
         continue;
+}
+
+void bell_ring(_Atomic uint32_t *bell) {
+    ++*bell;
+    syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void bell_listen(_Atomic uint32_t *bell, uint32_t heard, uint64_t nanoseconds) {
+    struct timespec limit = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+    syscall(SYS_futex, bell, FUTEX_WAIT, heard, &limit, NULL, 0);
 }
 
 void host_name(char *name, size_t size) {
@@ -100,10 +111,7 @@ uint64_t own_pid_namespace(void) {
 static uint64_t stat_field(const char *fields, int index) {
     for (; index > 0 && *fields; fields++)
         index -= *fields == ' ';
-    uint64_t value = 0;
-    for (; *fields >= '0' && *fields <= '9'; fields++)
-        value = value * 10 + (uint64_t)(*fields - '0');
-    return value;
+    return read_decimal(&fields);
 }
 
 #define STAT_SIZE 512
@@ -148,11 +156,19 @@ uint64_t own_cpu_time(void) {
     return usage_of(RUSAGE_SELF) + usage_of(RUSAGE_CHILDREN);
 }
 
+struct process_id process_id_of(pid_t pid) {
+    struct process_id process = {.pid = pid, .pid_namespace = own_pid_namespace()};
+    process_describe(pid, &process.start_time, &(pid_t){0});
+    return process;
+}
+
 struct process_id own_process_id(void) {
-    struct process_id self = {.pid = getpid(), .pid_namespace = own_pid_namespace()};
+    return process_id_of(getpid());
+}
+
+pid_t parent_of(pid_t pid) {
     pid_t parent;
-    process_describe(self.pid, &self.start_time, &parent);
-    return self;
+    return process_describe(pid, &(uint64_t){0}, &parent) ? parent : 0;
 }
 
 bool process_is_alive(struct process_id process) {

@@ -86,6 +86,14 @@ static inline bool strip_suffix(const char *text, size_t *length, const char *su
     return found;
 }
 
+// Reads digits, and moves past them. A number that is too large stays so.
+static inline uint64_t read_decimal(const char **text) {
+    uint64_t number = 0;
+    for (; **text >= '0' && **text <= '9'; ++*text)
+        number = number < UINT64_MAX / 10 ? number * 10 + (uint64_t)(**text - '0') : UINT64_MAX;
+    return number;
+}
+
 static inline const char *base_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
@@ -95,6 +103,12 @@ static inline const char *base_name(const char *path) {
 const char *environment_find(char *const *environment, const char *name);
 
 void sleep_for(uint64_t nanoseconds);
+
+// A bell is a word that processes share. One counts it up, which wakes those that wait for it to
+// differ from what they have `heard`. They may wake early.
+void bell_ring(_Atomic uint32_t *bell);
+void bell_listen(_Atomic uint32_t *bell, uint32_t heard, uint64_t nanoseconds);
+
 void host_name(char *name, size_t size);
 const char *error_text(int error);
 
@@ -119,12 +133,17 @@ void close_descriptors_from(int first);
 
 pid_t own_thread_id(void);
 uint64_t own_pid_namespace(void);
+// Its start time is zero if that is not known.
+struct process_id process_id_of(pid_t pid);
 struct process_id own_process_id(void);
 // False if the process has ended, or /proc does not tell.
 bool process_describe(pid_t pid, uint64_t *start_time, pid_t *parent);
 // Zero if it has ended or has none, or /proc does not tell.
 pid_t parent_of(pid_t pid);
 bool process_is_alive(struct process_id process);
+
+#define FOR_EACH_ANCESTOR(each, most) \
+    for (pid_t each = getppid(), left = (most); each && left--; each = parent_of(each))
 
 // With that of the children that it has waited for.
 uint64_t process_cpu_time(pid_t pid);

@@ -54,12 +54,10 @@ int utf8_length(const char *bytes) {
     if (lead < 0x80)
         return 1;
     int length = lead >= 0xf8 ? 0 : lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : lead >= 0xc0 ? 2 : 0;
-    uint32_t code = lead & (0xffU >> (length + 1));
-    for (int i = 1; i < length; i++) {
+    for (int i = 1; i < length; i++)
         if ((bytes[i] & 0xc0) != 0x80)
             return 0;
-        code = code << 6 | (bytes[i] & 0x3f);
-    }
+    uint32_t code = utf8_code(bytes, length);
     bool surrogate = code >= 0xd800 && code < 0xe000;
     return code < least[length] || code > 0x10ffff || surrogate ? 0 : length;
 }

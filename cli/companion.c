@@ -47,11 +47,11 @@ static void serve(struct ledger *ledger, struct leases *leases) {
         }
         if (settles) {
             supply->settlings_done = settlings;
-            supply_ring(&supply->answers);
+            bell_ring(&supply->answers);
         }
         settled_at = settles ? clock_now() : settled_at;
         bool is_pressed = clock_now() - settled_at < SECOND || (leases && leases->is_waiting);
-        supply_listen(&supply->requests, requests, is_pressed ? TICK / 10 : TICK);
+        bell_listen(&supply->requests, requests, is_pressed ? TICK / 10 : TICK);
     }
     if (has_metrics)
         metrics_write(&live, false);
@@ -94,7 +94,7 @@ int command_companion(int argc, char **argv) {
     bool is_ready = !has_store || leases_open(&leases, ledger);
     if (!has_store)
         ledger->supply.state = SUPPLY_READY;
-    supply_ring(&ledger->supply.answers);
+    bell_ring(&ledger->supply.answers);
     if (is_ready)
         serve(ledger, has_store ? &leases : NULL);
     return 0;

@@ -108,7 +108,7 @@ bool leases_tend(struct leases *leases, enum lease_occasion occasion) {
     else if (answer != ANSWER_UNREACHABLE)
         pass_on(leases, &position, answer == ANSWER_DENIED ? call : 0);
     note_loss(leases, answer == ANSWER_UNREACHABLE && is_needed);
-    supply_ring(&ledger->supply.answers);
+    bell_ring(&ledger->supply.answers);
 
     leases->is_waiting = answer == ANSWER_WAIT || (answer == ANSWER_UNREACHABLE && is_needed);
     uint64_t heartbeat = leases->account.heartbeat * MILLISECOND;

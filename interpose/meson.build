@@ -20,7 +20,6 @@ interpose_sources = files(
   'charge/enforce.c',
   'charge/measure.c',
   'charge/regions.c',
-  'charge/stop.c',
   'charge/trace.c',
   'join/join.c',
   'join/wake.c',

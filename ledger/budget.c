@@ -57,12 +57,8 @@ static flops_t ceiling_of(const struct ledger *ledger) {
     flops_t budget = settings->store_name[0] ? ledger->supply.granted : settings->budget;
     if (ledger->budget_state == BUDGET_OPEN)
         return budget;
-    flops_t ceiling;
-    if (!settings->has_grace ||
-        __builtin_add_overflow(settings->store_name[0] ? ledger->supply.crossed_at : budget,
-                               settings->grace, &ceiling))
-        return FLOPS_MAX;
-    return ceiling;
+    flops_t crossed_at = settings->store_name[0] ? ledger->supply.crossed_at : budget;
+    return settings->has_grace ? flops_add(crossed_at, settings->grace) : FLOPS_MAX;
 }
 
 // Lets go of the lock while the companion asks the store for more.
@@ -78,7 +74,7 @@ static void await_supply(struct ledger *ledger, struct ledger_hold *hold, flops_
             if (fits(ledger, flops, supply->granted))
                 break;
             supply->waiting_call = flops;
-            supply_ring(&supply->requests);
+            bell_ring(&supply->requests);
         }
         uint32_t answers = supply->answers;
         since = since ?: clock_now();
@@ -149,8 +145,7 @@ enum verdict budget_reserve(struct ledger *ledger, struct lease *lease, flops_t 
         verdict = judge(ledger, flops);
         *spent = ledger->taken + ledger->supply.elsewhere;
         if (verdict != VERDICT_REFUSED) {
-            if (__builtin_add_overflow(ledger->taken, flops, &ledger->taken))
-                ledger->taken = FLOPS_MAX;
+            ledger->taken = flops_add(ledger->taken, flops);
             grant(ledger, lease);
         }
     }

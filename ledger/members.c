@@ -110,11 +110,9 @@ void members_mark_as_helper(struct ledger *ledger) {
 }
 
 const struct member *members_find_parent(struct ledger *ledger) {
-    uint64_t start_time;
-    pid_t ancestor = getppid();
-    for (int i = 0; i < MAX_WRAPPERS; i++) {
+    FOR_EACH_ANCESTOR(ancestor, MAX_WRAPPERS) {
         const struct member *member = members_find(ledger, ancestor);
-        if (member || !process_describe(ancestor, &start_time, &ancestor))
+        if (member)
             return member;
     }
     return NULL;

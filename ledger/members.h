@@ -40,7 +40,7 @@ struct member {
     struct lineage lineage;
     ledger_ref rank;            // see launches.h
     _Atomic ledger_ref region;  // that its main thread has open
-    _Atomic uint32_t alarms;    // of its scopes
+    _Atomic uint32_t alarms;    // a bell, for its scopes that are passed
     _Atomic uint64_t cpu_noted; // its CPU clock when that was last read
     // Set if the thread that held the seat has ended before its process.
     _Atomic uint64_t start_time;

@@ -74,7 +74,6 @@ void visit_siteless(const struct ledger *ledger, struct coverage coverage,
 struct summing {
     const struct ledger *ledger;
     struct spending sum;
-    bool with_paused;
 };
 
 static void add_counts(const struct site *counts, void *data) {
@@ -82,9 +81,8 @@ static void add_counts(const struct site *counts, void *data) {
     site_add_spending(summing->ledger, counts, &summing->sum);
 }
 
-static void add_site(const struct entry *site, void *data) {
-    struct summing *summing = data;
-    if (summing->with_paused || !((const struct site_key *)site->key)->paused)
+static void add_site(const struct entry *site, struct summing *summing, bool with_paused) {
+    if (with_paused || !((const struct site_key *)site->key)->paused)
         add_counts(site_of_entry(site), summing);
 }
 
@@ -95,7 +93,7 @@ struct spending spending_of(const struct ledger *ledger, struct coverage coverag
         if (!covers_process(ledger, coverage, ledger_ref_of(ledger, process)))
             continue;
         FOR_EACH_OF_PROCESS(site, ledger, counts->last_site) {
-            add_site(site, &summing);
+            add_site(site, &summing, false);
         }
     }
     visit_siteless(ledger, coverage, add_counts, &summing);
@@ -103,9 +101,9 @@ struct spending spending_of(const struct ledger *ledger, struct coverage coverag
 }
 
 struct spending spending_of_run(const struct ledger *ledger, bool with_paused) {
-    struct summing summing = {.ledger = ledger, .with_paused = with_paused};
+    struct summing summing = {.ledger = ledger};
     LEDGER_FOR_EACH(struct entry, site, ledger, LIST_SITES) {
-        add_site(site, &summing);
+        add_site(site, &summing, with_paused);
     }
     LEDGER_FOR_EACH(struct thread_seat, seat, ledger, LIST_THREADS) {
         site_add_spending(ledger, &seat->other, &summing.sum);

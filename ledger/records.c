@@ -106,19 +106,12 @@ bool ledger_warn(struct ledger *ledger, const char *code, const char *message) {
     return key.code && key.message && intern(ledger, LIST_WARNINGS, &key, sizeof key) > latest;
 }
 
-static flops_t saturating_add(flops_t a, flops_t b) {
-    return a + b < a ? FLOPS_MAX : a + b;
-}
-
 void row_add_flops(struct row *row, flops_t flops) {
-    row->extra = saturating_add(row->extra, flops);
+    row->extra = flops_add(row->extra, flops);
 }
 
 flops_t row_flops(const struct row *row) {
-    flops_t flops;
-    if (__builtin_mul_overflow(row->unit, row->calls, &flops))
-        return FLOPS_MAX;
-    return saturating_add(flops, row->extra);
+    return flops_add(flops_multiply(row->unit, row->calls), row->extra);
 }
 
 const struct shape_row *site_previous_shape(const struct ledger *ledger,
@@ -128,7 +121,7 @@ const struct shape_row *site_previous_shape(const struct ledger *ledger,
 }
 
 static void add_row(const struct row *row, struct spending *sum) {
-    sum->flops = saturating_add(sum->flops, row_flops(row));
+    sum->flops = flops_add(sum->flops, row_flops(row));
     sum->calls += row->calls;
 }
 
@@ -144,7 +137,7 @@ void site_add_spending(const struct ledger *ledger, const struct site *site, str
 static void raise_admission(const struct ledger *ledger, struct site *site) {
     struct spending total = {0};
     site_add_spending(ledger, site, &total);
-    site->admit_at = saturating_add(site->other.extra, total.flops / 8 + 1);
+    site->admit_at = flops_add(site->other.extra, total.flops / 8 + 1);
 }
 
 static struct row *add_shape(struct ledger *ledger, struct site *site, ledger_ref *link,
@@ -175,7 +168,7 @@ struct row *site_row(struct ledger *ledger, struct site *site, const int64_t *si
     uint64_t *filter = &site->shape_filter[(hash >> 40) % SHAPE_FILTER_BITS / 64];
     uint64_t bit = (uint64_t)1 << (hash >> 40) % 64;
     bool admitted =
-        site->shape_count < MAX_SHAPES && saturating_add(site->other.extra, unit) >= site->admit_at;
+        site->shape_count < MAX_SHAPES && flops_add(site->other.extra, unit) >= site->admit_at;
     if (!admitted && !(*filter & bit))
         return &site->other;
 

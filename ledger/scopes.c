@@ -96,14 +96,3 @@ flops_t scope_flops(const struct scope *scope) {
     flops_t high = scope->flops_high;
     return high << 64 | scope->flops_low;
 }
-
-void scopes_sound_alarm(struct member *owner) {
-    owner->alarms++;
-    syscall(SYS_futex, &owner->alarms, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
-}
-
-uint32_t scopes_await_alarm(struct member *member, uint32_t heard) {
-    while (member->alarms == heard)
-        syscall(SYS_futex, &member->alarms, FUTEX_WAIT, heard, NULL, NULL, 0);
-    return member->alarms;
-}

@@ -46,9 +46,3 @@ flops_t scope_flops(const struct scope *scope);
 static inline bool scope_is_exceeded(const struct scope *scope) {
     return scope_flops(scope) > scope->terms.limit;
 }
-
-// Wakes the thread of the owner's process that waits in scopes_await_alarm().
-void scopes_sound_alarm(struct member *owner);
-
-// Waits until the member's count of alarms is not `heard`, and returns it.
-uint32_t scopes_await_alarm(struct member *member, uint32_t heard);

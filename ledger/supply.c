@@ -8,27 +8,17 @@
 #define LOOK_AGAIN (100 * MILLISECOND)
 #define SETTLING_PATIENCE (3 * SECOND)
 
-void supply_ring(_Atomic uint32_t *bell) {
-    ++*bell;
-    syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
-}
-
-void supply_listen(_Atomic uint32_t *bell, uint32_t heard, uint64_t nanoseconds) {
-    struct timespec limit = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
-    syscall(SYS_futex, bell, FUTEX_WAIT, heard, &limit, NULL, 0);
-}
-
 void supply_fail(struct ledger *ledger, const char *cause) {
     struct supply *supply = &ledger->supply;
     if (supply->state != SUPPLY_FAILED)
         snprintf(supply->cause, sizeof supply->cause, "%s", cause);
     supply->state = SUPPLY_FAILED;
-    supply_ring(&supply->answers);
+    bell_ring(&supply->answers);
 }
 
 bool supply_await(struct ledger *ledger, uint32_t answers, uint64_t since) {
     struct supply *supply = &ledger->supply;
-    supply_listen(&supply->answers, answers, LOOK_AGAIN);
+    bell_listen(&supply->answers, answers, LOOK_AGAIN);
     // It keeps its own time-outs. This is for one that has been suspended.
     uint64_t patience = 2 * ledger->settings.store_wait + 60 * SECOND;
     return supply->answers != answers ||
@@ -41,7 +31,7 @@ void supply_settle(struct ledger *ledger) {
     if (!supply->companion.pid)
         return;
     uint32_t turn = ++supply->settlings_asked;
-    supply_ring(&supply->requests);
+    bell_ring(&supply->requests);
     uint64_t start = clock_now();
     for (uint32_t answers; answers = supply->answers, supply->settlings_done < turn;)
         if (!supply_await(ledger, answers, start) || clock_now() - start > SETTLING_PATIENCE)

@@ -14,7 +14,3 @@ void supply_settle(struct ledger *ledger);
 
 // For the companion, and for a thread that finds it gone. Needs the lock.
 void supply_fail(struct ledger *ledger, const char *cause);
-
-// Each side counts a word up and wakes the other.
-void supply_ring(_Atomic uint32_t *bell);
-void supply_listen(_Atomic uint32_t *bell, uint32_t heard, uint64_t nanoseconds);

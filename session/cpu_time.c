@@ -20,13 +20,9 @@ static bool is_awaited(struct ledger *ledger) {
     // From another namespace, the ancestors cannot be seen.
     if (own_pid_namespace() != ledger->first.pid_namespace)
         return true;
-    uint64_t start_time;
-    pid_t ancestor = getppid();
-    for (int i = 0; i < MAX_ANCESTORS && ancestor; i++) {
+    FOR_EACH_ANCESTOR(ancestor, MAX_ANCESTORS) {
         if (members_find(ledger, ancestor) || run_is_held_by(ledger, ancestor))
             return true;
-        if (!process_describe(ancestor, &start_time, &ancestor))
-            break;
     }
     return false;
 }

@@ -23,17 +23,21 @@ static const char *const folders[] = {"/dev/shm", "/tmp"};
 #define FOLDER_COUNT (sizeof folders / sizeof *folders)
 
 // Launchers copy the environment to other hosts, so a name says which host it is from.
-static void name_prefix(char *prefix, size_t size) {
+static const char *name_prefix(void) {
+    static char prefix[32];
     char host[80];
+    if (*prefix)
+        return prefix;
     if (!read_small_file("/proc/sys/kernel/random/boot_id", host, sizeof host))
         host_name(host, sizeof host);
-    snprintf(prefix, size, "flopspy-%08x-", (uint32_t)hash_bytes(host, strlen(host)));
+    snprintf(prefix, sizeof prefix, "flopspy-%08x-", (uint32_t)hash_bytes(host, strlen(host)));
+    return prefix;
 }
 
 // `number` tells apart the runs that one process opens as it execs.
-static void ledger_path(char path[LEDGER_PATH_SIZE], const char *folder, const char *prefix,
-                        struct process_id creator, int number) {
-    snprintf(path, LEDGER_PATH_SIZE, "%s/%s%llx-%d-%llu-%d", folder, prefix,
+static void ledger_path(char path[LEDGER_PATH_SIZE], const char *folder, struct process_id creator,
+                        int number) {
+    snprintf(path, LEDGER_PATH_SIZE, "%s/%s%llx-%d-%llu-%d", folder, name_prefix(),
              (unsigned long long)creator.pid_namespace, creator.pid,
              (unsigned long long)creator.start_time, number);
 }
@@ -78,15 +82,14 @@ static bool is_own_file(const char *path) {
 }
 
 // The latest run that `creator` opened.
-static bool find_created_by(struct process_id creator, const char *prefix,
-                            char path[LEDGER_PATH_SIZE]) {
+static bool find_created_by(struct process_id creator, char path[LEDGER_PATH_SIZE]) {
     for (size_t i = 0; i < FOLDER_COUNT; i++) {
         int count = 0;
         do
-            ledger_path(path, folders[i], prefix, creator, count);
+            ledger_path(path, folders[i], creator, count);
         while (is_own_file(path) && ++count);
         if (count) {
-            ledger_path(path, folders[i], prefix, creator, count - 1);
+            ledger_path(path, folders[i], creator, count - 1);
             return true;
         }
     }
@@ -111,22 +114,18 @@ enum run_search run_chain_find(struct run_chain *chain, bool ask_ancestors) {
     named = named && *named ? named : NULL;
     if (named && run_chain_open(chain, named))
         return RUN_FOUND_BY_VARIABLE;
-    if (!named && !ask_ancestors)
-        return RUN_NONE;
-
-    int error = errno;
-    char prefix[32];
-    name_prefix(prefix, sizeof prefix);
     if (named) {
-        errno = error;
-        return starts_with(base_name(named), prefix) ? RUN_UNREACHABLE : RUN_ELSEWHERE;
+        KEEP_ERRNO();
+        return starts_with(base_name(named), name_prefix()) ? RUN_UNREACHABLE : RUN_ELSEWHERE;
     }
+    if (!ask_ancestors)
+        return RUN_NONE;
     struct process_id ancestor = {.pid = getpid(), .pid_namespace = own_pid_namespace()};
     pid_t parent;
     for (int i = 0;
          i < MAX_ANCESTORS && process_describe(ancestor.pid, &ancestor.start_time, &parent); i++) {
         char path[LEDGER_PATH_SIZE];
-        if (find_created_by(ancestor, prefix, path) && !is_private(path))
+        if (find_created_by(ancestor, path) && !is_private(path))
             return run_chain_open(chain, path) ? RUN_FOUND_BY_ANCESTRY : RUN_UNREACHABLE;
         ancestor.pid = parent;
     }
@@ -187,13 +186,13 @@ static bool sweep(int folder, const char *name, void *unused) {
     return false;
 }
 
-static struct ledger *create_in(const char *folder, const char *prefix, struct process_id self) {
+static struct ledger *create_in(const char *folder, struct process_id self) {
     char path[LEDGER_PATH_SIZE];
     int file;
     int number = 0;
     scan_folder(folder, sweep, NULL);
     do {
-        ledger_path(path, folder, prefix, self, number++);
+        ledger_path(path, folder, self, number++);
         file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     } while (file < 0 && errno == EEXIST);
     struct ledger *ledger = map_locked(file, ledger_format);
@@ -212,12 +211,10 @@ struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *
         errno = ELOOP;
         return NULL;
     }
-    char prefix[32];
-    name_prefix(prefix, sizeof prefix);
     struct process_id self = own_process_id();
     struct ledger *ledger = NULL;
     for (size_t i = 0; !ledger && i < FOLDER_COUNT; i++)
-        ledger = create_in(folders[i], prefix, self);
+        ledger = create_in(folders[i], self);
     if (!ledger)
         return NULL;
 
@@ -238,9 +235,8 @@ struct ledger *run_chain_extend(struct run_chain *chain, const struct settings *
 }
 
 static void keyed_path(char path[LEDGER_PATH_SIZE], const char *folder, uint64_t key) {
-    char prefix[32];
-    name_prefix(prefix, sizeof prefix);
-    snprintf(path, LEDGER_PATH_SIZE, "%s/%s%016llx", folder, prefix, (unsigned long long)key);
+    snprintf(path, LEDGER_PATH_SIZE, "%s/%s%016llx", folder, name_prefix(),
+             (unsigned long long)key);
 }
 
 struct ledger *ledger_of_key(uint64_t key) {
@@ -265,12 +261,10 @@ static const char *folder_of(const struct ledger *ledger) {
 // It also gets this process's name, for descendants whose environment is scrubbed.
 void run_chain_join(struct run_chain *chain, struct ledger *ledger) {
     char own[LEDGER_PATH_SIZE];
-    char prefix[32];
     chain->ledgers[chain->depth++] = ledger;
-    name_prefix(prefix, sizeof prefix);
     int number = 0;
     do
-        ledger_path(own, folder_of(ledger), prefix, own_process_id(), number++);
+        ledger_path(own, folder_of(ledger), own_process_id(), number++);
     while (link(ledger->path, own) != 0 && errno == EEXIST);
     intern(ledger, LIST_LINKS, own, strlen(own) + 1);
 }
@@ -299,7 +293,7 @@ bool run_chain_share(struct run_chain *chain, uint64_t key) {
 static bool is_newcomer(int folder, const char *name, void *data) {
     (void)folder;
     struct ledger *ledger = data;
-    pid_t pid = (pid_t)strtol(name, NULL, 10);
+    pid_t pid = (pid_t)read_decimal(&name);
     uint64_t start_time;
     pid_t parent;
     return pid > 0 && pid != getpid() && process_describe(pid, &start_time, &parent) &&

@@ -33,10 +33,7 @@ static void add_cpus_of_thread(cpu_set_t *cpus, pid_t thread) {
 
 static bool add_cpus_of_task(int folder, const char *name, void *cpus) {
     (void)folder;
-    pid_t thread = 0;
-    for (; *name >= '0' && *name <= '9'; name++)
-        thread = thread * 10 + (*name - '0');
-    add_cpus_of_thread(cpus, thread);
+    add_cpus_of_thread(cpus, (pid_t)read_decimal(&name));
     return false;
 }
 

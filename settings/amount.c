@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define MAX_LENGTH 160
+#define DIGITS "0123456789"
 
 static const char NOT_A_NUMBER[] = "is not a number of FLOPs. Write it like 1000000, 1e12 or 1.5T";
 static const char TOO_LARGE[] = "is too large. The most is about 3e38; write it like 1e24 or 2T";
@@ -39,10 +40,11 @@ static bool normalise(const char *text, char *out) {
     return true;
 }
 
-static int occurrences(const char *text, size_t length, char c) {
+// How many of the first `length` characters are among `wanted`.
+static int occurrences(const char *text, size_t length, const char *wanted) {
     int count = 0;
     for (size_t i = 0; i < length; i++)
-        count += text[i] == c;
+        count += strchr(wanted, text[i]) != NULL;
     return count;
 }
 
@@ -53,9 +55,10 @@ static const char *find_point(const char *number, size_t length, size_t *point) 
     for (size_t i = 0; i < length; i++)
         if (number[i] == '.' || number[i] == ',')
             last = i;
-    *point = last < length && occurrences(number, length, number[last]) == 1 ? last : length;
+    *point =
+        last < length && occurrences(number, length, (char[2]){number[last]}) == 1 ? last : length;
     bool could_group = last >= 1 && last <= 3 && number[0] != '0' && length - last == 4 &&
-                       strspn(number, "0123456789") == last;
+                       strspn(number, DIGITS) == last;
     return *point < length && number[last] == ',' && could_group ? AMBIGUOUS : NULL;
 }
 
@@ -127,13 +130,6 @@ static const char *evaluate(const char *number, size_t length, int whole, flops_
     return problem;
 }
 
-static int count_digits(const char *text, size_t length) {
-    int count = 0;
-    for (size_t i = 0; i < length; i++)
-        count += is_digit(text[i]);
-    return count;
-}
-
 static const char *parse(const char *text, int scale, flops_t *amount) {
     char buffer[MAX_LENGTH + 1];
     if (!normalise(text, buffer))
@@ -143,10 +139,10 @@ static const char *parse(const char *text, int scale, flops_t *amount) {
         return NEGATIVE;
     number += *number == '+';
 
-    size_t length = strspn(number, "0123456789.,_' ");
+    size_t length = strspn(number, DIGITS ".,_' ");
     while (length && number[length - 1] == ' ')
         length--;
-    if (count_digits(number, length) == 0)
+    if (occurrences(number, length, DIGITS) == 0)
         return NOT_A_NUMBER;
 
     int power;
@@ -155,9 +151,9 @@ static const char *parse(const char *text, int scale, flops_t *amount) {
     if (problem || (problem = find_point(number, length, &point)))
         return problem;
     if (!is_well_grouped(number, point) ||
-        (point < length && strspn(number + point + 1, "0123456789_") < length - point - 1))
+        (point < length && strspn(number + point + 1, DIGITS "_") < length - point - 1))
         return NOT_A_NUMBER;
-    return evaluate(number, length, count_digits(number, point) + power + scale, amount);
+    return evaluate(number, length, occurrences(number, point, DIGITS) + power + scale, amount);
 }
 
 const char *amount_parse(const char *text, flops_t *amount) {

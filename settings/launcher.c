@@ -39,17 +39,11 @@ static const char *variable(const char *name) {
     return value && *value ? value : NULL;
 }
 
-static uint32_t read_number(const char **text) {
-    uint32_t number = 0;
-    for (; **text >= '0' && **text <= '9' && number < UINT32_MAX / 10; ++*text)
-        number = number * 10 + (uint32_t)(**text - '0');
-    return number;
-}
-
 static bool number_in(const char *name, uint32_t *number) {
     const char *text = variable(name);
-    *number = text ? read_number(&text) : 0;
-    return text && !*text;
+    uint64_t value = text ? read_decimal(&text) : 0;
+    *number = (uint32_t)value;
+    return text && !*text && value <= UINT32_MAX;
 }
 
 // "2(x3),1" is three nodes with two tasks each, and then one with one.
@@ -58,11 +52,11 @@ static uint32_t slurm_local_size(void) {
     uint32_t node;
     for (bool goes_on = list && number_in("SLURM_NODEID", &node); goes_on;
          goes_on = *list++ == ',') {
-        uint32_t tasks = read_number(&list);
+        uint32_t tasks = (uint32_t)read_decimal(&list);
         uint32_t nodes = 1;
         if (starts_with(list, "(x")) {
             list += 2;
-            nodes = read_number(&list);
+            nodes = (uint32_t)read_decimal(&list);
             list += *list == ')';
         }
         if (node < nodes)

@@ -25,9 +25,8 @@ static const char *parse_file(const char *path, struct store_address *address) {
 static bool read_number(const char **text, char mark, uint16_t *number) {
     if (**text != mark)
         return true;
-    uint32_t value = 0;
-    for (++*text; **text >= '0' && **text <= '9' && value <= UINT16_MAX; ++*text)
-        value = value * 10 + (uint32_t)(**text - '0');
+    ++*text;
+    uint64_t value = read_decimal(text);
     *number = (uint16_t)value;
     return value <= UINT16_MAX;
 }

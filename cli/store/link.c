@@ -11,7 +11,8 @@
 static const struct timeval patience = {2, 0};
 
 void link_close(struct link *link) {
-    tls_close(link->tls);
+    if (link->tls)
+        tls_library.close(link->tls);
     redisFree(link->context);
     *link = (struct link){0};
 }
@@ -37,9 +38,10 @@ static void *exchange_encrypted(struct store *store, struct link *link, const ch
     redisReader *reader = link->context->reader;
     void *reply = NULL;
     char bytes[16384];
-    if (!tls_send(store, link->tls, request, length))
+    if (!tls_library.send(store, link->tls, request, length))
         return NULL;
-    for (int count; !reply && (count = tls_receive(store, link->tls, bytes, sizeof bytes));) {
+    for (int count;
+         !reply && (count = tls_library.receive(store, link->tls, bytes, sizeof bytes));) {
         if (redisReaderFeed(reader, bytes, (size_t)count) != REDIS_OK ||
             redisReaderGetReply(reader, &reply) != REDIS_OK) {
             store_fail(store, "%s", reader->errstr);
@@ -123,13 +125,13 @@ static bool log_in(struct store *store, struct link *link) {
 
 static bool reach(struct store *store, struct link *link, const struct node *node) {
     bool has_tls = store->settings->store.has_tls;
-    if (has_tls && !tls_prepare(store))
+    if (has_tls && !tls_library.prepare(store))
         return false;
     redisContext *context = link->context =
         redisConnectWithTimeout(node->host, node->port, patience);
     if (!context || context->err || redisSetTimeout(context, patience) != REDIS_OK)
         return store_fail(store, "%s", context ? context->errstr : "there is no memory");
-    link->tls = has_tls ? tls_open(store, context->fd, node->host) : NULL;
+    link->tls = has_tls ? tls_library.open(store, context->fd, node->host) : NULL;
     return !has_tls || link->tls;
 }
 

@@ -9,16 +9,15 @@
 
 struct tls;
 
-// Loads the authorities that are trusted. Here and below, the store's error says why it failed.
-bool tls_prepare(struct store *store);
-
-// NULL unless the server proves that it is `host`, which is a name or an IP address.
-struct tls *tls_open(struct store *store, int socket, const char *host);
-
-bool tls_send(struct store *store, struct tls *tls, const char *bytes, int length);
-
-// Returns how many bytes came, or zero if it failed.
-int tls_receive(struct store *store, struct tls *tls, char *bytes, int room);
-
-// Takes NULL too, and leaves the socket open.
-void tls_close(struct tls *tls);
+// The store's error says why each failed.
+extern const struct tls_library {
+    // Loads the authorities that are trusted.
+    bool (*prepare)(struct store *store);
+    // NULL unless the server proves that it is `host`, which is a name or an IP address.
+    struct tls *(*open)(struct store *store, int socket, const char *host);
+    bool (*send)(struct store *store, struct tls *tls, const char *bytes, int length);
+    // Returns how many bytes came, or zero if it failed.
+    int (*receive)(struct store *store, struct tls *tls, char *bytes, int room);
+    // Leaves the socket open.
+    void (*close)(struct tls *tls);
+} tls_library;

@@ -58,7 +58,7 @@ static int note_request(SSL *ssl, X509 **certificate, EVP_PKEY **key) {
     return 0;
 }
 
-bool tls_prepare(struct store *store) {
+static bool tls_prepare(struct store *store) {
     if (context)
         return true;
     if (is_bundled)
@@ -149,7 +149,13 @@ static bool shake_hands(struct store *store, struct tls *tls, int socket, const 
     return SSL_get_peer_cert_chain(tls->ssl) || store_fail(store, "it shows no certificate");
 }
 
-struct tls *tls_open(struct store *store, int socket, const char *host) {
+static void tls_close(struct tls *tls) {
+    if (tls)
+        SSL_free(tls->ssl);
+    free(tls);
+}
+
+static struct tls *tls_open(struct store *store, int socket, const char *host) {
     struct tls *tls = calloc(1, sizeof *tls);
     if (shake_hands(store, tls, socket, host))
         return tls;
@@ -157,13 +163,13 @@ struct tls *tls_open(struct store *store, int socket, const char *host) {
     return NULL;
 }
 
-bool tls_send(struct store *store, struct tls *tls, const char *bytes, int length) {
+static bool tls_send(struct store *store, struct tls *tls, const char *bytes, int length) {
     clear_errors();
     int result = SSL_write(tls->ssl, bytes, length);
     return result > 0 || explain(store, tls, result, "");
 }
 
-int tls_receive(struct store *store, struct tls *tls, char *bytes, int room) {
+static int tls_receive(struct store *store, struct tls *tls, char *bytes, int room) {
     clear_errors();
     int result = SSL_read(tls->ssl, bytes, room);
     if (result <= 0)
@@ -172,8 +178,4 @@ int tls_receive(struct store *store, struct tls *tls, char *bytes, int room) {
     return result;
 }
 
-void tls_close(struct tls *tls) {
-    if (tls)
-        SSL_free(tls->ssl);
-    free(tls);
-}
+const struct tls_library tls_library = {tls_prepare, tls_open, tls_send, tls_receive, tls_close};

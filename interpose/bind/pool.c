@@ -24,8 +24,16 @@ void *pool_next(const struct object *executable, size_t size, uintptr_t reach) {
     return pool && used + size <= POOL_SIZE ? pool + used : NULL;
 }
 
-bool pool_add(const void *code, size_t size) {
+bool pool_install(struct binding *binding, const void *trampoline, size_t size, void *original,
+                  const void *jump, size_t jump_size) {
     INVARIANT(pool && used + size <= POOL_SIZE);
     used += size;
-    return memory_write(pool + used - size, code, size, PROT_READ | PROT_EXEC);
+    void *code = binding->real;
+    if (!memory_write(pool + used - size, trampoline, size, PROT_READ | PROT_EXEC))
+        return false;
+    binding->real = original;
+    if (object_write(binding->object, code, jump, jump_size))
+        return true;
+    binding->real = code;
+    return false;
 }

@@ -36,6 +36,7 @@ struct load_counts {
 
 struct scan {
     const struct bind_client *client;
+    void (*step)(struct scan *scan, struct load_counts now);
     struct load_counts expected;
     size_t cursor;
     bool done;
@@ -61,23 +62,20 @@ static int (*find_object)(void *address, void *result); // _dl_find_object(), fr
 #define ANNOTATE(step)
 #endif
 
-struct locked_action {
-    void (*run)(void *);
-    void *argument;
-};
-
-static int run_action(struct dl_phdr_info *info, size_t size, void *argument) {
-    (void)info, (void)size;
-    const struct locked_action *action = argument;
+// The counts come with each object, and the first will do.
+static int run_step(struct dl_phdr_info *info, size_t size, void *argument) {
+    (void)size;
+    struct scan *scan = argument;
     ANNOTATE(acquire);
-    action->run(action->argument);
+    scan->step(scan, (struct load_counts){info->dlpi_adds, info->dlpi_subs});
     ANNOTATE(release);
     return 1;
 }
 
-static void with_loader_lock(void (*action)(void *), void *argument) {
+static void with_loader_lock(void (*step)(struct scan *, struct load_counts), struct scan *scan) {
+    scan->step = step;
     fork_gate_enter();
-    dl_iterate_phdr(run_action, &(struct locked_action){action, argument});
+    dl_iterate_phdr(run_step, scan);
     fork_gate_leave();
 }
 
@@ -101,12 +99,6 @@ struct object *bind_object_at(uintptr_t address) {
             is_still_mapped(record) && object_protection(&record->object, (void *)address))
             return &record->object;
     return NULL;
-}
-
-static int read_counts(struct dl_phdr_info *info, size_t size, void *counts) {
-    (void)size;
-    *(struct load_counts *)counts = (struct load_counts){info->dlpi_adds, info->dlpi_subs};
-    return 1;
 }
 
 static uint64_t identity_of(const struct dl_phdr_info *info) {
@@ -248,10 +240,7 @@ static int add_if_new(struct dl_phdr_info *info, size_t size, void *argument) {
     return 0;
 }
 
-static void scan_locked(void *argument) {
-    struct scan *scan = argument;
-    struct load_counts now;
-    dl_iterate_phdr(read_counts, &now);
+static void scan_locked(struct scan *scan, struct load_counts now) {
     scan->done = scanning || now.adds == scan->expected.adds;
     if (scanning || !scan->done)
         return;
@@ -276,10 +265,9 @@ static void scan_locked(void *argument) {
     scanning = false;
 }
 
-static void check_counts(void *argument) {
-    struct scan *scan = argument;
-    dl_iterate_phdr(read_counts, &scan->expected);
-    scan->done = scan->expected.adds == scanned.adds && scan->expected.subs == scanned.subs;
+static void check_counts(struct scan *scan, struct load_counts now) {
+    scan->expected = now;
+    scan->done = now.adds == scanned.adds && now.subs == scanned.subs;
 }
 
 void bind_scan(const struct bind_client *client) {

@@ -10,3 +10,6 @@ void enforce_announce(int index, const struct call *call, uintptr_t caller, flop
 void enforce_signals(void);
 
 _Noreturn void enforce_stop(int index, const struct call *call, uintptr_t caller, flops_t spent);
+
+// Ends this process if its program has been stopped.
+void stop_if_program_stopped(void);

@@ -45,7 +45,7 @@ static struct callback release_callback(const struct scope *scope) {
 }
 
 int measure_begin(struct scope_terms terms, budget_callback *callback, void *data) {
-    struct ledger *ledger = run_chain_innermost(&run.chain);
+    struct ledger *ledger = run_own_ledger();
     struct callback *kept = callback ? take_callback() : NULL;
     struct scope *scope = callback && !kept ? NULL : scope_open(ledger, run_own_member(), terms);
     if (kept) {
@@ -58,7 +58,7 @@ int measure_begin(struct scope_terms terms, budget_callback *callback, void *dat
 }
 
 struct scope *measure_find(int handle) {
-    return scope_find(run_chain_innermost(&run.chain), run_own_member(), handle);
+    return scope_find(run_own_ledger(), run_own_member(), handle);
 }
 
 void measure_end(struct scope *scope) {
@@ -116,8 +116,9 @@ static void tell_owner(int index, const struct scope *scope) {
         if (callback.function)
             callback.function(callback.data);
     } else if (scope->terms.opener) {
+        struct member *owner = ledger_at(run.chain.ledgers[index], scope->owner);
         if (!is_own || !opener_hook || !opener_hook(scope->terms.opener))
-            scopes_sound_alarm(ledger_at(run.chain.ledgers[index], scope->owner));
+            bell_ring(&owner->alarms);
     }
 }
 
@@ -143,14 +144,10 @@ void measure_warn_ancestors(int index, const char *message) {
     struct ledger *ledger = run.chain.ledgers[index];
     if (!has_scopes(ledger))
         return;
-    uint64_t start_time;
-    pid_t ancestor = getppid();
-    for (int i = 0; i < MAX_ANCESTORS; i++) {
+    FOR_EACH_ANCESTOR(ancestor, MAX_ANCESTORS) {
         const struct member *member = members_find(ledger, ancestor);
         if (member && leaves_out(ledger, member, run_lineage(index)))
             notice_add(ledger, &member->lineage, "unseen_program", message, false);
-        if (!process_describe(ancestor, &start_time, &ancestor))
-            break;
     }
 }
 

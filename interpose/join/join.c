@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "interpose/charge/ending.h"
-#include "interpose/charge/stop.h"
+#include "interpose/charge/enforce.h"
 #include "interpose/state/console.h"
 #include "session/cpu_time.h"
 #include "session/job.h"
@@ -126,7 +126,7 @@ _Noreturn void run_refuse_to_start(const char *message) {
 }
 
 void run_take_over_report(void) {
-    struct ledger *ledger = run_chain_innermost(&run.chain);
+    struct ledger *ledger = run_own_ledger();
     if (!ledger->is_job) {
         ledger->first = own_process_id();
         run.is_first[run.chain.depth - 1] = true;
@@ -152,7 +152,7 @@ void run_after_fork_in_child(void) {
     stop_if_program_stopped();
 }
 
-static void finish(int exit_status, bool is_cut_short) {
+void run_finish(int exit_status, bool is_cut_short) {
     if (!run.chain.depth || run.has_withdrawn || getpid() != run.pid)
         return;
     stop_if_program_stopped();
@@ -169,10 +169,6 @@ static void finish(int exit_status, bool is_cut_short) {
     run_leave();
 }
 
-void run_finish(int exit_status) {
-    finish(exit_status, false);
-}
-
 void run_withdraw(bool may_compute) {
     if (may_compute)
         run_warn("sandboxed",
@@ -180,7 +176,7 @@ void run_withdraw(bool may_compute) {
                  "From then on, it and what it starts are neither counted nor held to a budget. "
                  "Have the filter return an error instead, or turn it off.",
                  program_invocation_short_name);
-    finish(0, true);
+    run_finish(0, true);
     run.has_withdrawn = true;
     memset(run.members, 0, sizeof run.members);
 }

@@ -22,7 +22,7 @@ void run_expect_process(void);
 void run_after_fork_in_child(void);
 
 // For the end of the process: reports if it is a run's first, then leaves.
-void run_finish(int exit_status);
+void run_finish(int exit_status, bool is_cut_short);
 
 // The same for a process that goes on, but may make no more system calls of flopspy's.
 void run_withdraw(bool may_compute);

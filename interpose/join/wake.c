@@ -103,7 +103,7 @@ static bool wake(bool is_needed) {
         reject_settings();
     enum run_search found =
         run.chain.depth || !settings_are_good ? RUN_FOUND_BY_VARIABLE : run_join(true);
-    struct ledger *outer = run_chain_innermost(&run.chain);
+    struct ledger *outer = run_own_ledger();
     if (settings_are_good && (!outer || run_drop_inherited(&run.chain, &settings, &typed)) &&
         !open_run(found, is_needed) && !is_needed)
         return false;
@@ -116,7 +116,7 @@ static bool wake(bool is_needed) {
     bool follows = outer && (!typed.text[SETTING_STACKS] || !settings_are_good);
     run.stacks_from = (follows ? &outer->settings : &settings)->stacks_from;
     if (run.chain.depth && run.starting_up)
-        environment_pass_on(run_chain_innermost(&run.chain)->path);
+        environment_pass_on(run_own_ledger()->path);
     if (run.chain.depth)
         arenas_keep_reserve();
     return true;

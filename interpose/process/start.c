@@ -55,7 +55,7 @@ static void at_exit(int status, void *unused) {
     sigset_t before;
     sigprocmask(SIG_BLOCK, &pipe, &before);
     console_flush_program();
-    run_finish(status);
+    run_finish(status, false);
     sigprocmask(SIG_SETMASK, &before, NULL);
 }
 

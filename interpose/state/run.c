@@ -17,7 +17,7 @@ bool run_has_budget(void) {
 }
 
 bool run_is_own_to_report(void) {
-    const struct ledger *ledger = run_chain_innermost(&run.chain);
+    const struct ledger *ledger = run_own_ledger();
     return run.is_first[run.chain.depth - 1] && !ledger->supervisor.pid && !ledger->is_private;
 }
 
@@ -26,12 +26,14 @@ const struct lineage *run_lineage(int index) {
     return run.members[index] ? &run.members[index]->lineage : &unknown;
 }
 
-__attribute__((format(printf, 3, 0))) static void warn(bool lasts, const char *code,
-                                                       const char *format, va_list arguments) {
+void run_add_warning(bool lasts, const char *code, const char *format, ...) {
     KEEP_ERRNO();
     char line[1024] = "warning: ";
     char *message = line + strlen(line);
+    va_list arguments;
+    va_start(arguments, format);
     vsnprintf(message, sizeof line - strlen(line), format, arguments);
+    va_end(arguments);
     bool urgent = false;
     for (int i = 0; i < run.chain.depth; i++) {
         struct ledger *ledger = run.chain.ledgers[i];
@@ -40,20 +42,6 @@ __attribute__((format(printf, 3, 0))) static void warn(bool lasts, const char *c
     }
     if (urgent)
         console_say(line);
-}
-
-void run_warn(const char *code, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    warn(true, code, format, arguments);
-    va_end(arguments);
-}
-
-void run_warn_of_event(const char *code, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    warn(false, code, format, arguments);
-    va_end(arguments);
 }
 
 uint64_t run_audience(void) {

@@ -29,6 +29,10 @@ bool run_has_budget(void);
 // Whether the innermost run reports only if this process does so as it ends.
 bool run_is_own_to_report(void);
 
+static inline struct ledger *run_own_ledger(void) {
+    return run_chain_innermost(&run.chain);
+}
+
 // In the innermost run, or NULL.
 static inline struct member *run_own_member(void) {
     return run.chain.depth ? run.members[run.chain.depth - 1] : NULL;
@@ -38,11 +42,13 @@ const struct lineage *run_lineage(int index);
 
 // Goes in the report. With a budget it is said at once too, since the budget does not cover it.
 // It holds from now on, so every later block of this process is told as well.
-__attribute__((format(printf, 2, 3))) void run_warn(const char *code, const char *format, ...);
+#define run_warn(...) run_add_warning(true, __VA_ARGS__)
 
 // The same for something that happens now, and concerns only the blocks that are open.
-__attribute__((format(printf, 2, 3))) void run_warn_of_event(const char *code, const char *format,
-                                                             ...);
+#define run_warn_of_event(...) run_add_warning(false, __VA_ARGS__)
+
+__attribute__((format(printf, 3, 4))) void run_add_warning(bool lasts, const char *code,
+                                                           const char *format, ...);
 
 // Changes when there is a new run or block, which an event that was warned of before would concern.
 uint64_t run_audience(void);

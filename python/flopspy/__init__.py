@@ -62,31 +62,17 @@ __all__ = [
     "write_profile",
 ]
 
-# Loaded at first use, so that importing the package stays quick.
-_HOMES = {
-    "FLOPpyTracker": "_tracker",
-    "FlopMeasure": "_flop_measure",
-    "SystemInfo": "_tracker_report",
-    "Throughput": "_throughput",
-    "Timing": "_benchmark",
-    "Tracker": "_tracker",
-    "TrackerReport": "_tracker_report",
-    "WandbConfiguration": "_tracker_report",
-    "benchmark_model": "_benchmark",
-    "benchmark_torch_function_in_microseconds": "_benchmark",
-    "get_available_flops": "_devices",
-    "get_compute_capability": "_devices",
-    "get_model_size_in_bytes": "_model_size",
-    "measure_flops": "_measure_flops",
-    "profiler_runner": "_benchmark",
-}
+# The modules that are loaded at first use, so that importing the package stays quick.
+_LAZY = "devices model_size measure_flops throughput benchmark flop_measure tracker_report tracker"
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'flopspy' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"flopspy.{_HOMES[name]}"), name)
+        for home in _LAZY.split() if name in __all__ else ():
+            module = importlib.import_module(f"flopspy._{home}")
+            if hasattr(module, name):
+                return getattr(module, name)
+        raise AttributeError(f"module 'flopspy' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__

@@ -12,7 +12,7 @@ from ._block import Undoing
 from ._count import Count
 from ._devices import synchronize
 from ._scope import Scope
-from ._visibility import NOTHING_COUNTED, warn, warn_of_blind_spots
+from ._visibility import warn_of_blind_spots
 
 _Result = TypeVar("_Result")
 
@@ -47,9 +47,7 @@ def _time(
 
 
 def _with_warnings(timing: Timing, scope: Scope) -> Timing:
-    warn_of_blind_spots(scope.warnings())
-    if not timing.flops_per_sec:
-        warn(NOTHING_COUNTED)
+    warn_of_blind_spots(scope.warnings(), is_empty=not timing.flops_per_sec)
     return timing
 
 

@@ -98,9 +98,8 @@ class Count(Block[Any]):
     def _finish(self, error: BaseException | None) -> None:
         if self._pool:
             _visibility.warn(self._pool)
-        _visibility.warn_of_blind_spots(self._scope.warnings() if self._scope else ())
-        if not self.total_calls and not error:
-            _visibility.warn(_visibility.NOTHING_COUNTED)
+        found = self._scope.warnings() if self._scope else ()
+        _visibility.warn_of_blind_spots(found, is_empty=not self.total_calls and not error)
 
     if TYPE_CHECKING:
 

@@ -13,7 +13,7 @@ from . import _library
 from ._block import Block, Finalized, Steps
 from ._devices import synchronize
 from ._scope import Routine, RoutineMeter
-from ._visibility import NOTHING_COUNTED, warn, warn_of_blind_spots
+from ._visibility import warn, warn_of_blind_spots
 
 GLOBAL = "Global"
 _SUFFIXES = ("", "K", "M", "B", "T")
@@ -140,10 +140,8 @@ class FlopMeasure(Block["FlopMeasure"]):
         if self._has_spoken:
             return
         self._has_spoken = True
-        warn_of_blind_spots(self._warnings)
-        if not self._counts:
-            warn(NOTHING_COUNTED)
-        elif self.display and (_own_rank() if self.rank is None else self.rank) == 0:
+        warn_of_blind_spots(self._warnings, is_empty=not self._counts)
+        if self._counts and self.display and (_own_rank() if self.rank is None else self.rank) == 0:
             rate = self.get_flops_per_sec() / 1e12
             print(
                 f"The measured step did {self.get_total_flops():,} FLOPs in {self._seconds:.4g} s: "

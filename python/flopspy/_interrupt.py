@@ -1,8 +1,8 @@
 """Raises a budget's exception in the thread that opened it, where the program can go on afterwards.
 
 Python's own asynchronous exceptions land anywhere: in the middle of a queue's message, or before
-the first line of an `__exit__`. So once a budget is passed, interpose/api/trap.c has the thread
-traced. _trace() raises right after the thread's own call, or else where _landings.py allows.
+the first line of an `__exit__`. So once a budget is passed, interpose/process/api/trap.c has the
+thread traced. _trace() raises right after the thread's own call, or where _landings.py allows.
 """
 
 from __future__ import annotations

@@ -15,18 +15,6 @@ from _flopspy_command import find_native
 VERSION = "0.3.0"
 NO_LIMIT = 2**128 - 1
 
-# As in base/text.c.
-_CONTROL_RANGES = (
-    (0, 0x1F),
-    (0x7F, 0x9F),
-    (0x61C, 0x61C),
-    (0x200E, 0x200F),
-    (0x2028, 0x202E),
-    (0x2066, 0x206F),
-    (0xFFF9, 0xFFFB),
-)
-_CONTROLS = {code: "?" for first, last in _CONTROL_RANGES for code in range(first, last + 1)}
-
 
 class Wide(ctypes.Structure):
     _fields_ = (("low", c_uint64), ("high", c_uint64))
@@ -83,7 +71,7 @@ if _version != VERSION:
 def _declare(name: str, result: Any, *arguments: Any, slow: bool = False) -> Any:
     """Only a slow function lets go of the GIL, since getting it back can take milliseconds."""
     prototype = ctypes.CFUNCTYPE if slow else ctypes.PYFUNCTYPE
-    return prototype(result, *arguments)((f"flopspy_private_{name}", _library))
+    return prototype(result, *arguments).in_dll(_library, f"flopspy_private_{name}")  # type: ignore[attr-defined]
 
 
 _problem = _declare("problem", c_char_p)()
@@ -110,6 +98,8 @@ trap_set_tracing = _declare("trap_set_tracing", None, c_bool)
 trap_is_in_call = _declare("trap_is_in_call", c_bool)
 own_thread = _declare("own_thread", c_size_t)
 is_users = _declare("is_users", c_bool, c_char_p)
+_is_control = _declare("is_control", c_bool, c_uint32)
+warning_effect = _declare("warning_effect", c_int, c_char_p)
 report = _declare(
     "report", c_bool, c_char_p, c_char_p, Wide, POINTER(c_char_p), c_char_p, py_object
 )
@@ -129,7 +119,7 @@ peak = _declare("peak", c_uint64, c_char_p, c_int)
 
 def printable(name: str) -> str:
     """Without the controls and direction marks that would disturb the text around it."""
-    return name.translate(_CONTROLS)
+    return "".join("?" if _is_control(ord(each)) else each for each in name)
 
 
 def encode_name(name: str, what: str) -> bytes:

@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 from ._block import Steps, Undoing
 from ._scope import Scope
-from ._visibility import NOTHING_COUNTED, warn, warn_of_blind_spots
+from ._visibility import warn, warn_of_blind_spots
 
 
 def _unfuse_recurrence(model: Any, undo: Steps) -> None:
@@ -40,7 +40,5 @@ def measure_flops(
     if pricer.unpriced:
         names = ", ".join(sorted(pricer.unpriced))
         warn(f"This count leaves out {names}, which meta tensors give no price. Use real tensors.")
-    warn_of_blind_spots(scope.warnings())
-    if not scope.flops + pricer.flops:
-        warn(NOTHING_COUNTED)
+    warn_of_blind_spots(scope.warnings(), is_empty=not scope.flops + pricer.flops)
     return scope.flops + pricer.flops

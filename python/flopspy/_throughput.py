@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 from ._scope import Scope
-from ._visibility import NOTHING_COUNTED, warn, warn_of_blind_spots
+from ._visibility import warn, warn_of_blind_spots
 
 RECOMPUTATION = (
     "Measured FLOPs include activations that checkpointing computes again. With it, device/mfu is "
@@ -121,9 +121,7 @@ class Throughput:
                     rate / self.world_size / self.available_flops
                 )
             if self._scope:
-                warn_of_blind_spots(self._scope.warnings())
-                if not rate:
-                    warn(NOTHING_COUNTED)
+                warn_of_blind_spots(self._scope.warnings(), is_empty=not rate)
         return metrics
 
     def reset(self) -> None:

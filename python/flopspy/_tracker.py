@@ -212,11 +212,9 @@ class Tracker(Block["Tracker"]):
         )
 
     def _warn(self, meter: RoutineMeter) -> None:
-        state = meter.scope.read()
-        nothing = None if state.calls else _visibility.NOTHING_COUNTED
-        for message in filter(None, (self._pool, nothing)):
-            _visibility.warn(message)
-        _visibility.warn_of_blind_spots(meter.scope.warnings())
+        if self._pool:
+            _visibility.warn(self._pool)
+        _visibility.warn_of_blind_spots(meter.scope.warnings(), not meter.scope.read().calls)
 
     def stop(self, print_summary: bool = False) -> Tracker:
         """Ends the run and its logs. Calling it again does nothing."""

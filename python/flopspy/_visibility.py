@@ -7,10 +7,9 @@ import sys
 import warnings
 from collections.abc import Iterable
 
-from ._library import WAS_PRELOADED, printable
+from ._library import WAS_PRELOADED, printable, warning_effect
 
-# With these the total is whole.
-_HARMLESS = ("unknown_python", "no_gpu_time", "misuse")
+_TOTAL_IS_WHOLE = 1  # as in ledger/warnings.h
 
 NOTHING_COUNTED = (
     "No FLOPs were counted. flopspy sees BLAS, LAPACK, convolutions and attention, but not "
@@ -30,10 +29,13 @@ def warn(message: str) -> None:
     warnings.warn(message, FlopspyWarning, level)
 
 
-def warn_of_blind_spots(found: Iterable[tuple[str, str]]) -> None:
+def warn_of_blind_spots(found: Iterable[tuple[str, str]], is_empty: bool = False) -> None:
     for code, message in found:
-        if code not in _HARMLESS:
+        # A misuse of the C interface is no news of a Python block's count.
+        if warning_effect(code.encode()) != _TOTAL_IS_WHOLE and code != "misuse":
             warn(f"This count may be too low. {printable(message)}")
+    if is_empty:
+        warn(NOTHING_COUNTED)
 
 
 def _start_time(pid: int) -> bytes | None:

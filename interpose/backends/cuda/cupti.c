@@ -32,10 +32,6 @@ static char *(*demangle)(const char *name, char *buffer, size_t *size, int *stat
 static pid_t timed_process;
 static const char *_Atomic first_library;
 
-static struct ledger *own_ledger(void) {
-    return run.chain.ledgers[run.chain.depth - 1];
-}
-
 static void on_cuda_call(void *unused, int domain, uint32_t function, const void *data) {
     (void)unused, (void)domain, (void)function;
     const struct call *call = call_running();
@@ -53,7 +49,7 @@ static void on_cuda_call(void *unused, int domain, uint32_t function, const void
         return;
     if (latest.row != row || latest.number != row->calls)
         latest = (typeof(latest)){row, row->calls, correlation};
-    launch->row = ledger_ref_of(own_ledger(), row);
+    launch->row = ledger_ref_of(run_own_ledger(), row);
     launch->first = latest.first;
     launch->is_timed = false;
     launch->correlation = correlation;
@@ -69,14 +65,14 @@ static _Atomic uint64_t *time_of_kernel(const char *name) {
     if (entry->hash != hash) {
         char *plain =
             demangle && starts_with(name, "_Z") ? demangle(name, NULL, NULL, &(int){0}) : NULL;
-        *entry = (struct known_name){hash, intern_kernel(own_ledger(), plain ?: name)};
+        *entry = (struct known_name){hash, intern_kernel(run_own_ledger(), plain ?: name)};
         free(plain);
     }
     return entry->time;
 }
 
 static void add_kernel(const void *record) {
-    struct ledger *ledger = own_ledger();
+    struct ledger *ledger = run_own_ledger();
     uint64_t start = NV_MEMBER(uint64_t, record, NV_CUpti_ActivityKernel10__start);
     uint64_t end = NV_MEMBER(uint64_t, record, NV_CUpti_ActivityKernel10__end);
     uint32_t correlation = NV_MEMBER(uint32_t, record, NV_CUpti_ActivityKernel10__correlationId);
@@ -184,7 +180,7 @@ void device_timing_prepare(const struct object *library) {
 
 void device_timing_start(void) {
     static _Atomic bool tried;
-    if (tried || !own_ledger()->settings.gpu_time || atomic_exchange(&tried, true))
+    if (tried || !run_own_ledger()->settings.gpu_time || atomic_exchange(&tried, true))
         return;
     void *cupti = open_cupti(first_library ?: "/");
     const char *obstacle =

@@ -10,6 +10,9 @@ bool cudnn_claim(const char *name, struct hook *hook);
 bool driver_claim(const char *name, struct hook *hook);
 describer describe_lt_matmul;
 
+// For a call that only adds its work to a graph.
+void device_run_into_graph(struct call *call, const void *graph, struct call_frame *frame);
+
 extern const struct object *_Atomic cuda_driver;
 
 void cuda_add_library(struct object *object, const char *name);

@@ -3,12 +3,10 @@ interpose_sources += files(
   'cuda.c',
   'cudnn.c',
   'cupti.c',
-  'device.c',
   'driver.c',
   'graph.c',
   'libraries.c',
   'lt.c',
-  'plan.c',
   'plan_graph.c',
   'types.c',
 )

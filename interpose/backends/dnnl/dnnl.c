@@ -16,6 +16,13 @@ static const struct blind_spot unpriced = {
     "A oneDNN graph, microkernel, recurrent layer, sparse product or fused second convolution",
     LOWER_BOUND};
 
+static struct dnnl_library *library_of(const struct object *object) {
+    for (struct dnnl_library *library = libraries; library < libraries + MAX_LIBRARIES; library++)
+        if (library->object == object)
+            return library;
+    return NULL;
+}
+
 struct execution {
     const struct dnnl_library *library;
     const struct dnnl_argument *arguments;
@@ -94,9 +101,9 @@ static void matmul(const struct execution *e, struct operation *operation) {
 // dnnl_primitive_execute(primitive, stream, count, arguments)
 static enum answer describe_primitive(const struct binding *binding, const struct call_frame *frame,
                                       struct operation *operation) {
-    struct dnnl_library *library = (struct dnnl_library *)binding->hook.data;
+    struct dnnl_library *library = library_of(binding->object);
     const void *description = NULL;
-    if (!dnnl_prepare(library))
+    if (!library || !dnnl_prepare(library))
         return cannot_price(&unknown);
     if (!frame_pointer(frame, 0) || library->get_description(frame_pointer(frame, 0), &description))
         return ANSWER_PASS_ON;
@@ -129,10 +136,6 @@ static enum answer describe_primitive(const struct binding *binding, const struc
     return ANSWER_COUNT;
 }
 
-static void *on_execute(struct binding *binding, struct call_frame *frame) {
-    return backend_handle(binding, frame, describe_primitive, FAILS_BY_STATUS);
-}
-
 struct gemm {
     const char *routine;
     const char *type;
@@ -156,7 +159,8 @@ static const struct gemm bf16 = {"gemm_bf16bf16f32", "bfloat16", 2};
 static const struct gemm u8 = {"gemm_u8s8s32", "uint8", 3};
 static const struct gemm s8 = {"gemm_s8s8s32", "int8", 3};
 
-static const struct entry_point gemms[] = {
+static const struct entry_point entry_points[] = {
+    {"dnnl_primitive_execute", 4, describe_primitive, .failure = FAILS_BY_STATUS},
     {"dnnl_sgemm", 11, describe_gemm, FAILS_BY_STATUS, .data = &f32},
     {"dnnl_gemm_bf16bf16f32", 11, describe_gemm, FAILS_BY_STATUS, .data = &bf16},
     {"dnnl_gemm_u8s8s32", 15, describe_gemm, FAILS_BY_STATUS, .data = &u8},
@@ -168,32 +172,18 @@ static const struct entry_point gemms[] = {
     {0},
 };
 
-static struct dnnl_library *library_of(const struct object *object) {
-    for (struct dnnl_library *library = libraries; library < libraries + MAX_LIBRARIES; library++)
-        if (library->object == object)
-            return library;
-    return NULL;
-}
-
-static bool claim_execute(struct object *object, struct hook *hook) {
-    struct dnnl_library *library = library_of(object) ?: library_of(NULL);
-    if (!library)
-        return tripwire_hook(&unknown, hook);
-    library->object = object;
-    object->library_name = "oneDNN";
-    *hook = (struct hook){.handle = on_execute, .data = library, .words = 4, .is_math = true};
-    return true;
-}
-
 static bool claim(struct object *object, const char *name, struct hook *hook) {
     if (name[1] != 'n' || !starts_with(name, "dnnl_"))
         return false;
-    if (strcmp(name, "dnnl_primitive_execute") == 0)
-        return claim_execute(object, hook);
+    struct dnnl_library *library = library_of(object) ?: library_of(NULL);
+    if (library && strcmp(name, "dnnl_primitive_execute") == 0) {
+        library->object = object;
+        object->library_name = "oneDNN";
+    }
     if (strstr(name, "partition_execute") || starts_with(name, "dnnl_brgemm_execute") ||
         strstr(name, "interop_primitive_execute"))
         return tripwire_hook(&unpriced, hook);
-    return entry_point_claim(gemms, name, hook);
+    return entry_point_claim(entry_points, name, hook);
 }
 
 static void note_unloaded(const struct object *object) {

@@ -2,7 +2,6 @@
 // first instruction becomes a branch, and moves to a trampoline.
 #include <string.h>
 
-#include "interpose/bind/binding.h"
 #include "interpose/bind/pool.h"
 
 #define REACH ((uintptr_t)1 << 27)
@@ -106,13 +105,8 @@ bool arch_detour(const struct object *object, struct binding *binding, size_t si
     uint32_t *code = binding->real;
     uint32_t branch;
     detour_has_sve = getauxval(AT_HWCAP) & CAPABILITY_SVE;
-    if (!home || size < sizeof *code || !move_start(code, &draft, home->original) ||
-        branches_to_start(code, size / sizeof *code) || !put_branch(&branch, code, home->entry) ||
-        !pool_add(&draft, sizeof draft))
-        return false;
-    binding->real = home->original;
-    if (object_write(object, code, &branch, sizeof branch))
-        return true;
-    binding->real = code;
-    return false;
+    return home && size >= sizeof *code && move_start(code, &draft, home->original) &&
+           !branches_to_start(code, size / sizeof *code) &&
+           put_branch(&branch, code, home->entry) &&
+           pool_install(binding, &draft, sizeof draft, home->original, &branch, sizeof branch);
 }

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "instruction.h"
-#include "interpose/bind/binding.h"
 #include "interpose/bind/pool.h"
 
 #define JUMP_SIZE 5
@@ -127,12 +126,7 @@ bool arch_detour(const struct object *object, struct binding *binding, size_t si
     uint8_t *code = binding->real;
     uint8_t jump[JUMP_SIZE] = {0xe9};
     size_t moved = move_start(code, size, draft.original, home->original);
-    if (!moved || jumps_into_start(code, size, moved) ||
-        !put_distance(jump + 1, code + JUMP_SIZE, home->entry) || !pool_add(&draft, sizeof draft))
-        return false;
-    binding->real = home->original;
-    if (object_write(object, code, jump, sizeof jump))
-        return true;
-    binding->real = code;
-    return false;
+    return moved && !jumps_into_start(code, size, moved) &&
+           put_distance(jump + 1, code + JUMP_SIZE, home->entry) &&
+           pool_install(binding, &draft, sizeof draft, home->original, jump, sizeof jump);
 }

@@ -1,19 +1,5 @@
 // The few things that C cannot say. processor.h describes each.
-#include "arch.h"
-
-.macro function name
-    .p2align 4
-    .globl \name
-    .hidden \name
-    .type \name, @function
-\name:
-    .cfi_startproc
-.endm
-
-.macro end name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
+#include "interpose/bind/functions.inc"
 
 .macro push_frame_pointer cfa
     push %rbp

@@ -47,7 +47,7 @@ int api_add_flops(const char *name, flops_t flops, uintptr_t caller, bool is_ind
 void api_collect(struct profile *profile, const struct span *span) {
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    profile_collect(profile, run_chain_innermost(&run.chain), span, resolve_through_command);
+    profile_collect(profile, run_own_ledger(), span, resolve_through_command);
     pthread_setcancelstate(cancellation, NULL);
     profile->complete = true;
 }
@@ -61,8 +61,7 @@ int api_write_profile(const char *pattern) {
     AUTO_RELEASE struct arena arena = {0};
     char *absolute = arena_allocate(&arena, PATH_MAX);
     char *path = arena_allocate(&arena, PATH_MAX);
-    struct span span = {
-        .end = snapshot_take(&arena, run_chain_innermost(&run.chain), api_coverage(true))};
+    struct span span = {.end = snapshot_take(&arena, run_own_ledger(), api_coverage(true))};
     if (arena.exhausted)
         return ENOMEM;
     if (destination_pattern(pattern, absolute) ||

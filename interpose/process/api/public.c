@@ -27,7 +27,7 @@ static int misuse(const char *message) {
 static void read_totals(int extent, struct flopspy_totals *totals) {
     struct spending sum = {0};
     if (api_is_ready()) {
-        const struct ledger *ledger = run_chain_innermost(&run.chain);
+        const struct ledger *ledger = run_own_ledger();
         sum = extent == FLOPSPY_RUN ? spending_of_run(ledger, false)
                                     : spending_of(ledger, api_coverage(true));
     }

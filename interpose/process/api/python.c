@@ -9,14 +9,29 @@
 #include "interpose/process/api/trap.h"
 #include "interpose/state/run.h"
 #include "ledger/notices.h"
+#include "ledger/warnings.h"
 #include "report/model/machine.h"
 #include "report/model/ownership.h"
 #include "report/render/formats.h"
 #include "settings/destination.h"
 
+// Each function is exported as a pointer, so that one of the engine's own needs no wrapper.
+#define OFFER(name, function) EXPORTED __typeof__(function) *const flopspy_private_##name = function
 #define PRIVATE(type, name, ...) \
-    EXPORTED type flopspy_private_##name(__VA_ARGS__); \
-    type flopspy_private_##name(__VA_ARGS__)
+    static type private_##name(__VA_ARGS__); \
+    OFFER(name, private_##name); \
+    static type private_##name(__VA_ARGS__)
+
+OFFER(region_begin, region_begin);
+OFFER(regions_forget, regions_forget);
+OFFER(write_profile, api_write_profile);
+OFFER(budget_exceeded, api_budget_exceeded);
+OFFER(trap_set_tracing, trap_set_tracing);
+OFFER(trap_is_in_call, trap_is_in_call);
+OFFER(is_users, python_file_is_users);
+OFFER(is_control, is_control);
+OFFER(check_path, destination_check);
+OFFER(warning_effect, warning_effect);
 
 // A flops_t that needs no alignment.
 struct wide {
@@ -30,10 +45,6 @@ static struct wide to_wide(flops_t value) {
 
 static flops_t from_wide(struct wide value) {
     return (flops_t)value.high << 64 | value.low;
-}
-
-static struct ledger *own_ledger(void) {
-    return run_chain_innermost(&run.chain);
 }
 
 // Why nothing can be counted, or NULL. The other functions may be called only then.
@@ -54,30 +65,14 @@ PRIVATE(uint32_t, region_depth, void) {
     return thread.regions.depth + thread.regions.unrecorded;
 }
 
-PRIVATE(void, region_begin, const char *name) {
-    region_begin(name);
-}
-
 // Ends the innermost region, if it is at that depth.
 PRIVATE(void, region_end, uint32_t depth) {
-    if (flopspy_private_region_depth() == depth)
+    if (private_region_depth() == depth)
         region_end();
-}
-
-PRIVATE(void, regions_forget, void) {
-    regions_forget();
 }
 
 PRIVATE(int, add_flops, const char *name, struct wide flops) {
     return api_add_flops(name, from_wide(flops), (uintptr_t)__builtin_return_address(0), true);
-}
-
-PRIVATE(int, write_profile, const char *path) {
-    return api_write_profile(path);
-}
-
-PRIVATE(int, budget_exceeded, void) {
-    return api_budget_exceeded();
 }
 
 // Into a bytearray, which is left empty if Python has no memory for it.
@@ -92,7 +87,7 @@ PRIVATE(void, snapshot, bool with_workers, const python_value *start, python_val
             cpython.resize_bytes(into, 0);
             return;
         }
-        needed = snapshot_write(own_ledger(), coverage, earlier, cpython.bytes_of(into), size);
+        needed = snapshot_write(run_own_ledger(), coverage, earlier, cpython.bytes_of(into), size);
     } while (needed > size);
     likely_size = needed;
     cpython.resize_bytes(into, (ssize_t)needed);
@@ -122,7 +117,7 @@ PRIVATE(void, scope_begin, struct scope_state *state, struct wide limit, bool wi
 static void read_scope(struct scope_state *state, const struct scope *scope) {
     state->flops = to_wide(scope_flops(scope));
     state->calls = scope->calls;
-    state->crossing = entry_key(own_ledger(), scope->crossing);
+    state->crossing = entry_key(run_own_ledger(), scope->crossing);
 }
 
 PRIVATE(void, scope_read, struct scope_state *state) {
@@ -140,7 +135,7 @@ PRIVATE(bool, scope_end, struct scope_state *state, const python_value *start, p
     read_scope(state, scope);
     measure_end(scope);
     if (cpython.bytes_size(start))
-        flopspy_private_snapshot(with_workers, start, end);
+        private_snapshot(with_workers, start, end);
     return true;
 }
 
@@ -149,20 +144,8 @@ PRIVATE(bool, trap_prepare, python_value *calls, python_value *trace, python_val
     return trap_prepare((struct trap_hooks){calls, trace, set_events, events, minor});
 }
 
-PRIVATE(void, trap_set_tracing, bool is_on) {
-    trap_set_tracing(is_on);
-}
-
-PRIVATE(bool, trap_is_in_call, void) {
-    return trap_is_in_call();
-}
-
 PRIVATE(void *, own_thread, void) {
     return cpython.own_thread();
-}
-
-PRIVATE(bool, is_users, const char *file) {
-    return python_file_is_users(file);
 }
 
 // Into a bytearray. `warnings` are more for the report: codes and messages in turn, and then NULL.
@@ -200,14 +183,10 @@ PRIVATE(int, save, const char *path, char *bytes, size_t size) {
     return text_save(&(struct text){.arena = &arena, .bytes = bytes, .length = size}, path);
 }
 
-PRIVATE(int, check_path, const char *pattern) {
-    return destination_check(pattern);
-}
-
 // Walks the warnings that concern a scope, from the latest back. `cursor` starts at zero.
 PRIVATE(const char *, warning, const struct scope_state *state, bool with_workers,
         ledger_ref *cursor, const char **code) {
-    const struct ledger *ledger = own_ledger();
+    const struct ledger *ledger = run_own_ledger();
     const struct entry *entry = *cursor ? ledger_previous(ledger, ledger_at(ledger, *cursor))
                                         : ledger_at(ledger, ledger->lists[LIST_NOTICES]);
     const struct lineage *own = run_lineage(run.chain.depth - 1);
@@ -252,7 +231,7 @@ static void add_total(struct routine_totals *totals, struct routine_total like, 
 }
 
 static void add_reading(struct routine_totals *totals, const struct reading *reading) {
-    const struct ledger *ledger = own_ledger();
+    const struct ledger *ledger = run_own_ledger();
     const struct site_key *key = entry_key(ledger, reading->site);
     struct routine_total like = {.name = "other", .accuracy = ACCURACY_ESTIMATE};
     if (key) {
@@ -311,6 +290,6 @@ PRIVATE(uint64_t, peak, const char *device, enum precision precision) {
     if (strcmp(device, "cpu") == 0)
         return processor_peak(machine_processor(), precision);
     precision = precision_on(device, precision);
-    return (starts_with(device, "TPU") ? 0 : own_ledger()->settings.gpu_peaks[precision])
+    return (starts_with(device, "TPU") ? 0 : run_own_ledger()->settings.gpu_peaks[precision])
                ?: device_peak(device, precision);
 }

@@ -1,10 +1,5 @@
 #include "interpose/process/api/trap.h"
 
-#include "interpose/charge/measure.h"
-#include "interpose/site/python/python.h"
-#include "interpose/state/run.h"
-#include <errno.h>
-
 #include "interpose/bind/fork_gate.h"
 #include "interpose/bind/redirect.h"
 #include "interpose/charge/measure.h"
@@ -181,14 +176,16 @@ static void listen_for_alarms(void *is_ready) {
     cpython.adopt_thread();
     *(_Atomic bool *)is_ready = true;
     for (uint32_t heard = member->alarms;;) {
-        FOR_EACH_SCOPE_OVER(scope, run_chain_innermost(&run.chain), &member->lineage) {
+        FOR_EACH_SCOPE_OVER(scope, run_own_ledger(), &member->lineage) {
             bool is_own = scope->coverage.serial == member->lineage.serial;
             if (is_own && scope->terms.opener && scope_is_exceeded(scope))
                 set_tracing(scope->terms.opener, true);
         }
         python_thread *own = cpython.release_gil();
         sleep_for(BETWEEN_ALARMS);
-        heard = scopes_await_alarm(member, heard);
+        while (member->alarms == heard)
+            bell_listen(&member->alarms, heard, UINT64_MAX);
+        heard = member->alarms;
         cpython.take_gil(own);
     }
 }

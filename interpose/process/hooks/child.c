@@ -87,7 +87,7 @@ static void warn_of_obstacle(const struct child *child, const char *program, con
 }
 
 bool child_inspect(const struct child *child, struct inheritance *inheritance) {
-    const struct ledger *ledger = run_chain_innermost(&run.chain);
+    const struct ledger *ledger = run_own_ledger();
     *inheritance = (struct inheritance){PRELOAD_KEPT, NULL};
     char path[PATH_MAX];
     const char *program = child->program;

@@ -5,7 +5,7 @@
 
 #include "interpose/charge/charge.h"
 #include "interpose/charge/ending.h"
-#include "interpose/charge/stop.h"
+#include "interpose/charge/enforce.h"
 #include "interpose/join/join.h"
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/state/run.h"
@@ -43,7 +43,7 @@ static void *on_throw(struct binding *binding, struct call_frame *frame) {
 
 // These run no exit handlers, and may be called from a signal handler.
 static void *on_exit_now(struct binding *binding, struct call_frame *frame) {
-    run_finish((int)frame_word(frame, 0));
+    run_finish((int)frame_word(frame, 0), false);
     return binding->real;
 }
 
