@@ -3,14 +3,12 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/leases.h"
 #include "cli/live.h"
 #include "ledger/members.h"
-#include "ledger/supply.h"
 #include "session/job.h"
 
 #define TICK (250 * MILLISECOND)

@@ -1,9 +1,5 @@
 #include "ledger/scopes.h"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "ledger/events.h"
 #include "ledger/threads.h"
 

@@ -1,9 +1,6 @@
 #include "ledger/supply.h"
 
-#include <linux/futex.h>
 #include <stdio.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define LOOK_AGAIN (100 * MILLISECOND)
 #define SETTLING_PATIENCE (3 * SECOND)

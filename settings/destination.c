@@ -9,13 +9,9 @@
 #include "base/system.h"
 #include "settings/launcher.h"
 
-static bool append(char path[PATH_MAX], const char *text, size_t length) {
-    size_t used = strlen(path);
-    if (used + length >= PATH_MAX)
-        return false;
-    memcpy(path + used, text, length);
-    path[used + length] = '\0';
-    return true;
+static bool append(char path[PATH_MAX], const char *text) {
+    size_t room = PATH_MAX - strlen(path);
+    return (size_t)snprintf(path + strlen(path), room, "%s", text) < room;
 }
 
 const char *destination_pattern(const char *text, char pattern[PATH_MAX]) {
@@ -28,12 +24,12 @@ const char *destination_pattern(const char *text, char pattern[PATH_MAX]) {
         if (!getcwd(folder, sizeof folder))
             return "is relative to a folder that is gone. Use an absolute path";
         for (const char *c = folder; *c; c++)
-            if (!append(pattern, *c == '%' ? "%%" : c, *c == '%' ? 2 : 1))
+            if (!append(pattern, *c == '%' ? "%%" : (char[2]){*c}))
                 return too_long;
-        if (folder[1] && !append(pattern, "/", 1))
+        if (folder[1] && !append(pattern, "/"))
             return too_long;
     }
-    return append(pattern, text, strlen(text)) ? NULL : too_long;
+    return append(pattern, text) ? NULL : too_long;
 }
 
 // The value of a % field, or false if the letter names none.
@@ -64,7 +60,7 @@ bool destination_expand(const char *pattern, struct path_fields fields, char pat
             for (char *slash; (slash = strchr(value, '/'));)
                 *slash = '_';
         }
-        if (!append(path, value, strlen(value)))
+        if (!append(path, value))
             return false;
     }
     return true;

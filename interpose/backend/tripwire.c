@@ -1,7 +1,5 @@
 #include "interpose/backend/tripwire.h"
 
-#include <errno.h>
-
 #include "base/hash.h"
 #include "interpose/charge/charge.h"
 #include "interpose/charge/measure.h"
@@ -92,14 +90,9 @@ void *tripwire_around(struct object *owner, void *function, const struct blind_s
 }
 
 const struct blind_spot *watched_find(const struct watched_name *table, const char *name) {
-    for (; table->prefix; table++) {
-        size_t same = 0;
-        while (table->prefix[same] && table->prefix[same] == name[same])
-            same++;
-        if (!table->prefix[same])
-            return table->spot;
-    }
-    return NULL;
+    while (table->prefix && !starts_with(name, table->prefix))
+        table++;
+    return table->spot;
 }
 
 static size_t bit_of(const struct name_filter *filter, const char *name) {

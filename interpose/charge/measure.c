@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "interpose/state/run.h"
 #include "ledger/notices.h"

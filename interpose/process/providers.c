@@ -1,7 +1,5 @@
 #include "interpose/process/providers.h"
 
-#include <errno.h>
-
 #include "interpose/backend/backend.h"
 #include "interpose/charge/account.h"
 #include "interpose/join/wake.h"

@@ -1,5 +1,4 @@
 // The library's start in a process, and the two hooks that it exports.
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -1,6 +1,5 @@
 #include "interpose/state/run.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 

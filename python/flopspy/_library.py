@@ -108,9 +108,7 @@ check_path = _declare("check_path", c_int, c_char_p)
 warning = _declare(
     "warning", c_char_p, POINTER(ScopeState), c_bool, POINTER(c_uint32), POINTER(c_char_p)
 )
-routine_totals = _declare(
-    "routine_totals", c_size_t, c_char_p, c_bool, POINTER(RoutineTotal), c_size_t
-)
+routine_totals = _declare("routine_totals", c_size_t, c_char_p, c_bool, POINTER(RoutineTotal))
 price_product = _declare("price_product", Wide, _Sizes)
 price_convolution = _declare("price_convolution", Wide, _Sizes, c_int, c_bool)
 price_attention = _declare("price_attention", Wide, _Sizes, c_bool)

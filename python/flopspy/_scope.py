@@ -102,13 +102,8 @@ class Routine(NamedTuple):
 
 
 def _routine_totals(snapshot: bytes, is_start: bool) -> dict[Routine, int]:
-    size = 32
-    while True:
-        room = (RoutineTotal * size)()
-        count = _library.routine_totals(snapshot, is_start, room, size)
-        if count <= size:
-            break
-        size *= 4
+    room = (RoutineTotal * (len(snapshot) // ctypes.sizeof(RoutineTotal)))()
+    count = _library.routine_totals(snapshot, is_start, room) if snapshot else 0
     totals: dict[Routine, int] = {}
     for each in room[:count]:
         routine = Routine(

@@ -1,4 +1,1 @@
-interpose_sources += files(
-  'blind.c',
-  'compiled.c',
-)
+interpose_sources += files('blind.c')

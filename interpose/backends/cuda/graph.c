@@ -1,7 +1,5 @@
 #include "interpose/backends/cuda/graph.h"
 
-#include <errno.h>
-
 #include "interpose/backend/handles.h"
 #include "interpose/backends/cuda/libraries.h"
 #include "interpose/charge/deferred.h"

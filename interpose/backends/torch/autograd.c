@@ -1,6 +1,5 @@
 #include "interpose/backends/torch/autograd.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 
 #include "interpose/bind/brief_lock.h"

@@ -208,54 +208,40 @@ struct routine_total {
     uint64_t accuracy;
 };
 
-struct routine_totals {
-    struct routine_total *first;
-    size_t room;
-    size_t count; // more than `room` if they do not fit
-};
-
-static void add_total(struct routine_totals *totals, struct routine_total like, flops_t flops) {
-    if (totals->count > totals->room)
-        return;
-    struct routine_total *total = totals->first;
-    while (total < totals->first + totals->count &&
-           (total->name != like.name || total->type != like.type ||
-            total->direction != like.direction || total->accuracy != like.accuracy))
-        total++;
-    if (total == totals->first + totals->count) {
-        if (++totals->count > totals->room)
-            return;
-        *total = like;
-    }
-    total->flops = to_wide(from_wide(total->flops) + flops);
-}
-
-static void add_reading(struct routine_totals *totals, const struct reading *reading) {
+static struct routine_total routine_of(const struct site_key *key) {
     const struct ledger *ledger = run_own_ledger();
-    const struct site_key *key = entry_key(ledger, reading->site);
-    struct routine_total like = {.name = "other", .accuracy = ACCURACY_ESTIMATE};
-    if (key) {
-        const struct routine_key *routine = entry_key(ledger, key->routine);
-        like = (struct routine_total){.name = entry_key(ledger, routine->name),
-                                      .type = entry_key(ledger, routine->type),
-                                      .direction = routine->direction,
-                                      .accuracy = routine->accuracy};
-    }
-    if (!key || !key->paused)
-        add_total(totals, like, reading->flops);
+    if (!key)
+        return (struct routine_total){.name = "other", .accuracy = ACCURACY_ESTIMATE};
+    const struct routine_key *routine = entry_key(ledger, key->routine);
+    return (struct routine_total){.name = entry_key(ledger, routine->name),
+                                  .type = entry_key(ledger, routine->type),
+                                  .direction = routine->direction,
+                                  .accuracy = routine->accuracy};
 }
 
-// Of a snapshot, as a span's start or end. Returns their number, which is more than `room` if they
-// do not fit.
+_Static_assert(sizeof(struct routine_total) <= sizeof(struct reading),
+               "totals fit in a snapshot's room");
+
+// Of a snapshot, as a span's start or end. `totals` has as much room as that. Returns their number.
 PRIVATE(size_t, routine_totals, const struct snapshot *snapshot, bool is_start,
-        struct routine_total *first, size_t room) {
-    struct routine_totals totals = {first, room, 0};
-    for (size_t i = 0; i < snapshot->count; i++) {
-        const struct reading *reading = &snapshot->readings[i];
-        if (reading->kind == PART_ROW && !(is_start && reading->is_final))
-            add_reading(&totals, reading);
+        struct routine_total *totals) {
+    size_t count = 0;
+    for (const struct reading *reading = snapshot->readings;
+         reading < snapshot->readings + snapshot->count; reading++) {
+        if (reading->kind != PART_ROW || (is_start && reading->is_final))
+            continue;
+        const struct site_key *key = entry_key(run_own_ledger(), reading->site);
+        if (key && key->paused)
+            continue;
+        // The search ends at this one, if no earlier one is like it.
+        totals[count] = routine_of(key);
+        struct routine_total *total = totals;
+        while (memcmp(&total->name, &totals[count].name, sizeof *total - sizeof total->flops) != 0)
+            total++;
+        count += total == &totals[count];
+        total->flops = to_wide(from_wide(total->flops) + reading->flops);
     }
-    return totals.count;
+    return count;
 }
 
 PRIVATE(struct wide, price_product, const int64_t *sizes) {

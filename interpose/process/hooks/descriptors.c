@@ -1,6 +1,5 @@
 // The ways in which a program lets go of its standard output and error. console.h says why that
 // matters.
-#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 

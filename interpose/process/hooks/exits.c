@@ -1,7 +1,5 @@
 // The ways in which a program leaves a call, ends, or learns that a worker has ended.
-#include <errno.h>
 #include <setjmp.h>
-#include <ucontext.h>
 
 #include "interpose/charge/charge.h"
 #include "interpose/charge/ending.h"

@@ -3,7 +3,6 @@
 // another thread may hold for as long as it likes, so it is done only if there may be such an
 // object.
 #include <dlfcn.h>
-#include <errno.h>
 
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/process/providers.h"

@@ -1,7 +1,6 @@
 // A program may give itself a seccomp filter that kills it for any system call it did not foresee,
 // and it did not foresee flopspy's. So each filter is tried on those calls before it is installed.
 // One that merely makes a call fail is no danger.
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
