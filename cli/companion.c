@@ -24,8 +24,7 @@ static bool is_over(struct ledger *ledger) {
 // If the store is away, the unspent lease is worth waiting for.
 static void leave(struct leases *leases) {
     uint64_t start = clock_now();
-    while (!leases_tend(leases, LEASE_LEAVING) &&
-           clock_now() - start < leases->ledger->settings.store_wait)
+    while (!leases_tend(leases, true) && clock_now() - start < leases->ledger->settings.store_wait)
         sleep_for(SECOND);
 }
 
@@ -38,7 +37,7 @@ static void serve(struct ledger *ledger, struct leases *leases) {
         uint32_t settlings = supply->settlings_asked;
         bool settles = settlings != supply->settlings_done;
         if (leases)
-            leases_tend(leases, settles ? LEASE_LEAVING : LEASE_IF_DUE);
+            leases_tend(leases, settles);
         if (has_metrics && (settles || clock_now() >= metrics_due)) {
             metrics_write(&live, !settlings && !ledger->ended);
             metrics_due = clock_now() + METRICS_INTERVAL;

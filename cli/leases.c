@@ -82,23 +82,23 @@ static void note_loss(struct leases *leases, bool is_needed) {
     }
 }
 
-bool leases_tend(struct leases *leases, enum lease_occasion occasion) {
+bool leases_tend(struct leases *leases, bool is_leaving) {
     struct ledger *ledger = leases->ledger;
     flops_t call;
-    struct position position = position_of(leases, occasion != LEASE_IF_DUE, &call);
+    struct position position = position_of(leases, is_leaving, &call);
     bool is_needed = position.needed > position.granted;
     bool has_failed = ledger->supply.state == SUPPLY_FAILED;
     // A call that has just begun to wait does not wait for the next turn.
-    if (occasion == LEASE_IF_DUE && clock_now() < leases->next_update &&
+    if (!is_leaving && clock_now() < leases->next_update &&
         (!is_needed || leases->is_waiting || has_failed))
         return true;
-    leases->has_left = occasion == LEASE_LEAVING || (leases->has_left && !is_needed);
+    leases->has_left = is_leaving || (leases->has_left && !is_needed);
     bool wants_more = !leases->has_left && ledger->budget_state == BUDGET_OPEN && !has_failed;
     flops_t wished = wants_more ? wish_for(leases, position.spent) : 0;
     enum answer answer;
     for (;; position = position_of(leases, true, &call)) {
         position.wished = wished;
-        position.is_leaving = occasion == LEASE_LEAVING;
+        position.is_leaving = is_leaving;
         position.needed = position.is_leaving || has_failed ? 0 : position.needed;
         if ((answer = account_update(&leases->account, &position)) != ANSWER_GIVE_BACK)
             break;
@@ -135,7 +135,7 @@ bool leases_open(struct leases *leases, struct ledger *ledger) {
     if (doubt)
         snprintf(ledger->supply.doubt, sizeof ledger->supply.doubt, "%s", doubt);
     // The budget is there, so a store that now fails is waited for like one that fails later.
-    leases_tend(leases, LEASE_IF_DUE);
+    leases_tend(leases, false);
     enum supply_state starting = SUPPLY_STARTING;
     ledger->settings.budget = account->head.limit;
     atomic_compare_exchange_strong(&ledger->supply.state, &starting, SUPPLY_READY);

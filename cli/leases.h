@@ -19,8 +19,6 @@ struct leases {
 // Takes the first lease. If that fails, the ledger's supply says why.
 bool leases_open(struct leases *leases, struct ledger *ledger);
 
-// A run leaves before it reports, since a scheduler may kill what is left of it afterwards.
-enum lease_occasion { LEASE_IF_DUE, LEASE_LEAVING };
-
-// Returns whether the store has answered, or need not have.
-bool leases_tend(struct leases *leases, enum lease_occasion occasion);
+// Returns whether the store has answered, or need not have. A run leaves before it reports, since a
+// scheduler may kill what is left of it afterwards.
+bool leases_tend(struct leases *leases, bool is_leaving);

@@ -3,7 +3,6 @@ interpose_sources = files(
   'backend/backend.c',
   'backend/handles.c',
   'backend/layers.c',
-  'backend/plans.c',
   'backend/tripwire.c',
   'bind/binding.c',
   'bind/brief_lock.c',

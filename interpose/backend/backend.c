@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "interpose/backend/plans.h"
+#include "interpose/backend/handles.h"
 #include "interpose/join/join.h"
 
 const struct framework *_Atomic framework;
@@ -62,6 +62,34 @@ void *backend_act(enum answer answer, struct call *call, struct call_frame *fram
 static void *on_entry_point(struct binding *binding, struct call_frame *frame) {
     const struct entry_point *entry = entry_point_of(binding);
     return backend_handle(binding, frame, entry->describe, entry->failure);
+}
+
+static struct handle_table plans = {.value_size = sizeof(struct operation)};
+
+void plan_remember(const void *plan, const struct operation *operation) {
+    HOLD_BRIEF_LOCK();
+    struct operation *kept = handle_add(&plans, plan);
+    if (kept)
+        *kept = *operation;
+}
+
+bool plan_recall(const void *plan, struct operation *operation) {
+    HOLD_BRIEF_LOCK();
+    const struct operation *kept = handle_find(&plans, plan);
+    if (kept) {
+        struct operation call = *operation;
+        *operation = *kept;
+        // PyTorch runs a transposed convolution forward as another's gradient.
+        operation->direction = call.direction ?: kept->direction;
+        operation->is_operator = call.is_operator;
+        operation->failure = call.failure;
+    }
+    return kept;
+}
+
+static void plan_forget(const void *plan) {
+    HOLD_BRIEF_LOCK();
+    handle_remove(&plans, plan);
 }
 
 // Two libraries may hand out the same number, so its key holds the library too. It is no address.
@@ -132,7 +160,8 @@ bool entry_point_claim(const struct entry_point *table, const char *name, struct
                                         [PLAN_RUN] = on_run_plan,
                                         [PLAN_FORGET] = on_forget_plan};
     for (const struct entry_point *entry = table; entry->name; entry++) {
-        if (entry->name[0] == name[0] && strcmp(entry->name, name) == 0) {
+        if (entry->name[0] == name[0] && entry->name[1] == name[1] &&
+            strcmp(entry->name, name) == 0) {
             *hook = (struct hook){.handle = entry->handle ?: handlers[entry->plan],
                                   .data = entry,
                                   .words = entry->words,

@@ -32,6 +32,13 @@ enum answer cannot_price(const struct blind_spot *spot);
 enum plan_step { PLAN_NONE, PLAN_MAKE, PLAN_FILL_IN, PLAN_RUN, PLAN_FORGET };
 #define PLAN_IS_RESULT (-1)
 
+// For a back end that learns of a plan in some other way, by the library's handle for it.
+void plan_remember(const void *plan, const struct operation *operation);
+
+// Keeps what the operation says of its call already: who made it, and how that fails. False if the
+// plan is not known.
+bool plan_recall(const void *plan, struct operation *operation);
+
 struct entry_point {
     const char *name; // NULL ends a table
     uint8_t words;    // how many of its arguments are integers or pointers

@@ -71,7 +71,7 @@ if _version != VERSION:
 def _declare(name: str, result: Any, *arguments: Any, slow: bool = False) -> Any:
     """Only a slow function lets go of the GIL, since getting it back can take milliseconds."""
     prototype = ctypes.CFUNCTYPE if slow else ctypes.PYFUNCTYPE
-    return prototype(result, *arguments).in_dll(_library, f"flopspy_private_{name}")  # type: ignore[attr-defined]
+    return prototype(result, *arguments).in_dll(_library, f"flopspy_private_{name}")
 
 
 _problem = _declare("problem", c_char_p)()

@@ -2,7 +2,109 @@
 // prepared once and executed many times. oneDNN can be asked for its sizes at each execution.
 #include "interpose/backend/backend.h"
 #include "interpose/backend/layers.h"
-#include "interpose/backends/dnnl/library.h"
+
+// The numbers here are those of dnnl_types.h.
+#define DNNL_MAX_RANK 12
+
+enum primitive_kind {
+    PRIMITIVE_OTHER,
+    PRIMITIVE_CONVOLUTION,
+    PRIMITIVE_DECONVOLUTION,
+    PRIMITIVE_INNER_PRODUCT,
+    PRIMITIVE_MATMUL,
+    PRIMITIVE_RNN,
+};
+
+// Values of dnnl_query_t. The next one up is each one's gradient.
+enum operand { OPERAND_SOURCE = 129, OPERAND_WEIGHTS = 131, OPERAND_DESTINATION = 133 };
+
+struct dnnl_tensor {
+    int rank; // zero if the primitive has no such operand
+    const int64_t *sizes;
+    const char *type;
+    bool is_sparse;
+};
+
+// dnnl_exec_arg_t
+struct dnnl_argument {
+    int role;
+    const void *memory;
+};
+
+struct dnnl_library {
+    const struct object *object; // NULL if this record is free
+    _Atomic int version;         // zero until it is first asked; negative if it is not known
+    int (*_Atomic get_description)(const void *primitive, const void **description);
+    int (*_Atomic query)(const void *description, int what, int index, void *result);
+    const void *(*_Atomic query_layout)(const void *description, int what, int index);
+    int (*_Atomic get_layout)(const void *memory, const void **layout);
+    int (*_Atomic ask_layout)(const void *layout, int what, void *result); // from version 3
+};
+
+enum { QUERY_KIND = 2, QUERY_RANK = 256, QUERY_SIZES, QUERY_TYPE, QUERY_FORMAT = 262 };
+enum { FORMAT_SPARSE = 4 };
+
+// How dnnl_memory_desc_t begins in version 2. In version 3 it is opaque.
+struct layout_2 {
+    int rank;
+    int64_t sizes[DNNL_MAX_RANK];
+    int type;
+};
+
+// Threads that do this at once find the same.
+static void find_functions(struct dnnl_library *library) {
+    const struct object *object = library->object;
+    const int *(*get_version)(void) = object_function(object, "dnnl_version");
+    int major = get_version ? *get_version() : 0;
+    library->get_description = object_function(object, "dnnl_primitive_get_primitive_desc");
+    library->query = object_function(object, "dnnl_primitive_desc_query");
+    library->query_layout = object_function(object, "dnnl_primitive_desc_query_md");
+    library->get_layout = object_function(object, "dnnl_memory_get_memory_desc");
+    library->ask_layout = object_function(object, "dnnl_memory_desc_query");
+    bool is_known = library->get_description && library->query && library->query_layout &&
+                    library->get_layout && (major == 2 || (major == 3 && library->ask_layout));
+    library->version = is_known ? major : -1;
+}
+
+static enum primitive_kind dnnl_kind(const struct dnnl_library *library, const void *description) {
+    // In the order of our own.
+    static const int numbers[][5] = {{5, 6, 13, 18, 14}, {5, 6, 10, 14, 11}};
+    int number = 0;
+    library->query(description, QUERY_KIND, 0, &number);
+    for (enum primitive_kind kind = PRIMITIVE_CONVOLUTION; kind <= PRIMITIVE_RNN; kind++)
+        if (numbers[library->version - 2][kind - 1] == number)
+            return kind;
+    return PRIMITIVE_OTHER;
+}
+
+static struct dnnl_tensor read_layout(const struct dnnl_library *library, const void *layout) {
+    static const char *const types[] = {"other", "float16",     "bfloat16",   "float32",
+                                        "int32", "int8",        "uint8",      "float64",
+                                        "other", "float8_e5m2", "float8_e4m3"};
+    struct dnnl_tensor tensor = {0};
+    int type = 0;
+    int format = 0;
+    if (layout && library->version == 2) {
+        const struct layout_2 *fields = layout;
+        tensor = (struct dnnl_tensor){.rank = fields->rank, .sizes = fields->sizes};
+        type = fields->type;
+    } else if (layout) {
+        library->ask_layout(layout, QUERY_RANK, &tensor.rank);
+        library->ask_layout(layout, QUERY_SIZES, (void *)&tensor.sizes);
+        library->ask_layout(layout, QUERY_TYPE, &type);
+        library->ask_layout(layout, QUERY_FORMAT, &format);
+    }
+    tensor.rank = tensor.sizes ? tensor.rank : 0;
+    tensor.type = types[(size_t)type < sizeof types / sizeof *types ? type : 0];
+    tensor.is_sparse = format == FORMAT_SPARSE;
+    return tensor;
+}
+
+// DNNL_ARG_ATTR_POST_OP_DW. Higher bits number the other fused operations.
+static bool dnnl_is_fused_convolution(const struct dnnl_library *library, int role) {
+    int mark = library->version == 2 ? 8192 : 16384;
+    return role >= mark && role < 2 * mark;
+}
 
 #define MAX_LIBRARIES 8
 
@@ -36,11 +138,12 @@ struct execution {
 static struct dnnl_tensor operand_or_gradient(const struct dnnl_library *library,
                                               const void *description, enum operand operand,
                                               struct operation *operation) {
-    struct dnnl_tensor tensor = dnnl_operand(library, description, (int)operand);
+    struct dnnl_tensor tensor =
+        read_layout(library, library->query_layout(description, (int)operand, 0));
     if (tensor.rank)
         return tensor;
     operation->direction = DIRECTION_BACKWARD;
-    return dnnl_operand(library, description, (int)operand + 1);
+    return read_layout(library, library->query_layout(description, (int)operand + 1, 0));
 }
 
 static int64_t elements(struct dnnl_tensor tensor, int from, int to) {
@@ -72,6 +175,7 @@ static void convolution(const struct execution *e, bool transposed, struct opera
     describe_convolution(operation, &c, 1);
 }
 
+// Some sizes may be given only at run time.
 static struct dnnl_tensor as_executed(const struct execution *e, struct dnnl_tensor planned,
                                       int role) {
     bool is_open = false;
@@ -80,7 +184,10 @@ static struct dnnl_tensor as_executed(const struct execution *e, struct dnnl_ten
     for (int i = 0; is_open && i < e->argument_count; i++) {
         if (e->arguments[i].role != role)
             continue;
-        struct dnnl_tensor given = dnnl_memory(e->library, e->arguments[i].memory);
+        const void *layout = NULL;
+        if (e->arguments[i].memory)
+            e->library->get_layout(e->arguments[i].memory, &layout);
+        struct dnnl_tensor given = read_layout(e->library, layout);
         return given.rank == planned.rank ? given : planned;
     }
     return planned;
@@ -103,7 +210,9 @@ static enum answer describe_primitive(const struct binding *binding, const struc
                                       struct operation *operation) {
     struct dnnl_library *library = library_of(binding->object);
     const void *description = NULL;
-    if (!library || !dnnl_prepare(library))
+    if (library && !library->version)
+        find_functions(library);
+    if (!library || library->version < 0)
         return cannot_price(&unknown);
     if (!frame_pointer(frame, 0) || library->get_description(frame_pointer(frame, 0), &description))
         return ANSWER_PASS_ON;

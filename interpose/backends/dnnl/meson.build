@@ -1,4 +1,1 @@
-interpose_sources += files(
-  'dnnl.c',
-  'library.c',
-)
+interpose_sources += files('dnnl.c')

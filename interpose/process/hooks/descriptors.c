@@ -35,8 +35,8 @@ static void *on_freopen(struct binding *binding, struct call_frame *frame) {
     return NULL;
 }
 
-const struct system_hook descriptor_hooks[] = {
-    {"close", on_close, 1, NULL},       {"dup2", on_dup2, 2, NULL},
-    {"dup3", on_dup2, 3, NULL},         {"freopen", on_freopen, 3, NULL},
-    {"freopen64", on_freopen, 3, NULL}, {0},
+const struct entry_point descriptor_hooks[] = {
+    {"close", 1, .handle = on_close},       {"dup2", 2, .handle = on_dup2},
+    {"dup3", 3, .handle = on_dup2},         {"freopen", 3, .handle = on_freopen},
+    {"freopen64", 3, .handle = on_freopen}, {0},
 };

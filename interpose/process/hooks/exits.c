@@ -1,12 +1,10 @@
 // The ways in which a program leaves a call, ends, or learns that a worker has ended.
 #include <setjmp.h>
 
-#include "interpose/charge/charge.h"
 #include "interpose/charge/ending.h"
 #include "interpose/charge/enforce.h"
 #include "interpose/join/join.h"
 #include "interpose/process/hooks/hooks.h"
-#include "interpose/state/run.h"
 
 // glibc guards the pointers in a jmp_buf with a secret, which a jmp_buf of our own gives away.
 __attribute__((noinline)) static uintptr_t stack_pointer_in(const void *jump) {
@@ -64,26 +62,26 @@ static void *on_wait(struct binding *binding, struct call_frame *frame) {
     return NULL;
 }
 
-const struct system_hook exit_hooks[] = {
-    {"longjmp", on_longjmp, 2, NULL},
-    {"_longjmp", on_longjmp, 2, NULL},
-    {"siglongjmp", on_longjmp, 2, NULL},
-    {"__longjmp_chk", on_longjmp, 2, NULL},
-    {"setcontext", on_setcontext, 1, NULL},
-    {"_exit", on_exit_now, 1, NULL},
-    {"_Exit", on_exit_now, 1, NULL},
-    {"quick_exit", on_exit_now, 1, NULL},
-    {"wait", on_wait, 1, NULL},
-    {"waitpid", on_wait, 3, NULL},
-    {"wait3", on_wait, 3, NULL},
-    {"wait4", on_wait, 4, NULL},
-    {"waitid", on_wait, 4, NULL},
+const struct entry_point exit_hooks[] = {
+    {"longjmp", 2, .handle = on_longjmp},
+    {"_longjmp", 2, .handle = on_longjmp},
+    {"siglongjmp", 2, .handle = on_longjmp},
+    {"__longjmp_chk", 2, .handle = on_longjmp},
+    {"setcontext", 1, .handle = on_setcontext},
+    {"_exit", 1, .handle = on_exit_now},
+    {"_Exit", 1, .handle = on_exit_now},
+    {"quick_exit", 1, .handle = on_exit_now},
+    {"wait", 1, .handle = on_wait},
+    {"waitpid", 3, .handle = on_wait},
+    {"wait3", 3, .handle = on_wait},
+    {"wait4", 4, .handle = on_wait},
+    {"waitid", 4, .handle = on_wait},
     {0},
 };
 
-const struct system_hook runtime_exit_hooks[] = {
-    {"_Unwind_RaiseException", on_throw, 1, NULL},
-    {"MPI_Abort", on_mpi_abort, 2, NULL},
-    {"PMPI_Abort", on_mpi_abort, 2, NULL}, // which Fortran's bindings and profilers call
+const struct entry_point runtime_exit_hooks[] = {
+    {"_Unwind_RaiseException", 1, .handle = on_throw},
+    {"MPI_Abort", 2, .handle = on_mpi_abort},
+    {"PMPI_Abort", 2, .handle = on_mpi_abort}, // which Fortran's bindings and profilers call
     {0},
 };

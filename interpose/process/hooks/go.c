@@ -1,7 +1,6 @@
 // Go's runtime makes its system calls itself, so no hook sees a Go program end or start another.
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/state/console.h"
-#include "interpose/state/run.h"
 
 static bool ends_unseen;
 static const char *starts_unseen; // the path of the object that can

@@ -3,7 +3,7 @@
 #define INTERCEPTOR "__interceptor_"
 
 // All but the first few are looked for only in glibc.
-static const struct system_hook *const tables[] = {
+static const struct entry_point *const tables[] = {
     openmp_hooks, runtime_exit_hooks, loader_hooks,  exit_hooks,
     spawn_hooks,  descriptor_hooks,   seccomp_hooks, memory_lock_hooks};
 #define TABLES_FOR_ANY_OBJECT 2
@@ -14,20 +14,8 @@ static uint64_t seconds[UCHAR_MAX + 1];
 
 void system_prepare(void) {
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        for (const struct system_hook *row = tables[i]; row->name; row++)
+        for (const struct entry_point *row = tables[i]; row->name; row++)
             seconds[(unsigned char)row->name[0]] |= (uint64_t)1 << (row->name[1] & 63);
-}
-
-static bool claim_from(const struct system_hook *table, const char *name, struct hook *hook) {
-    for (; table->name; table++) {
-        if (table->name[0] == name[0] && table->name[1] == name[1] &&
-            strcmp(table->name, name) == 0) {
-            *hook =
-                (struct hook){.handle = table->handle, .data = table->data, .words = table->words};
-            return true;
-        }
-    }
-    return false;
 }
 
 // Older versions of glibc spread these functions over three libraries.
@@ -41,7 +29,7 @@ void system_notice(struct object *object) {
 static bool claim_interceptor(const char *name, struct hook *hook) {
     name += strlen(INTERCEPTOR);
     name += starts_with(name, "trampoline_") ? strlen("trampoline_") : 0;
-    bool is_claimed = *name && claim_from(exit_hooks, name, hook);
+    bool is_claimed = *name && entry_point_claim(exit_hooks, name, hook);
     hook->needs_detour = true;
     return is_claimed;
 }
@@ -52,7 +40,7 @@ bool system_claim(struct object *object, const char *name, struct hook *hook) {
     if (name[1] == '_' && starts_with(name, INTERCEPTOR))
         return claim_interceptor(name, hook);
     for (size_t i = 0; i < (object->is_glibc ? TABLE_COUNT : TABLES_FOR_ANY_OBJECT); i++)
-        if (claim_from(tables[i], name, hook))
+        if (entry_point_claim(tables[i], name, hook))
             return true;
     return false;
 }

@@ -2,23 +2,16 @@
 // count right.
 #pragma once
 
-#include "interpose/bind/bind.h"
+#include "interpose/backend/backend.h"
 
-struct system_hook {
-    const char *name; // NULL ends a table
-    handler *handle;
-    uint8_t words;
-    const void *data;
-};
-
-extern const struct system_hook loader_hooks[];
-extern const struct system_hook descriptor_hooks[];
-extern const struct system_hook exit_hooks[];
-extern const struct system_hook runtime_exit_hooks[];
-extern const struct system_hook spawn_hooks[];
-extern const struct system_hook seccomp_hooks[];
-extern const struct system_hook memory_lock_hooks[];
-extern const struct system_hook openmp_hooks[];
+extern const struct entry_point loader_hooks[];
+extern const struct entry_point descriptor_hooks[];
+extern const struct entry_point exit_hooks[];
+extern const struct entry_point runtime_exit_hooks[];
+extern const struct entry_point spawn_hooks[];
+extern const struct entry_point seccomp_hooks[];
+extern const struct entry_point memory_lock_hooks[];
+extern const struct entry_point openmp_hooks[];
 
 void system_prepare(void);
 void system_notice(struct object *object);

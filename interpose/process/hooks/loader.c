@@ -6,7 +6,6 @@
 
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/process/providers.h"
-#include "interpose/state/run.h"
 
 // Since the last scan. Its symbols can be found without its handle.
 static _Atomic bool has_opened_global;
@@ -103,9 +102,9 @@ static void *on_dladdr(struct binding *binding, struct call_frame *frame) {
     return NULL;
 }
 
-const struct system_hook loader_hooks[] = {
-    {"dlopen", on_dlopen, 2, NULL},   {"dlclose", on_dlclose, 1, NULL},
-    {"dlsym", on_dlsym, 2, NULL},     {"dlvsym", on_dlsym, 3, NULL},
-    {"dlmopen", on_dlmopen, 3, NULL}, {"dladdr", on_dladdr, 2, NULL},
-    {"dladdr1", on_dladdr, 4, NULL},  {0},
+const struct entry_point loader_hooks[] = {
+    {"dlopen", 2, .handle = on_dlopen},   {"dlclose", 1, .handle = on_dlclose},
+    {"dlsym", 2, .handle = on_dlsym},     {"dlvsym", 3, .handle = on_dlsym},
+    {"dlmopen", 3, .handle = on_dlmopen}, {"dladdr", 2, .handle = on_dladdr},
+    {"dladdr1", 4, .handle = on_dladdr},  {0},
 };

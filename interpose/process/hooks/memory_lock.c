@@ -8,7 +8,6 @@
 
 #include "base/output.h"
 #include "interpose/process/hooks/hooks.h"
-#include "interpose/state/run.h"
 
 #define LONGEST_LIST ((size_t)16 << 20)
 
@@ -74,7 +73,7 @@ static void *on_mlockall(struct binding *binding, struct call_frame *frame) {
     return NULL;
 }
 
-const struct system_hook memory_lock_hooks[] = {
-    {"mlockall", on_mlockall, 1, NULL},
+const struct entry_point memory_lock_hooks[] = {
+    {"mlockall", 1, .handle = on_mlockall},
     {0},
 };

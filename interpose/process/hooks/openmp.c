@@ -1,11 +1,8 @@
 // The threads that work for one counted call may reach exported routines themselves. So a parallel
 // region that opens inside a call runs with every member inside that call. One that the user opens
 // is left alone, and each call in it counts, at the Python line that opened it if there is one.
-#include "interpose/backend/framework.h"
-#include "interpose/charge/charge.h"
 #include "interpose/charge/regions.h"
 #include "interpose/process/hooks/hooks.h"
-#include "interpose/state/run.h"
 
 struct region {
     void *reductions; // GOMP_parallel_reductions() reads this from the start of the data
@@ -72,7 +69,7 @@ static void *on_gomp_parallel(struct binding *binding, struct call_frame *frame)
     struct region region;
     if (!open_region(&region, frame_pointer(frame, 0), frame))
         return binding->real;
-    if (binding->hook.data)
+    if (entry_point_of(binding)->data)
         region.reductions = *(void **)frame_pointer(frame, 1);
     struct call_frame changed = *frame;
     changed.registers[0] = (uintptr_t)gomp_member;
@@ -106,18 +103,18 @@ static void *on_kmpc_fork_call(struct binding *binding, struct call_frame *frame
     return NULL;
 }
 
-const struct system_hook openmp_hooks[] = {
-    {"GOMP_parallel", on_gomp_parallel, 4, NULL},
-    {"GOMP_parallel_reductions", on_gomp_parallel, 4, "has reductions"},
-    {"GOMP_parallel_sections", on_gomp_parallel, 5, NULL},
-    {"GOMP_parallel_loop_static", on_gomp_parallel, 8, NULL},
-    {"GOMP_parallel_loop_dynamic", on_gomp_parallel, 8, NULL},
-    {"GOMP_parallel_loop_guided", on_gomp_parallel, 8, NULL},
-    {"GOMP_parallel_loop_runtime", on_gomp_parallel, 7, NULL},
-    {"GOMP_parallel_loop_nonmonotonic_dynamic", on_gomp_parallel, 8, NULL},
-    {"GOMP_parallel_loop_nonmonotonic_guided", on_gomp_parallel, 8, NULL},
-    {"GOMP_parallel_loop_nonmonotonic_runtime", on_gomp_parallel, 7, NULL},
-    {"GOMP_parallel_loop_maybe_nonmonotonic_runtime", on_gomp_parallel, 7, NULL},
-    {"__kmpc_fork_call", on_kmpc_fork_call, 3, NULL},
+const struct entry_point openmp_hooks[] = {
+    {"GOMP_parallel", 4, .handle = on_gomp_parallel},
+    {"GOMP_parallel_reductions", 4, .handle = on_gomp_parallel, .data = "has reductions"},
+    {"GOMP_parallel_sections", 5, .handle = on_gomp_parallel},
+    {"GOMP_parallel_loop_static", 8, .handle = on_gomp_parallel},
+    {"GOMP_parallel_loop_dynamic", 8, .handle = on_gomp_parallel},
+    {"GOMP_parallel_loop_guided", 8, .handle = on_gomp_parallel},
+    {"GOMP_parallel_loop_runtime", 7, .handle = on_gomp_parallel},
+    {"GOMP_parallel_loop_nonmonotonic_dynamic", 8, .handle = on_gomp_parallel},
+    {"GOMP_parallel_loop_nonmonotonic_guided", 8, .handle = on_gomp_parallel},
+    {"GOMP_parallel_loop_nonmonotonic_runtime", 7, .handle = on_gomp_parallel},
+    {"GOMP_parallel_loop_maybe_nonmonotonic_runtime", 7, .handle = on_gomp_parallel},
+    {"__kmpc_fork_call", 3, .handle = on_kmpc_fork_call},
     {0},
 };

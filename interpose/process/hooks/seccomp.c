@@ -16,7 +16,6 @@
 #include "interpose/process/hooks/child.h"
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/site/resolve.h"
-#include "interpose/state/run.h"
 
 struct system_call {
     int number; // negative at the end of a list
@@ -213,8 +212,8 @@ static void *on_syscall(struct binding *binding, struct call_frame *frame) {
     return binding->real;
 }
 
-const struct system_hook seccomp_hooks[] = {
-    {"prctl", on_prctl, 5, NULL},
-    {"syscall", on_syscall, 7, NULL},
+const struct entry_point seccomp_hooks[] = {
+    {"prctl", 5, .handle = on_prctl},
+    {"syscall", 7, .handle = on_syscall},
     {0},
 };

@@ -7,7 +7,6 @@
 #include "interpose/join/wake.h"
 #include "interpose/process/hooks/child.h"
 #include "interpose/process/hooks/hooks.h"
-#include "interpose/state/run.h"
 
 #define NONE (-1)
 #define AFTER_LIST (-2)
@@ -46,7 +45,7 @@ static bool has_failed(const struct spawner *spawner, const struct call_frame *f
 
 static void start_with(char *const *environment, void *data) {
     const struct spawning *spawning = data;
-    const struct spawner *spawner = spawning->binding->hook.data;
+    const struct spawner *spawner = entry_point_of(spawning->binding)->data;
     const struct child *child = &spawning->child;
     struct call_frame *frame = spawning->frame;
     if (spawner->environment >= 0)
@@ -71,7 +70,7 @@ static bool start_command(struct spawning *spawning, struct inheritance inherita
 }
 
 static void start(struct spawning *spawning) {
-    const struct spawner *spawner = spawning->binding->hook.data;
+    const struct spawner *spawner = entry_point_of(spawning->binding)->data;
     struct inheritance inheritance = {PRELOAD_REMOVED, NULL};
     int error = errno;
     bool is_expected = !run.has_withdrawn && child_inspect(&spawning->child, &inheritance);
@@ -89,7 +88,7 @@ static void start(struct spawning *spawning) {
 }
 
 static void *on_spawn(struct binding *binding, struct call_frame *frame) {
-    const struct spawner *spawner = binding->hook.data;
+    const struct spawner *spawner = entry_point_of(binding)->data;
     if (!run.chain.depth && !run.has_withdrawn)
         return binding->real;
     size_t words = binding->hook.words;
@@ -136,22 +135,26 @@ static void *on_sem_open(struct binding *binding, struct call_frame *frame) {
     return binding->real;
 }
 
-const struct system_hook spawn_hooks[] = {
-    {"sem_open", on_sem_open, 4, NULL},
-    {"daemon", on_daemon, 2, NULL},
-    {"execve", on_spawn, 3, &(const struct spawner){0, 2, 1, false, false, REPLACES}},
-    {"execv", on_spawn, 2, &(const struct spawner){0, NONE, 1, false, false, REPLACES}},
-    {"execvp", on_spawn, 2, &(const struct spawner){0, NONE, 1, true, false, REPLACES}},
-    {"execvpe", on_spawn, 3, &(const struct spawner){0, 2, 1, true, false, REPLACES}},
-    {"execl", on_spawn, 2, &(const struct spawner){0, NONE, NONE, false, true, REPLACES}},
-    {"execlp", on_spawn, 2, &(const struct spawner){0, NONE, NONE, true, true, REPLACES}},
-    {"execle", on_spawn, 2, &(const struct spawner){0, AFTER_LIST, NONE, false, true, REPLACES}},
-    {"fexecve", on_spawn, 3, &(const struct spawner){NONE, 2, 1, false, false, REPLACES}},
-    {"execveat", on_spawn, 5, &(const struct spawner){NONE, 3, 2, false, false, REPLACES}},
-    {"posix_spawn", on_spawn, 6, &(const struct spawner){1, 5, 4, false, false, RETURNS_ERROR}},
-    {"posix_spawnp", on_spawn, 6, &(const struct spawner){1, 5, 4, true, false, RETURNS_ERROR}},
-    {"popen", on_spawn, 2, &(const struct spawner){NONE, NONE, NONE, false, false, RETURNS_STREAM}},
-    {"system", on_spawn, 1,
-     &(const struct spawner){NONE, NONE, NONE, false, false, RETURNS_STATUS}},
+#define SPAWNS(...) \
+    .handle = on_spawn, .data = &(const struct spawner) { \
+        __VA_ARGS__ \
+    }
+
+const struct entry_point spawn_hooks[] = {
+    {"sem_open", 4, .handle = on_sem_open},
+    {"daemon", 2, .handle = on_daemon},
+    {"execve", 3, SPAWNS(0, 2, 1, false, false, REPLACES)},
+    {"execv", 2, SPAWNS(0, NONE, 1, false, false, REPLACES)},
+    {"execvp", 2, SPAWNS(0, NONE, 1, true, false, REPLACES)},
+    {"execvpe", 3, SPAWNS(0, 2, 1, true, false, REPLACES)},
+    {"execl", 2, SPAWNS(0, NONE, NONE, false, true, REPLACES)},
+    {"execlp", 2, SPAWNS(0, NONE, NONE, true, true, REPLACES)},
+    {"execle", 2, SPAWNS(0, AFTER_LIST, NONE, false, true, REPLACES)},
+    {"fexecve", 3, SPAWNS(NONE, 2, 1, false, false, REPLACES)},
+    {"execveat", 5, SPAWNS(NONE, 3, 2, false, false, REPLACES)},
+    {"posix_spawn", 6, SPAWNS(1, 5, 4, false, false, RETURNS_ERROR)},
+    {"posix_spawnp", 6, SPAWNS(1, 5, 4, true, false, RETURNS_ERROR)},
+    {"popen", 2, SPAWNS(NONE, NONE, NONE, false, false, RETURNS_STREAM)},
+    {"system", 1, SPAWNS(NONE, NONE, NONE, false, false, RETURNS_STATUS)},
     {0},
 };
