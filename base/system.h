@@ -1,6 +1,7 @@
 // Small questions to the kernel. All are safe in a signal handler.
 #pragma once
 
+#include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -8,6 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #define CACHE_LINE 64
 #define MILLISECOND 1000000ULL
@@ -47,6 +49,31 @@ static inline sigset_t only_signal(int number) {
     return set;
 }
 
+// Returns those that were blocked before.
+static inline sigset_t block_signals(void) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    return before;
+}
+
+static inline void restore_errno(const int *kept) {
+    errno = *kept;
+}
+
+// Gives errno its value back at the end of the block. The host must never find it changed.
+#define KEEP_ERRNO() __attribute__((cleanup(restore_errno), unused)) const int kept_errno = errno
+
+static inline void close_if_open(const int *descriptor) {
+    KEEP_ERRNO();
+    if (*descriptor >= 0)
+        close(*descriptor);
+}
+
+// For a descriptor that is closed at the end of its block, unless it is negative.
+#define AUTO_CLOSE __attribute__((cleanup(close_if_open)))
+
 static inline bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
@@ -59,6 +86,14 @@ static inline bool strip_suffix(const char *text, size_t *length, const char *su
     return found;
 }
 
+// Reads digits, and moves past them. A number that is too large stays so.
+static inline uint64_t read_decimal(const char **text) {
+    uint64_t number = 0;
+    for (; **text >= '0' && **text <= '9'; ++*text)
+        number = number < UINT64_MAX / 10 ? number * 10 + (uint64_t)(**text - '0') : UINT64_MAX;
+    return number;
+}
+
 static inline const char *base_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
@@ -68,6 +103,12 @@ static inline const char *base_name(const char *path) {
 const char *environment_find(char *const *environment, const char *name);
 
 void sleep_for(uint64_t nanoseconds);
+
+// A bell is a word that processes share. One counts it up, which wakes those that wait for it to
+// differ from what they have `heard`. They may wake early.
+void bell_ring(_Atomic uint32_t *bell);
+void bell_listen(_Atomic uint32_t *bell, uint32_t heard, uint64_t nanoseconds);
+
 void host_name(char *name, size_t size);
 const char *error_text(int error);
 
@@ -92,10 +133,17 @@ void close_descriptors_from(int first);
 
 pid_t own_thread_id(void);
 uint64_t own_pid_namespace(void);
+// Its start time is zero if that is not known.
+struct process_id process_id_of(pid_t pid);
 struct process_id own_process_id(void);
 // False if the process has ended, or /proc does not tell.
 bool process_describe(pid_t pid, uint64_t *start_time, pid_t *parent);
+// Zero if it has ended or has none, or /proc does not tell.
+pid_t parent_of(pid_t pid);
 bool process_is_alive(struct process_id process);
+
+#define FOR_EACH_ANCESTOR(each, most) \
+    for (pid_t each = getppid(), left = (most); each && left--; each = parent_of(each))
 
 // A number of /proc/PID/stat, counted from the field after the command's name.
 uint64_t stat_field(const char *fields, int index);

@@ -3,14 +3,12 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/leases.h"
 #include "cli/live.h"
 #include "ledger/members.h"
-#include "ledger/supply.h"
 #include "session/job.h"
 
 #define TICK (250 * MILLISECOND)
@@ -26,8 +24,7 @@ static bool is_over(struct ledger *ledger) {
 // If the store is away, the unspent lease is worth waiting for.
 static void leave(struct leases *leases) {
     uint64_t start = clock_now();
-    while (!leases_tend(leases, LEASE_LEAVING) &&
-           clock_now() - start < leases->ledger->settings.store_wait)
+    while (!leases_tend(leases, true) && clock_now() - start < leases->ledger->settings.store_wait)
         sleep_for(SECOND);
 }
 
@@ -40,18 +37,18 @@ static void serve(struct ledger *ledger, struct leases *leases) {
         uint32_t settlings = supply->settlings_asked;
         bool settles = settlings != supply->settlings_done;
         if (leases)
-            leases_tend(leases, settles ? LEASE_LEAVING : LEASE_IF_DUE);
+            leases_tend(leases, settles);
         if (has_metrics && (settles || clock_now() >= metrics_due)) {
             metrics_write(&live, !settlings && !ledger->ended);
             metrics_due = clock_now() + METRICS_INTERVAL;
         }
         if (settles) {
             supply->settlings_done = settlings;
-            supply_ring(&supply->answers);
+            bell_ring(&supply->answers);
         }
         settled_at = settles ? clock_now() : settled_at;
         bool is_pressed = clock_now() - settled_at < SECOND || (leases && leases->is_waiting);
-        supply_listen(&supply->requests, requests, is_pressed ? TICK / 10 : TICK);
+        bell_listen(&supply->requests, requests, is_pressed ? TICK / 10 : TICK);
     }
     if (has_metrics)
         metrics_write(&live, false);
@@ -94,7 +91,7 @@ int command_companion(int argc, char **argv) {
     bool is_ready = !has_store || leases_open(&leases, ledger);
     if (!has_store)
         ledger->supply.state = SUPPLY_READY;
-    supply_ring(&ledger->supply.answers);
+    bell_ring(&ledger->supply.answers);
     if (is_ready)
         serve(ledger, has_store ? &leases : NULL);
     return 0;

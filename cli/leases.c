@@ -21,24 +21,20 @@ static void fail(struct leases *leases, const char *what) {
     struct ledger *ledger = leases->ledger;
     char cause[sizeof ledger->supply.cause];
     describe_trouble(cause, sizeof cause, leases, what);
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     budget_give_back(ledger);
     supply_fail(ledger, cause);
-    ledger_unlock(ledger, &hold);
 }
 
 // `call` is the size of the one that waits.
 static struct position position_of(struct leases *leases, bool gives_back, flops_t *call) {
     struct ledger *ledger = leases->ledger;
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     if (gives_back)
         budget_give_back(ledger);
     struct position position = {.spent = budget_spent(ledger), .granted = ledger->supply.granted};
     *call = ledger->supply.waiting_call;
     position.needed = *call ? flops_add(position.spent, *call) : 0;
-    ledger_unlock(ledger, &hold);
     return position;
 }
 
@@ -57,8 +53,7 @@ static void pass_on(struct leases *leases, const struct position *position, flop
     struct supply *supply = &ledger->supply;
     const struct head *head = &leases->account.head;
     flops_t stranded = denied_call ? account_stranded(&leases->account) : 0;
-    struct ledger_hold hold;
-    ledger_lock(ledger, &hold);
+    HOLD_LEDGER(ledger);
     if (supply->state != SUPPLY_FAILED) {
         supply->granted = position->granted;
         supply->state = SUPPLY_READY;
@@ -74,7 +69,6 @@ static void pass_on(struct leases *leases, const struct position *position, flop
                  "Of that, %s are the unspent leases of hosts that fell silent; see flopspy budget "
                  "show.",
                  as_grouped(stranded).text);
-    ledger_unlock(ledger, &hold);
 }
 
 static void note_loss(struct leases *leases, bool is_needed) {
@@ -88,23 +82,23 @@ static void note_loss(struct leases *leases, bool is_needed) {
     }
 }
 
-bool leases_tend(struct leases *leases, enum lease_occasion occasion) {
+bool leases_tend(struct leases *leases, bool is_leaving) {
     struct ledger *ledger = leases->ledger;
     flops_t call;
-    struct position position = position_of(leases, occasion != LEASE_IF_DUE, &call);
+    struct position position = position_of(leases, is_leaving, &call);
     bool is_needed = position.needed > position.granted;
     bool has_failed = ledger->supply.state == SUPPLY_FAILED;
     // A call that has just begun to wait does not wait for the next turn.
-    if (occasion == LEASE_IF_DUE && clock_now() < leases->next_update &&
+    if (!is_leaving && clock_now() < leases->next_update &&
         (!is_needed || leases->is_waiting || has_failed))
         return true;
-    leases->has_left = occasion == LEASE_LEAVING || (leases->has_left && !is_needed);
+    leases->has_left = is_leaving || (leases->has_left && !is_needed);
     bool wants_more = !leases->has_left && ledger->budget_state == BUDGET_OPEN && !has_failed;
     flops_t wished = wants_more ? wish_for(leases, position.spent) : 0;
     enum answer answer;
     for (;; position = position_of(leases, true, &call)) {
         position.wished = wished;
-        position.is_leaving = occasion == LEASE_LEAVING;
+        position.is_leaving = is_leaving;
         position.needed = position.is_leaving || has_failed ? 0 : position.needed;
         if ((answer = account_update(&leases->account, &position)) != ANSWER_GIVE_BACK)
             break;
@@ -114,7 +108,7 @@ bool leases_tend(struct leases *leases, enum lease_occasion occasion) {
     else if (answer != ANSWER_UNREACHABLE)
         pass_on(leases, &position, answer == ANSWER_DENIED ? call : 0);
     note_loss(leases, answer == ANSWER_UNREACHABLE && is_needed);
-    supply_ring(&ledger->supply.answers);
+    bell_ring(&ledger->supply.answers);
 
     leases->is_waiting = answer == ANSWER_WAIT || (answer == ANSWER_UNREACHABLE && is_needed);
     uint64_t heartbeat = leases->account.heartbeat * MILLISECOND;
@@ -136,11 +130,12 @@ bool leases_open(struct leases *leases, struct ledger *ledger) {
         return false;
     }
     ledger->supply.is_new_budget = account->has_created;
-    const char *doubt = account->store.kind->doubt(&account->store);
+    struct store *store = &account->store;
+    const char *doubt = store->kind->doubt ? store->kind->doubt(store) : NULL;
     if (doubt)
         snprintf(ledger->supply.doubt, sizeof ledger->supply.doubt, "%s", doubt);
     // The budget is there, so a store that now fails is waited for like one that fails later.
-    leases_tend(leases, LEASE_IF_DUE);
+    leases_tend(leases, false);
     enum supply_state starting = SUPPLY_STARTING;
     ledger->settings.budget = account->head.limit;
     atomic_compare_exchange_strong(&ledger->supply.state, &starting, SUPPLY_READY);

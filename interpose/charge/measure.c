@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "interpose/state/run.h"
 #include "ledger/notices.h"
@@ -45,7 +44,7 @@ static struct callback release_callback(const struct scope *scope) {
 }
 
 int measure_begin(struct scope_terms terms, budget_callback *callback, void *data) {
-    struct ledger *ledger = run_chain_innermost(&run.chain);
+    struct ledger *ledger = run_own_ledger();
     struct callback *kept = callback ? take_callback() : NULL;
     struct scope *scope = callback && !kept ? NULL : scope_open(ledger, run_own_member(), terms);
     if (kept) {
@@ -58,7 +57,7 @@ int measure_begin(struct scope_terms terms, budget_callback *callback, void *dat
 }
 
 struct scope *measure_find(int handle) {
-    return scope_find(run_chain_innermost(&run.chain), run_own_member(), handle);
+    return scope_find(run_own_ledger(), run_own_member(), handle);
 }
 
 void measure_end(struct scope *scope) {
@@ -110,16 +109,16 @@ void measure_refund(int index, flops_t flops, uint64_t calls) {
 
 static void tell_owner(int index, const struct scope *scope) {
     bool is_own = scope->coverage.serial == run.members[index]->lineage.serial;
-    int error = errno;
+    KEEP_ERRNO();
     if (is_own && scope->terms.has_callback) {
         struct callback callback = release_callback(scope);
         if (callback.function)
             callback.function(callback.data);
     } else if (scope->terms.opener) {
+        struct member *owner = ledger_at(run.chain.ledgers[index], scope->owner);
         if (!is_own || !opener_hook || !opener_hook(scope->terms.opener))
-            scopes_sound_alarm(ledger_at(run.chain.ledgers[index], scope->owner));
+            bell_ring(&owner->alarms);
     }
-    errno = error;
 }
 
 void measure_tell_owners(void) {
@@ -144,14 +143,10 @@ void measure_warn_ancestors(int index, const char *message) {
     struct ledger *ledger = run.chain.ledgers[index];
     if (!has_scopes(ledger))
         return;
-    uint64_t start_time;
-    pid_t ancestor = getppid();
-    for (int i = 0; i < MAX_ANCESTORS; i++) {
+    FOR_EACH_ANCESTOR(ancestor, MAX_ANCESTORS) {
         const struct member *member = members_find(ledger, ancestor);
         if (member && leaves_out(ledger, member, run_lineage(index)))
             notice_add(ledger, &member->lineage, "unseen_program", message, false);
-        if (!process_describe(ancestor, &start_time, &ancestor))
-            break;
     }
 }
 

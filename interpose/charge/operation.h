@@ -23,8 +23,10 @@ struct operation {
     // be, if it comes with a hash.
     const char *routine;
     uint64_t name_hash;
-    const char *type;  // such as "float64", or NULL
-    const char *shape; // how the sizes read; see struct formula
+    const char *type; // such as "float64", or NULL
+    // How the sizes read; see struct formula. The word bytes=%d gives the call's least memory
+    // traffic, for the roofline.
+    const char *shape;
     int size_count;
     enum accuracy accuracy;
     enum direction direction;

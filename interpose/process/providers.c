@@ -1,7 +1,5 @@
 #include "interpose/process/providers.h"
 
-#include <errno.h>
-
 #include "interpose/backend/backend.h"
 #include "interpose/charge/account.h"
 #include "interpose/join/wake.h"
@@ -17,10 +15,7 @@
 static void found(struct object *object) {
     disarm_if_copy(object);
     system_notice(object);
-    FOR_EACH_BACKEND(backend) {
-        if (backend->found)
-            backend->found(object);
-    }
+    TELL_BACKENDS(found, object);
 }
 
 static bool claim(struct object *object, const char *name, struct hook *hook) {
@@ -53,10 +48,7 @@ static void loaded(struct object *object, const struct elf_file *file) {
     unwind_forget();
     if (object->has_math)
         wake_now();
-    FOR_EACH_BACKEND(backend) {
-        if (backend->loaded)
-            backend->loaded(object, file);
-    }
+    TELL_BACKENDS(loaded, object, file);
     if (object->has_math) {
         run.has_math = true;
         for (int i = 0; i < run.chain.depth; i++)
@@ -79,10 +71,7 @@ static void unloaded(const struct object *object) {
     unwind_forget();
     python_note_unloaded(object);
     r_note_unloaded(object);
-    FOR_EACH_BACKEND(backend) {
-        if (backend->unloaded)
-            backend->unloaded(object);
-    }
+    TELL_BACKENDS(unloaded, object);
     if (object->seen_in_stack || object->has_math)
         accounts_forget_sites();
 }
@@ -96,7 +85,7 @@ void providers_scan(void) {
                                               linked, unloaded, overwhelmed};
     if (run.has_withdrawn)
         return;
-    int error = errno;
+    KEEP_ERRNO();
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     debug_init();
@@ -104,5 +93,4 @@ void providers_scan(void) {
     loader_note_scan();
     bind_scan(&client);
     pthread_setcancelstate(cancellation, NULL);
-    errno = error;
 }

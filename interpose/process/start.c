@@ -1,5 +1,4 @@
 // The library's start in a process, and the two hooks that it exports.
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -34,7 +33,7 @@ static void before_fork(void) {
 }
 
 static void after_fork_in_child(void) {
-    int error = errno;
+    KEEP_ERRNO();
     fork_gate_open_in_child();
     brief_lock_after_fork_in_child();
     accounts_after_fork_in_child();
@@ -45,7 +44,6 @@ static void after_fork_in_child(void) {
         run_after_fork_in_child();
         regions_after_fork_in_child();
     }
-    errno = error;
 }
 
 // Registered before any other, so it runs after them all, and after the libraries' destructors.
@@ -58,7 +56,7 @@ static void at_exit(int status, void *unused) {
     sigset_t before;
     sigprocmask(SIG_BLOCK, &pipe, &before);
     console_flush_program();
-    run_finish(status);
+    run_finish(status, false);
     sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
@@ -89,6 +87,8 @@ static bool start(void) {
     }
     if (is_later_copy())
         return false;
+    backends_prepare();
+    system_prepare();
     console_init();
     environment_init();
     __register_atfork(before_fork, fork_gate_open_in_parent, after_fork_in_child, NULL);
@@ -101,9 +101,8 @@ static bool start_and_scan(void) {
     static _Atomic bool has_started;
     static _Atomic bool is_active;
     if (!atomic_exchange(&has_started, true)) {
-        int error = errno;
+        KEEP_ERRNO();
         is_active = start();
-        errno = error;
     }
     if (is_active)
         providers_scan();
@@ -114,10 +113,8 @@ __attribute__((constructor)) static void construct(void) {
     if (!start_and_scan())
         return;
     bypass_thread_sanitizer();
-    FOR_EACH_BACKEND(backend) {
-        if (run.is_catching_up && backend->started_late)
-            backend->started_late();
-    }
+    if (run.is_catching_up)
+        TELL_BACKENDS(started_late);
     run.starting_up = run.is_catching_up = false;
 }
 

@@ -2,7 +2,109 @@
 // prepared once and executed many times. oneDNN can be asked for its sizes at each execution.
 #include "interpose/backend/backend.h"
 #include "interpose/backend/layers.h"
-#include "interpose/backends/dnnl/library.h"
+
+// The numbers here are those of dnnl_types.h.
+#define DNNL_MAX_RANK 12
+
+enum primitive_kind {
+    PRIMITIVE_OTHER,
+    PRIMITIVE_CONVOLUTION,
+    PRIMITIVE_DECONVOLUTION,
+    PRIMITIVE_INNER_PRODUCT,
+    PRIMITIVE_MATMUL,
+    PRIMITIVE_RNN,
+};
+
+// Values of dnnl_query_t. The next one up is each one's gradient.
+enum operand { OPERAND_SOURCE = 129, OPERAND_WEIGHTS = 131, OPERAND_DESTINATION = 133 };
+
+struct dnnl_tensor {
+    int rank; // zero if the primitive has no such operand
+    const int64_t *sizes;
+    const char *type;
+    bool is_sparse;
+};
+
+// dnnl_exec_arg_t
+struct dnnl_argument {
+    int role;
+    const void *memory;
+};
+
+struct dnnl_library {
+    const struct object *object; // NULL if this record is free
+    _Atomic int version;         // zero until it is first asked; negative if it is not known
+    int (*_Atomic get_description)(const void *primitive, const void **description);
+    int (*_Atomic query)(const void *description, int what, int index, void *result);
+    const void *(*_Atomic query_layout)(const void *description, int what, int index);
+    int (*_Atomic get_layout)(const void *memory, const void **layout);
+    int (*_Atomic ask_layout)(const void *layout, int what, void *result); // from version 3
+};
+
+enum { QUERY_KIND = 2, QUERY_RANK = 256, QUERY_SIZES, QUERY_TYPE, QUERY_FORMAT = 262 };
+enum { FORMAT_SPARSE = 4 };
+
+// How dnnl_memory_desc_t begins in version 2. In version 3 it is opaque.
+struct layout_2 {
+    int rank;
+    int64_t sizes[DNNL_MAX_RANK];
+    int type;
+};
+
+// Threads that do this at once find the same.
+static void find_functions(struct dnnl_library *library) {
+    const struct object *object = library->object;
+    const int *(*get_version)(void) = object_function(object, "dnnl_version");
+    int major = get_version ? *get_version() : 0;
+    library->get_description = object_function(object, "dnnl_primitive_get_primitive_desc");
+    library->query = object_function(object, "dnnl_primitive_desc_query");
+    library->query_layout = object_function(object, "dnnl_primitive_desc_query_md");
+    library->get_layout = object_function(object, "dnnl_memory_get_memory_desc");
+    library->ask_layout = object_function(object, "dnnl_memory_desc_query");
+    bool is_known = library->get_description && library->query && library->query_layout &&
+                    library->get_layout && (major == 2 || (major == 3 && library->ask_layout));
+    library->version = is_known ? major : -1;
+}
+
+static enum primitive_kind dnnl_kind(const struct dnnl_library *library, const void *description) {
+    // In the order of our own.
+    static const int numbers[][5] = {{5, 6, 13, 18, 14}, {5, 6, 10, 14, 11}};
+    int number = 0;
+    library->query(description, QUERY_KIND, 0, &number);
+    for (enum primitive_kind kind = PRIMITIVE_CONVOLUTION; kind <= PRIMITIVE_RNN; kind++)
+        if (numbers[library->version - 2][kind - 1] == number)
+            return kind;
+    return PRIMITIVE_OTHER;
+}
+
+static struct dnnl_tensor read_layout(const struct dnnl_library *library, const void *layout) {
+    static const char *const types[] = {"other", "float16",     "bfloat16",   "float32",
+                                        "int32", "int8",        "uint8",      "float64",
+                                        "other", "float8_e5m2", "float8_e4m3"};
+    struct dnnl_tensor tensor = {0};
+    int type = 0;
+    int format = 0;
+    if (layout && library->version == 2) {
+        const struct layout_2 *fields = layout;
+        tensor = (struct dnnl_tensor){.rank = fields->rank, .sizes = fields->sizes};
+        type = fields->type;
+    } else if (layout) {
+        library->ask_layout(layout, QUERY_RANK, &tensor.rank);
+        library->ask_layout(layout, QUERY_SIZES, (void *)&tensor.sizes);
+        library->ask_layout(layout, QUERY_TYPE, &type);
+        library->ask_layout(layout, QUERY_FORMAT, &format);
+    }
+    tensor.rank = tensor.sizes ? tensor.rank : 0;
+    tensor.type = types[(size_t)type < sizeof types / sizeof *types ? type : 0];
+    tensor.is_sparse = format == FORMAT_SPARSE;
+    return tensor;
+}
+
+// DNNL_ARG_ATTR_POST_OP_DW. Higher bits number the other fused operations.
+static bool dnnl_is_fused_convolution(const struct dnnl_library *library, int role) {
+    int mark = library->version == 2 ? 8192 : 16384;
+    return role >= mark && role < 2 * mark;
+}
 
 #define MAX_LIBRARIES 8
 
@@ -15,6 +117,13 @@ static const struct blind_spot unknown = {"A version of oneDNN other than 2 or 3
 static const struct blind_spot unpriced = {
     "A oneDNN graph, microkernel, recurrent layer, sparse product or fused second convolution",
     LOWER_BOUND};
+
+static struct dnnl_library *library_of(const struct object *object) {
+    for (struct dnnl_library *library = libraries; library < libraries + MAX_LIBRARIES; library++)
+        if (library->object == object)
+            return library;
+    return NULL;
+}
 
 struct execution {
     const struct dnnl_library *library;
@@ -29,11 +138,12 @@ struct execution {
 static struct dnnl_tensor operand_or_gradient(const struct dnnl_library *library,
                                               const void *description, enum operand operand,
                                               struct operation *operation) {
-    struct dnnl_tensor tensor = dnnl_operand(library, description, (int)operand);
+    struct dnnl_tensor tensor =
+        read_layout(library, library->query_layout(description, (int)operand, 0));
     if (tensor.rank)
         return tensor;
     operation->direction = DIRECTION_BACKWARD;
-    return dnnl_operand(library, description, (int)operand + 1);
+    return read_layout(library, library->query_layout(description, (int)operand + 1, 0));
 }
 
 static int64_t elements(struct dnnl_tensor tensor, int from, int to) {
@@ -65,6 +175,7 @@ static void convolution(const struct execution *e, bool transposed, struct opera
     describe_convolution(operation, &c, 1);
 }
 
+// Some sizes may be given only at run time.
 static struct dnnl_tensor as_executed(const struct execution *e, struct dnnl_tensor planned,
                                       int role) {
     bool is_open = false;
@@ -73,7 +184,10 @@ static struct dnnl_tensor as_executed(const struct execution *e, struct dnnl_ten
     for (int i = 0; is_open && i < e->argument_count; i++) {
         if (e->arguments[i].role != role)
             continue;
-        struct dnnl_tensor given = dnnl_memory(e->library, e->arguments[i].memory);
+        const void *layout = NULL;
+        if (e->arguments[i].memory)
+            e->library->get_layout(e->arguments[i].memory, &layout);
+        struct dnnl_tensor given = read_layout(e->library, layout);
         return given.rank == planned.rank ? given : planned;
     }
     return planned;
@@ -94,9 +208,11 @@ static void matmul(const struct execution *e, struct operation *operation) {
 // dnnl_primitive_execute(primitive, stream, count, arguments)
 static enum answer describe_primitive(const struct binding *binding, const struct call_frame *frame,
                                       struct operation *operation) {
-    struct dnnl_library *library = (struct dnnl_library *)binding->hook.data;
+    struct dnnl_library *library = library_of(binding->object);
     const void *description = NULL;
-    if (!dnnl_prepare(library))
+    if (library && !library->version)
+        find_functions(library);
+    if (!library || library->version < 0)
         return cannot_price(&unknown);
     if (!frame_pointer(frame, 0) || library->get_description(frame_pointer(frame, 0), &description))
         return ANSWER_PASS_ON;
@@ -129,10 +245,6 @@ static enum answer describe_primitive(const struct binding *binding, const struc
     return ANSWER_COUNT;
 }
 
-static void *on_execute(struct binding *binding, struct call_frame *frame) {
-    return backend_handle(binding, frame, describe_primitive, FAILS_BY_STATUS);
-}
-
 struct gemm {
     const char *routine;
     const char *type;
@@ -156,7 +268,8 @@ static const struct gemm bf16 = {"gemm_bf16bf16f32", "bfloat16", 2};
 static const struct gemm u8 = {"gemm_u8s8s32", "uint8", 3};
 static const struct gemm s8 = {"gemm_s8s8s32", "int8", 3};
 
-static const struct entry_point gemms[] = {
+static const struct entry_point entry_points[] = {
+    {"dnnl_primitive_execute", 4, describe_primitive, .failure = FAILS_BY_STATUS},
     {"dnnl_sgemm", 11, describe_gemm, FAILS_BY_STATUS, .data = &f32},
     {"dnnl_gemm_bf16bf16f32", 11, describe_gemm, FAILS_BY_STATUS, .data = &bf16},
     {"dnnl_gemm_u8s8s32", 15, describe_gemm, FAILS_BY_STATUS, .data = &u8},
@@ -168,32 +281,18 @@ static const struct entry_point gemms[] = {
     {0},
 };
 
-static struct dnnl_library *library_of(const struct object *object) {
-    for (struct dnnl_library *library = libraries; library < libraries + MAX_LIBRARIES; library++)
-        if (library->object == object)
-            return library;
-    return NULL;
-}
-
-static bool claim_execute(struct object *object, struct hook *hook) {
-    struct dnnl_library *library = library_of(object) ?: library_of(NULL);
-    if (!library)
-        return tripwire_hook(&unknown, hook);
-    library->object = object;
-    object->library_name = "oneDNN";
-    *hook = (struct hook){.handle = on_execute, .data = library, .words = 4, .is_math = true};
-    return true;
-}
-
 static bool claim(struct object *object, const char *name, struct hook *hook) {
-    if (name[0] != 'd' || name[1] != 'n' || !starts_with(name, "dnnl_"))
+    if (name[1] != 'n' || !starts_with(name, "dnnl_"))
         return false;
-    if (strcmp(name, "dnnl_primitive_execute") == 0)
-        return claim_execute(object, hook);
+    struct dnnl_library *library = library_of(object) ?: library_of(NULL);
+    if (library && strcmp(name, "dnnl_primitive_execute") == 0) {
+        library->object = object;
+        object->library_name = "oneDNN";
+    }
     if (strstr(name, "partition_execute") || starts_with(name, "dnnl_brgemm_execute") ||
         strstr(name, "interop_primitive_execute"))
         return tripwire_hook(&unpriced, hook);
-    return entry_point_claim(gemms, name, hook);
+    return entry_point_claim(entry_points, name, hook);
 }
 
 static void note_unloaded(const struct object *object) {
@@ -202,4 +301,5 @@ static void note_unloaded(const struct object *object) {
         memset(library, 0, sizeof *library);
 }
 
-const struct backend dnnl_backend = {.name = "oneDNN", .claim = claim, .unloaded = note_unloaded};
+const struct backend dnnl_backend = {
+    .name = "oneDNN", .initials = "d", .claim = claim, .unloaded = note_unloaded};

@@ -1,10 +1,5 @@
 #include "interpose/process/api/trap.h"
 
-#include "interpose/charge/measure.h"
-#include "interpose/site/python/python.h"
-#include "interpose/state/run.h"
-#include <errno.h>
-
 #include "base/python/layout.h"
 #include "interpose/bind/fork_gate.h"
 #include "interpose/bind/redirect.h"
@@ -127,12 +122,11 @@ bool trap_is_in_call(void) {
 // Stands in for PyEval_RestoreThread().
 static void take_gil_and_mark(python_thread *state) {
     cpython.take_gil(state);
-    int error = errno;
+    KEEP_ERRNO();
     int depth = depth_of_call();
     unmarked.exists = depth > 0;
     if (depth == 0)
         mark_call();
-    errno = error;
 }
 
 // False sounds the alarm. A call without the GIL needs that too, in case it takes the GIL back
@@ -182,14 +176,16 @@ static void listen_for_alarms(void *is_ready) {
     cpython.adopt_thread();
     *(_Atomic bool *)is_ready = true;
     for (uint32_t heard = member->alarms;;) {
-        FOR_EACH_SCOPE_OVER(scope, run_chain_innermost(&run.chain), &member->lineage) {
+        FOR_EACH_SCOPE_OVER(scope, run_own_ledger(), &member->lineage) {
             bool is_own = scope->coverage.serial == member->lineage.serial;
             if (is_own && scope->terms.opener && scope_is_exceeded(scope))
                 set_tracing(scope->terms.opener, true);
         }
         python_thread *own = cpython.release_gil();
         sleep_for(BETWEEN_ALARMS);
-        heard = scopes_await_alarm(member, heard);
+        while (member->alarms == heard)
+            bell_listen(&member->alarms, heard, UINT64_MAX);
+        heard = member->alarms;
         cpython.take_gil(own);
     }
 }
@@ -197,9 +193,7 @@ static void listen_for_alarms(void *is_ready) {
 static bool start_listener(void) {
     static _Atomic bool is_ready;
     is_ready = false;
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before);
+    sigset_t before = block_signals();
     bool has_started = cpython.start_thread(listen_for_alarms, &is_ready) != (unsigned long)-1;
     sigprocmask(SIG_SETMASK, &before, NULL);
     // It must have its state before Python can begin to shut down.

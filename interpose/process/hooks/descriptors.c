@@ -1,6 +1,5 @@
 // The ways in which a program lets go of its standard output and error. console.h says why that
 // matters.
-#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -10,9 +9,8 @@
 static void note(int descriptor, int source) {
     if (descriptor != STDOUT_FILENO && descriptor != STDERR_FILENO)
         return;
-    int error = errno;
+    KEEP_ERRNO();
     console_note_change(descriptor, source);
-    errno = error;
 }
 
 // fclose() is left out: programs call it from their exit handlers, just before the report.
@@ -37,8 +35,8 @@ static void *on_freopen(struct binding *binding, struct call_frame *frame) {
     return NULL;
 }
 
-const struct system_hook descriptor_hooks[] = {
-    {"close", on_close, 1, NULL},       {"dup2", on_dup2, 2, NULL},
-    {"dup3", on_dup2, 3, NULL},         {"freopen", on_freopen, 3, NULL},
-    {"freopen64", on_freopen, 3, NULL}, {0},
+const struct entry_point descriptor_hooks[] = {
+    {"close", 1, .handle = on_close},       {"dup2", 2, .handle = on_dup2},
+    {"dup3", 3, .handle = on_dup2},         {"freopen", 3, .handle = on_freopen},
+    {"freopen64", 3, .handle = on_freopen}, {0},
 };

@@ -3,11 +3,9 @@
 // another thread may hold for as long as it likes, so it is done only if there may be such an
 // object.
 #include <dlfcn.h>
-#include <errno.h>
 
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/process/providers.h"
-#include "interpose/state/run.h"
 
 // Since the last scan. Its symbols can be found without its handle.
 static _Atomic bool has_opened_global;
@@ -25,10 +23,8 @@ static void *on_dlopen(struct binding *binding, struct call_frame *frame) {
 
 // In glibc a handle is the object's link map.
 static struct object *object_of(const struct link_map *handle) {
-    int error = errno;
-    struct object *object = handle ? bind_object_at((uintptr_t)handle->l_ld) : NULL;
-    errno = error;
-    return object;
+    KEEP_ERRNO();
+    return handle ? bind_object_at((uintptr_t)handle->l_ld) : NULL;
 }
 
 // The same file may come back to the same address, and would be taken for known.
@@ -36,10 +32,9 @@ static void *on_dlclose(struct binding *binding, struct call_frame *frame) {
     struct object *object = object_of(frame_pointer(frame, 0));
     uintptr_t start = object ? object->start : 0;
     arch_call(binding->real, frame, binding->hook.words);
-    int error = errno;
+    KEEP_ERRNO();
     if (object && !memory_is_readable((void *)start))
         object->was_unloaded = true;
-    errno = error;
     return NULL;
 }
 
@@ -47,11 +42,10 @@ static void *on_dlclose(struct binding *binding, struct call_frame *frame) {
 // is asked first, in a way that ties no library to this one.
 static bool is_global_and_unknown(const struct binding *binding, const struct call_frame *frame) {
     void *(*look_up)(void *, const char *, const char *) = binding->real;
-    int error = errno;
+    KEEP_ERRNO();
     void *found =
         look_up(dlopen(NULL, RTLD_LAZY), frame_pointer(frame, 1), frame_pointer(frame, 2));
     const struct object *object = bind_object_at((uintptr_t)found);
-    errno = error;
     return found && !binding_of_stub(found) && (!object || object->was_unloaded);
 }
 
@@ -96,7 +90,7 @@ static void *on_dladdr(struct binding *binding, struct call_frame *frame) {
     Dl_info *info = frame_pointer(frame, 1);
     if (!(int)frame->result[0] || (!stub && info->dli_sname))
         return NULL;
-    int error = errno;
+    KEEP_ERRNO();
     const struct object *object = bind_object_at(frame_word(frame, 0));
     const struct binding *found = object ? binding_around(object, frame_pointer(frame, 0)) : NULL;
     if (found) {
@@ -105,13 +99,12 @@ static void *on_dladdr(struct binding *binding, struct call_frame *frame) {
         if (binding->hook.words == 4 && (int)frame_word(frame, 3) == RTLD_DL_SYMENT)
             *(const Elf64_Sym **)frame_pointer(frame, 2) = found->symbol;
     }
-    errno = error;
     return NULL;
 }
 
-const struct system_hook loader_hooks[] = {
-    {"dlopen", on_dlopen, 2, NULL},   {"dlclose", on_dlclose, 1, NULL},
-    {"dlsym", on_dlsym, 2, NULL},     {"dlvsym", on_dlsym, 3, NULL},
-    {"dlmopen", on_dlmopen, 3, NULL}, {"dladdr", on_dladdr, 2, NULL},
-    {"dladdr1", on_dladdr, 4, NULL},  {0},
+const struct entry_point loader_hooks[] = {
+    {"dlopen", 2, .handle = on_dlopen},   {"dlclose", 1, .handle = on_dlclose},
+    {"dlsym", 2, .handle = on_dlsym},     {"dlvsym", 3, .handle = on_dlsym},
+    {"dlmopen", 3, .handle = on_dlmopen}, {"dladdr", 2, .handle = on_dladdr},
+    {"dladdr1", 4, .handle = on_dladdr},  {0},
 };

@@ -5,11 +5,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "base/output.h"
 #include "interpose/process/hooks/hooks.h"
-#include "interpose/state/run.h"
 
 #define LONGEST_LIST ((size_t)16 << 20)
 
@@ -37,18 +35,15 @@ static size_t visit_mappings(const char *line, bool locks, int flags) {
 }
 
 static bool lock_programs_own(int flags) {
-    struct arena arena = {0};
+    AUTO_RELEASE struct arena arena = {0};
     struct text list = {.arena = &arena};
     struct rlimit limit;
-    int file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
     bool fits = file >= 0 && text_read(&list, file, LONGEST_LIST) == 0 &&
                 getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
                 visit_mappings(text_string(&list), false, flags) <= limit.rlim_cur;
     if (fits)
         visit_mappings(text_string(&list), true, flags);
-    if (file >= 0)
-        close(file);
-    arena_release(&arena);
     return fits;
 }
 
@@ -78,7 +73,7 @@ static void *on_mlockall(struct binding *binding, struct call_frame *frame) {
     return NULL;
 }
 
-const struct system_hook memory_lock_hooks[] = {
-    {"mlockall", on_mlockall, 1, NULL},
+const struct entry_point memory_lock_hooks[] = {
+    {"mlockall", 1, .handle = on_mlockall},
     {0},
 };

@@ -1,7 +1,6 @@
 // A program may give itself a seccomp filter that kills it for any system call it did not foresee,
 // and it did not foresee flopspy's. So each filter is tried on those calls before it is installed.
 // One that merely makes a call fail is no danger.
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
@@ -17,7 +16,6 @@
 #include "interpose/process/hooks/child.h"
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/site/resolve.h"
-#include "interpose/state/run.h"
 
 struct system_call {
     int number; // negative at the end of a list
@@ -179,14 +177,13 @@ static bool leaves_way_to_compute(const struct sock_fprog *filter) {
 
 // The strict mode has no filter, and allows almost nothing.
 static void prepare_for(const struct sock_fprog *filter, bool is_strict) {
-    int error = errno;
+    KEEP_ERRNO();
     if (is_strict || (will_be_installed(filter) && is_deadly(filter))) {
         run_withdraw(run.has_math || (!is_strict && leaves_way_to_compute(filter)));
         bindings_stand_down_unless(starts_programs);
     } else if (will_be_installed(filter) && kills_for_any(filter, for_lines)) {
         resolve_without_command();
     }
-    errno = error;
 }
 
 // `first` is the number of the word that holds prctl()'s first argument.
@@ -215,8 +212,8 @@ static void *on_syscall(struct binding *binding, struct call_frame *frame) {
     return binding->real;
 }
 
-const struct system_hook seccomp_hooks[] = {
-    {"prctl", on_prctl, 5, NULL},
-    {"syscall", on_syscall, 7, NULL},
+const struct entry_point seccomp_hooks[] = {
+    {"prctl", 5, .handle = on_prctl},
+    {"syscall", 7, .handle = on_syscall},
     {0},
 };
