@@ -9,6 +9,8 @@ formula    A function of blas.h, lapack.h or estimates.h without `count_`, appli
            Only inputs may be named: an output can hold anything when the call begins.
 arguments  All of them in order, then `-> real` or `-> complex` for a function.
 
+In a row for `sdcz`, `[sy/he]` stands for its first part in real types and its second in complex.
+
 In C, `layout` is present and `info` is not. A mark before an argument says how else C differs:
 
 '  an option: a character with a hidden length in Fortran, an enum or a character in C
@@ -114,6 +116,17 @@ def twin(routine: Routine, form: str) -> Routine:
     )
 
 
+def real_and_complex(row: list[str]) -> list[list[str]]:
+    """The two rows that one with [real/complex] parts stands for."""
+    if "[" not in row[0] + row[4]:
+        return [row]
+    name, _, *rest = row
+    return [
+        [re.sub(r"\[(.*?)/(.*?)\]", part, column) for column in (name, types, *rest)]
+        for types, part in (("sd", r"\1"), ("cz", r"\2"))
+    ]
+
+
 def parse_row(row: list[str], is_lapack_table: bool) -> list[Routine]:
     name, types, forms, formula_text, signature = row
     lapack = is_lapack_table or bool(re.match(r"cusolver|cublas\?(get|geqrf|gels|matinv)", name))
@@ -140,9 +153,10 @@ def load() -> list[Routine]:
     for table in TABLES:
         for number, row in read_rows(Path(__file__).with_name(table)).items():
             try:
-                for routine in parse_row(row, table.startswith("lapack")):
-                    if routines.setdefault(routine.name, routine) is not routine:
-                        raise ValueError(f"{routine.name} has a row already")
+                for half in real_and_complex(row):
+                    for routine in parse_row(half, table.startswith("lapack")):
+                        if routines.setdefault(routine.name, routine) is not routine:
+                            raise ValueError(f"{routine.name} has a row already")
             except (ValueError, KeyError) as error:
                 raise SystemExit(f"{table}:{number}: {error}") from error
     return sorted(routines.values(), key=lambda routine: routine.is_on_gpu)
