@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/arena.h"
 #include "base/hash.h"
 #include "base/scan.h"
 #include "base/system.h"
@@ -19,37 +20,42 @@ static const char *const receipts[] = {"/.spack/spec.yaml", "/easybuild/reprod",
                                        "/INSTALL_RECEIPT.json", "/conanmanifest.txt",
                                        "/Meta/package.rds"};
 
-static bool file_contains(int folder, const char *name, const char *wanted) {
+// Too large for the stack of a small thread, on which a budget's message may be written.
+struct search {
+    char folder[PATH_MAX];
+    char wanted[PATH_MAX + 2];
     char block[2 * PATH_MAX];
-    size_t length = strlen(wanted);
+};
+
+static bool file_contains(int folder, const char *name, struct search *search) {
+    size_t length = strlen(search->wanted);
     int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
         return false;
     bool found = false;
-    for (off_t at = 0; !found; at += (off_t)(sizeof block - length)) {
-        ssize_t size = pread(file, block, sizeof block, at);
-        found = size > 0 && memmem(block, (size_t)size, wanted, length);
-        if (size < (ssize_t)sizeof block)
+    for (off_t at = 0; !found; at += (off_t)(sizeof search->block - length)) {
+        ssize_t size = pread(file, search->block, sizeof search->block, at);
+        found = size > 0 && memmem(search->block, (size_t)size, search->wanted, length);
+        if (size < (ssize_t)sizeof search->block)
             break;
     }
     close(file);
     return found;
 }
 
-static bool record_lists(int folder, const char *name, void *quoted_path) {
+static bool record_lists(int folder, const char *name, void *search) {
     return strip_suffix(name, &(size_t){strlen(name)}, ".json") &&
-           file_contains(folder, name, quoted_path);
+           file_contains(folder, name, search);
 }
 
 // People install their own builds into a conda environment too, but no record lists those. The
 // records are long, so a file that is linked from conda's cache is believed without them.
-static bool conda_has_installed(const char *records, const char *path, size_t prefix_length) {
+static bool conda_has_installed(struct search *search, const char *path, size_t prefix_length) {
     struct stat status;
     if (path_status(path, &status) && status.st_nlink > 1)
         return true;
-    char quoted[PATH_MAX + 2] = "\"";
-    memcpy(stpcpy(quoted + 1, path + prefix_length + 1), "\"", 2);
-    return scan_folder(records, record_lists, quoted);
+    stpcpy(stpcpy(stpcpy(search->wanted, "\""), path + prefix_length + 1), "\"");
+    return scan_folder(search->folder, record_lists, search);
 }
 
 // Leaves the file's path in `folder`.
@@ -68,17 +74,21 @@ static size_t length_of_prefix(const char *path) {
         if (store)
             return (size_t)(strchrnul(store + strlen(stores[i]), '/') - path);
     }
-    char folder[PATH_MAX];
+    AUTO_RELEASE struct arena arena = {0};
     size_t length = strlen(path);
-    if (*path != '/' || length >= sizeof folder)
+    struct search *search =
+        *path == '/' && length < PATH_MAX ? arena_allocate(&arena, sizeof *search) : NULL;
+    if (!search)
         return 0;
-    memcpy(folder, path, length + 1);
+    char *folder = memcpy(search->folder, path, length + 1);
     while ((length = (size_t)((const char *)memrchr(path, '/', length) - path))) {
         if (holds(folder, length, "/conda-meta"))
-            return conda_has_installed(folder, path, length) ? length : 0;
+            return conda_has_installed(search, path, length) ? length : 0;
         // What `spack develop` has built is the user's.
-        if (holds(folder, length, "/.spack/spec.json"))
-            return file_contains(AT_FDCWD, folder, "\"dev_path\"") ? 0 : length;
+        if (holds(folder, length, "/.spack/spec.json")) {
+            stpcpy(search->wanted, "\"dev_path\"");
+            return file_contains(AT_FDCWD, folder, search) ? 0 : length;
+        }
         for (size_t i = 0; i < sizeof receipts / sizeof *receipts; i++)
             if (holds(folder, length, receipts[i]))
                 return length;

@@ -30,6 +30,7 @@ def test_the_docs_list_the_warnings_of_the_table():
 def test_the_warnings_that_are_given_are_those_of_the_table():
     source = "".join(path.read_text() for top in SOURCES for path in (ROOT / top).rglob("*.c"))
     given = set(re.findall(r'warn\w*\(\s*(?:[&\w>-]+,\s*)?"([a-z_]+)",', source))
+    given |= set(re.findall(r'UNSEEN_ARITHMETIC "(\w+)"', read("report/model/verdict.h")))
     package = "".join(path.read_text() for path in (ROOT / "python/flopspy").glob("*.py"))
     assert given <= set(WARNINGS)
     assert not [code for code in WARNINGS if code not in given and f'"{code}"' not in package]

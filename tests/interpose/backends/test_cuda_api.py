@@ -158,6 +158,8 @@ def argument(routine, parameter):
         "range": "CUSOLVER_EIG_RANGE_ALL",
         **dict.fromkeys(["jobu", "jobvt"], "'A'"),
     }.get(name)
+    if parameter.is_pointer and name.startswith("trans"):
+        return "(cublasOperation_t[]){CUBLAS_OP_N, CUBLAS_OP_T}"
     if parameter.is_pointer:
         integer = "int64_t" if "int64_t" in parameter.type else "int"
         return f"({integer}[]){{{value}, {value}}}" if value else "ON_DEVICE"

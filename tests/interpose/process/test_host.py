@@ -133,7 +133,11 @@ def test_report_into_a_closed_pipe_does_not_kill_the_host(shop, g):
     assert (result.status, result.flops) == (0, G)
 
 
-def test_small_thread_stack(shop):
+@pytest.mark.parametrize("record", ["none", "conda-meta/a.json", ".spack/spec.json"])
+def test_small_thread_stack(shop, record):
+    """The message asks whose file the program is, which a package manager's records may tell."""
+    (shop.folder / record).parent.mkdir(exist_ok=True)
+    (shop.folder / record).write_text("{}")
     source = """
         static double x[1 << 18];
         static void *compute(void *unused) {
