@@ -205,8 +205,13 @@ static void begin(struct call *call, uintptr_t caller, struct call *enclosing) {
         set_activity(THREAD_IN_BIG_CALL);
     set_nesting(call->operation.flops ? (struct nesting){call, enclosing}
                                       : (struct nesting){NULL, call});
-    call->started = timed ? cpu_time_enter(call->operation.bulk >= LONG_CALL_FLOPS) : 0;
-    if (timed || call->operation.device || !call->binding)
+    // One small call's time stands for hundreds, and a system call just before would multiply it.
+    bool is_sample = timed && call->operation.flops && call->operation.bulk < BIG_CALL_FLOPS &&
+                     call->rows[0]->calls > CALLS_ALWAYS_TIMED && !call->traced_at;
+    call->started = is_sample ? clock_now()
+                    : timed   ? cpu_time_enter(call->operation.bulk >= LONG_CALL_FLOPS)
+                              : 0;
+    if ((timed && !is_sample) || call->operation.device || !call->binding)
         note_time(call->started ?: clock_now(), timed ? call->operation.flops : 0);
     if (call->traced_at)
         call->traced_at = call->started ?: clock_now();

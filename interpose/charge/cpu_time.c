@@ -64,7 +64,7 @@ static void leave_slow_call(uint64_t start, uint64_t elapsed) {
 void cpu_time_leave(uint64_t start, uint64_t elapsed) {
     if (is_in_long_call)
         leave_long_call(elapsed);
-    else if (elapsed > OLDEST_READING && start >= reading.when)
+    else if (elapsed > OLDEST_READING && start - reading.when <= OLDEST_READING)
         leave_slow_call(start, elapsed);
 }
 
