@@ -259,6 +259,7 @@ void executed_hand_in(struct executed *executed, struct profile *profile) {
     LIST_FOR_EACH(struct spot, spot, executed->outside) {
         struct audited_place audited = {.place = place_of(spot), .executed_flops = spot->flops};
         audited.is_elementwise = place_is_elementwise(&audited.place, spot->is_under_python);
+        audited.place.function = kernel_name(arena, audited.place.function);
         profile_add_audited(profile, audited);
     }
 }

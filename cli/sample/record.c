@@ -9,7 +9,7 @@
 #include "ledger/samples.h"
 
 // What a thread is taken to run, for a guess at its FLOPs. docs/unseen.md has the calibration.
-#define INSTRUCTIONS_PER_NANOSECOND 4
+#define INSTRUCTIONS_PER_NANOSECOND 6
 
 // The first places are all kept. Later ones must be hit twice in a short while, as those of a hot
 // loop are. The rest is counted by its module, so that a long run takes no more memory.

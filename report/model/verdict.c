@@ -14,7 +14,7 @@
 // A program that declares its own loops has answered the warning. What they really execute is more
 // than their formula says, and a guess from samples may be several times that.
 #define DECLARED_COVERS_EXECUTED 2
-#define DECLARED_COVERS_GUESSED 8
+#define DECLARED_COVERS_GUESSED 12
 
 // FLOPs outside counted calls, without those of element-wise kernels.
 struct missed {

@@ -296,7 +296,7 @@ static void put_notices(struct page *page) {
         put_notice(page, "budget", profile->budget.message, NULL);
     if (!profile->complete)
         put_notice(page, "incomplete", INCOMPLETE_RUN, NULL);
-    if (profile->audit.undecoded_instructions) {
+    if (undecoded_matters(&profile->audit)) {
         struct text message = {.arena = profile->arena};
         undecoded_describe(&message, profile->audit.undecoded_instructions);
         put_notice(page, "undecoded", text_string(&message), NULL);

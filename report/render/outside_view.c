@@ -10,6 +10,8 @@
 // An interpreter or a parser does less than this in passing.
 #define LEAST_TIME_TO_LIST (50 * MILLISECOND)
 #define LEAST_PERCENT_TO_LIST 5
+// Under Valgrind: a fused multiply-add of eight lanes.
+#define MOST_INSTRUCTION_FLOPS 16
 
 static flops_t at_most(flops_t amount, flops_t most) {
     return amount < most ? amount : most;
@@ -140,6 +142,10 @@ void module_describe(struct text *text, const char *module) {
     struct text brief = {.arena = text->arena};
     text_add_bytes(&brief, name, tag ? (size_t)(tag - name) : strlen(name));
     text_add_printable(text, text_string(&brief));
+}
+
+bool undecoded_matters(const struct profile_audit *audit) {
+    return audit->undecoded_instructions > audit->executed_flops / MOST_INSTRUCTION_FLOPS / 1000;
 }
 
 void undecoded_describe(struct text *text, flops_t instructions) {

@@ -43,4 +43,7 @@ void module_describe(struct text *text, const char *module);
 #define ELEMENTWISE_NOTE "Element-wise kernels are outside the total by convention."
 
 // That so many instructions could not be decoded, and what follows from it.
+// Whether they could hold a thousandth of the FLOPs. Most programs have a few, which compute
+// nothing.
+bool undecoded_matters(const struct profile_audit *audit);
 void undecoded_describe(struct text *text, flops_t instructions);

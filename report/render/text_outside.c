@@ -83,7 +83,7 @@ static void add_executed(struct text *out, const struct profile *profile,
             text_format(out, ", counted as %s", as_grouped(counted).text);
         text_add(out, "\n");
     }
-    if (profile->audit.undecoded_instructions) {
+    if (undecoded_matters(&profile->audit)) {
         undecoded_describe(&words, profile->audit.undecoded_instructions);
         add_paragraph(out, style, "undecoded", text_string(&words));
     }

@@ -121,6 +121,13 @@ def test_audit_stands_beside_the_total(shop):
     assert "time" not in text
 
 
+@pytest.mark.parametrize(("instructions", "is_said"), [(3, False), (4, True)])
+def test_undecoded_instructions_are_named_once_they_could_matter(shop, instructions, is_said):
+    """Four instructions of 16 FLOPs would be more than a thousandth of 50,000."""
+    path = save(shop, "p.json", site(), audit={**AUDIT, "undecoded_instructions": instructions})
+    assert ("could not be decoded" in report(shop, path)) == is_said
+
+
 @pytest.mark.parametrize("columns", [30, 60, 80])
 def test_bar_and_table_fit_a_terminal(shop, columns):
     save(shop, "p.json", site(), **RUN)
