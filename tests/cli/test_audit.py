@@ -217,6 +217,13 @@ def test_what_valgrind_cannot_run_or_write_down_is_explained(shop):
     assert "what 1 process executed" in gaps
 
 
+def test_the_users_own_options_for_valgrind_are_left_out(shop):
+    (shop.folder / ".valgrindrc").write_text("--leak-check=full\n")
+    program = shop.compile(WORK + "WORK(work) int main() { work(100); }")
+    result = audit(shop, "env", program, HOME=shop.folder, VALGRIND_OPTS="--collect-atstart=no")
+    assert (result.status, result.outside) == (0, {"work": 200})
+
+
 def test_a_terminal_shows_progress_and_a_signal_ends_with_a_report(shop):
     source = 'WORK(work) int main() { work(21); G(); printf("%d\\n", getppid()); pause(); }'
     program = shop.compile(WORK + source)
