@@ -40,12 +40,15 @@ struct audit {
 
 static void warn_of_processes(struct audit *audit, struct profile *profile, size_t broken_dumps) {
     struct text instruction = {.arena = &audit->arena};
+    struct text refusal = {.arena = &audit->arena};
     struct text failure = {.arena = &audit->arena};
     size_t lost = 0;
     LIST_FOR_EACH(struct audited_process, process, audit->folder.processes) {
         const char *log = folder_log(&audit->folder, process);
         if (!instruction.length && valgrind_explain_instruction(&instruction, log))
             profile_warn(profile, "audit_gap", text_string(&instruction));
+        if (!refusal.length && valgrind_explain_refusal(&refusal, log))
+            profile_warn(profile, "audit_gap", text_string(&refusal));
         if (!process->has_ended && !failure.length)
             valgrind_explain_failure(&failure, log);
         lost += !process->has_ended;

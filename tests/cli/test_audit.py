@@ -224,6 +224,14 @@ def test_the_users_own_options_for_valgrind_are_left_out(shop):
     assert (result.status, result.outside) == (0, {"work": 200})
 
 
+def test_a_child_that_valgrind_refuses_is_named(shop):
+    child = shop.compile("int main() {}")
+    os.chmod(child, 0o4700)
+    result = audit(shop, "env", child)
+    assert (result.status, "audit_gap" in result.warnings) == (126, True)
+    assert f"cannot run {child}, which is set-user-ID" in str(result.profile["warnings"])
+
+
 def test_a_terminal_shows_progress_and_a_signal_ends_with_a_report(shop):
     source = 'WORK(work) int main() { work(21); G(); printf("%d\\n", getppid()); pause(); }'
     program = shop.compile(WORK + source)
