@@ -43,6 +43,7 @@ static void warn_of_processes(struct audit *audit, struct profile *profile, size
     struct text refusal = {.arena = &audit->arena};
     struct text failure = {.arena = &audit->arena};
     size_t lost = 0;
+    bool is_running = false;
     LIST_FOR_EACH(struct audited_process, process, audit->folder.processes) {
         const char *log = folder_log(&audit->folder, process);
         if (!instruction.length && valgrind_explain_instruction(&instruction, log))
@@ -52,13 +53,20 @@ static void warn_of_processes(struct audit *audit, struct profile *profile, size
         if (!process->has_ended && !failure.length)
             valgrind_explain_failure(&failure, log);
         lost += !process->has_ended;
+        is_running |= !process->has_ended && process_is_alive(process->id);
     }
     struct text message = {.arena = &audit->arena};
     if (lost)
         text_format(&message,
                     "The audit lacks what %zu process%s executed: Valgrind writes that down as a "
-                    "process ends, and cannot after SIGKILL.%s",
-                    lost, lost > 1 ? "es" : "", text_string(&failure));
+                    "process ends, %s.%s",
+                    lost, lost > 1 ? "es" : "",
+                    is_running ? "so have the program wait for all that it starts"
+                               : "and cannot after SIGKILL",
+                    text_string(&failure));
+    else if (!audit->folder.processes.count)
+        text_add(&message, "Valgrind did not start the program, so nothing was audited. Its own "
+                           "message says why.");
     else if (broken_dumps || !audit->folder.dumps.count)
         text_add(&message, "The audit lacks some of what was executed, since Valgrind did not "
                            "write it all down. See that TMPDIR has room.");

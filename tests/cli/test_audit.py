@@ -232,6 +232,15 @@ def test_a_child_that_valgrind_refuses_is_named(shop):
     assert f"cannot run {child}, which is set-user-ID" in str(result.profile["warnings"])
 
 
+@pytest.mark.soak  # the audit waits ten seconds for it
+def test_a_process_that_is_still_running_is_not_said_to_be_killed(shop):
+    source = 'int main() { pid_t child = fork(); if (child) printf("%d", child); else { close(1); close(2); sleep(60); } }'
+    result = audit(shop, shop.compile(source))
+    os.kill(int(result.stdout), signal.SIGKILL)
+    warnings = str(result.profile["warnings"])
+    assert ("wait for all that it starts" in warnings, "SIGKILL" in warnings) == (True, False)
+
+
 def test_a_terminal_shows_progress_and_a_signal_ends_with_a_report(shop):
     source = 'WORK(work) int main() { work(21); G(); printf("%d\\n", getppid()); pause(); }'
     program = shop.compile(WORK + source)
@@ -253,6 +262,7 @@ def test_a_terminal_shows_progress_and_a_signal_ends_with_a_report(shop):
         (("/bin/true",), {"PATH": "/nowhere"}, 2, "Install the package valgrind"),
         (("no-such-program",), {}, 127, "write ./ before its name"),
         (("/etc/passwd",), {}, 126, "Permission denied"),
+        (("/etc",), {}, 126, "Valgrind did not start the program"),
         (("true",), {"TMPDIR": "/nowhere"}, 2, "Set TMPDIR"),
         (("-o", "/nowhere/p.json", "true"), {}, 2, "/nowhere/p.json"),
         (("true",), {"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 2}, 2, "-- mpirun"),
