@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "base/system.h"
 #include "report/model/outside.h"
 #include "report/render/outside_view.h"
 #include "report/render/table.h"
 
+#define LEAST_TIME_MISSED (500 * MILLISECOND)
 #define WIDEST_BAR 40
 #define BAR_MARGINS 5
 #define SAMPLED_ROWS 5
@@ -89,6 +91,13 @@ static void add_executed(struct text *out, const struct profile *profile,
     }
 }
 
+// A thread gives its first sample only after a whole period, and none in the kernel.
+static bool samples_miss_the_run(const struct profile *profile) {
+    return profile->unseen.method && !profile->unseen.is_partial &&
+           !split_of_samples(profile).whole &&
+           profile->cpu_nanoseconds >= profile->cpu_nanoseconds_in_calls + LEAST_TIME_MISSED;
+}
+
 void add_outside_summary(struct text *out, const struct profile *profile,
                          const struct style *style) {
     struct split split = split_of_samples(profile);
@@ -99,6 +108,10 @@ void add_outside_summary(struct text *out, const struct profile *profile,
         text_format(out, "  ~%s%% of %s of CPU time lay outside counted calls\n",
                     as_percent(all - profile->cpu_nanoseconds_in_calls, all).text,
                     as_duration(all).text);
+    if (samples_miss_the_run(profile))
+        text_add(out,
+                 "  Too few samples to tell whether that was arithmetic. For very short threads, "
+                 "use flopspy audit.\n");
     if (profile->how_to_sample)
         text_add_between(out, "  ", profile->how_to_sample, "\n");
     if (profile->audit.was_made)

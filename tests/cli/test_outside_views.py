@@ -72,6 +72,12 @@ def test_nothing_is_said_that_samples_cannot_support(shop):
     assert (percents(text), rows(text)) == ([90, 1, 9], [])
 
 
+@pytest.mark.parametrize(("seconds", "is_said"), [(0.3, False), (2, True)])
+def test_a_long_run_that_gave_hardly_any_samples_says_so(shop, seconds, is_said):
+    run = {"cpu_seconds": seconds, "cpu_seconds_in_calls": 0.01, "unseen": unseen(sampled(0.01))}
+    assert ("Too few samples" in report(shop, save(shop, "p.json", site(), **run))) == is_said
+
+
 def test_samples_above_the_clocks_time_give_no_share_above_the_whole(shop):
     path = save(shop, "p.json", site(), cpu_seconds=1, unseen=unseen(sampled(1), in_calls=2))
     assert percents(report(shop, path)) == [67, 33, 0]
