@@ -70,7 +70,9 @@ static int open_events(void) {
     buffers = calloc((size_t)count, sizeof(void *));
     polled = calloc((size_t)count, sizeof *polled);
     poller = epoll_create1(EPOLL_CLOEXEC);
-    int error = poller < 0 || !buffers || !polled ? errno : 0;
+    if (poller < 0 || !buffers || !polled)
+        return errno ?: ENOMEM;
+    int error = 0;
     for (int cpu = 0; !error && cpu < count; cpu++)
         error = open_on_cpu(cpu);
     return error;

@@ -166,8 +166,9 @@ static uint32_t read_line(const struct target *target, uint64_t address, object_
         return 0;
     *lines = (uintptr_t)table;
     uint64_t moved_by = layout->code_instructions ? (uintptr_t)code - address : 0;
-    uint64_t copies[MOST_COPIES] = {0};
     if (layout->code_copies) {
+        static uint64_t copies[MOST_COPIES];
+        memset(copies, 0, sizeof copies);
         uint64_t *field = &code[layout->code_copies / sizeof *code];
         target_read(target, *field, copies, sizeof copies);
         copies[0] = copies[0] < MOST_COPIES ? copies[0] : MOST_COPIES - 1;
