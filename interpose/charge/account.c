@@ -155,11 +155,11 @@ struct site *account_site(struct account *account, int index, const struct call 
                              (uintptr_t)call->operation.type << 32);
     key =
         hash_word(key, (uintptr_t)call->operation.build ^ (uint64_t)call->operation.threads << 48);
+    key = hash_word(key, (uintptr_t)call->operation.shape * 4 + call->operation.accuracy);
     if (context.region || context.paused)
         key = hash_word(key, context.region + context.paused);
     if (call->operation.device)
-        key = hash_word(hash_word(key, (uintptr_t)call->operation.shape),
-                        (uintptr_t)call->operation.device + call->operation.precision);
+        key = hash_word(key, (uintptr_t)call->operation.device + call->operation.precision);
     key |= 1;
     struct known_site *ways =
         &account->known[(key >> 32) % (KNOWN_SITES / KNOWN_WAYS) * KNOWN_WAYS];
