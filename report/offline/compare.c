@@ -155,7 +155,7 @@ const char *why_unreliable(const struct profile *profile) {
     return NULL;
 }
 
-// Folders and numbers differ from one run to the next.
+// Folders and numbers differ from one run to the next, and remedies from one release to the next.
 static void add_gist(struct text *gist, const struct profile_warning *warning) {
     gist->length = 0;
     text_add_bytes(gist, warning->code, strlen(warning->code) + 1);
@@ -165,7 +165,8 @@ static void add_gist(struct text *gist, const struct profile_warning *warning) {
         return;
     }
     size_t word = gist->length;
-    for (const char *c = warning->message; *c; c++) {
+    const char *remedy = strstr(warning->message, " computes out of sight");
+    for (const char *c = warning->message; *c && c != remedy; c++) {
         if (*c == '/')
             gist->length = word;
         else if (!strchr("0123456789,.", *c))
