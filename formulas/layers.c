@@ -33,3 +33,34 @@ flops_t price_lstm(struct lstm l, bool backward) {
     flops_t each = TIMES(backward ? 16 : 8, l.steps, l.batch, l.hidden);
     return flops_add(TIMES(each, l.input), TIMES(each, l.hidden));
 }
+
+void fft_add_dimension(struct fft *fft, int64_t size) {
+    if (fft->dimensions == MAX_SPATIAL_DIMENSIONS) {
+        fft->sizes[0] *= fft->sizes[1];
+        fft->sizes[1] = fft->sizes[2];
+        fft->dimensions--;
+    }
+    fft->sizes[fft->dimensions++] = size;
+}
+
+#define FRACTION_BITS 52
+
+// In fixed point, since the library does without libm. Each squaring gives one more bit.
+static flops_t logarithm(uint64_t number) {
+    flops_t result = (flops_t)(63 - __builtin_clzll(number)) << FRACTION_BITS;
+    uint64_t mantissa = number << __builtin_clzll(number);
+    for (int bit = FRACTION_BITS - 1; bit >= 0 && mantissa << 1; bit--) {
+        flops_t square = (flops_t)mantissa * mantissa;
+        result |= square >> 127 << bit;
+        mantissa = (uint64_t)(square >> (square >> 127 ? 64 : 63));
+    }
+    return result;
+}
+
+flops_t price_fft(const struct fft *fft) {
+    flops_t points = times(1, fft->sizes, fft->dimensions);
+    if (!points || points > INT64_MAX)
+        return 0;
+    flops_t each = 5 * points * logarithm((uint64_t)points) >> (FRACTION_BITS - 1 + fft->is_real);
+    return TIMES((each + 1) / 2, fft->batch);
+}

@@ -43,6 +43,20 @@ struct lstm {
     int64_t hidden;
 };
 
+// Transforms of one size. Past three dimensions, the first size is the product of the leading ones.
+struct fft {
+    int64_t batch;
+    bool is_real;
+    int dimensions;
+    int64_t sizes[MAX_SPATIAL_DIMENSIONS];
+};
+
+void fft_add_dimension(struct fft *fft, int64_t size);
+
+// The field's convention, whatever runs: 5 N log2 N for each transform, rounded, and half if it is
+// real.
+flops_t price_fft(const struct fft *fft);
+
 // The forward pass, and equally the gradient of either the input or the weights.
 flops_t price_convolution(const struct convolution *convolution);
 flops_t price_product(struct product product);

@@ -141,7 +141,7 @@ static flops_t matrix_elements(const char *routine, const char *shape) {
 }
 
 flops_t call_bytes(const char *routine, const char *type, const char *shape, flops_t flops) {
-    if (!type || !shape)
+    if (!type || !shape || after(shape, "nnz="))
         return 0;
     flops_t elements = after(shape, "->")        ? convolution_elements(routine, shape, flops)
                        : after(shape, "keys=")   ? attention_elements(shape, flops)

@@ -153,6 +153,13 @@ static const char *parse_sample(const char *text, struct settings *settings) {
     return problem ? "is not a way to sample. Use auto, perf, ptrace or off" : NULL;
 }
 
+static const char *parse_torch_compile(const char *text, struct settings *settings) {
+    bool is_on = true;
+    const char *problem = parse_truth(text, &is_on);
+    settings->leaves_compiler = !is_on;
+    return problem;
+}
+
 static const char *parse_store(const char *text, struct settings *settings) {
     settings->has_budget = true;
     memcpy(settings->store_name, "default", sizeof "default");
@@ -237,6 +244,7 @@ static const struct {
     [SETTING_METRICS] = {"FLOPSPY_METRICS", "--metrics", .parse = parse_metrics},
     [SETTING_DEBUG] = {"FLOPSPY_DEBUG", NULL, .truth = offsetof(struct settings, debug)},
     [SETTING_SAMPLE] = {"FLOPSPY_SAMPLE", "--sample", .parse = parse_sample},
+    [SETTING_TORCH_COMPILE] = {"FLOPSPY_TORCH_COMPILE", NULL, .parse = parse_torch_compile},
 };
 
 const char *setting_variable(enum setting setting) {

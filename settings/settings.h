@@ -35,6 +35,7 @@ enum setting {
     SETTING_METRICS,
     SETTING_DEBUG,
     SETTING_SAMPLE,
+    SETTING_TORCH_COMPILE,
     SETTING_COUNT
 };
 
@@ -53,6 +54,7 @@ struct settings {
     bool gpu_time;
     bool trace;
     bool debug;
+    bool leaves_compiler;           // puts no Python code into the host for torch.compile
     uint64_t gpu_peaks[PEAK_COUNT]; // FLOPs a second, or zero
     enum action action;
     int exit_code;

@@ -65,6 +65,7 @@ struct backend {
     void (*loaded)(struct object *object, const struct elf_file *file); // after all of them
     void (*unloaded)(const struct object *object);
     void (*started_late)(void); // by an import, and has now met all that was loaded before
+    void (*imported)(void); // by the Python package, late or not. It has the GIL, outside a scan.
 
     // Makes a call whose operation is on a GPU, whichever back end described it.
     void (*run_on_gpu)(struct call *call, struct call_frame *frame);

@@ -7,8 +7,8 @@ static void add_sizes(struct operation *operation, const int64_t *sizes, int cou
     operation->size_count += count;
 }
 
-static void set_shape(struct operation *operation, const char *shape, const int64_t *sizes,
-                      int count) {
+void describe_shape(struct operation *operation, const char *shape, const int64_t *sizes,
+                    int count) {
     operation->shape = shape;
     operation->size_count = 0;
     add_sizes(operation, sizes, count);
@@ -23,7 +23,7 @@ void describe_convolution(struct operation *operation, const struct convolution 
                                          "%dx%dx%dx%dx%d->%dx%dx%dx%d k=%dx%dx%d groups=%o"};
     operation->routine = names[c->transposed][c->dimensions - 1];
     operation->flops = flops_multiply(price_convolution(c), (flops_t)passes);
-    set_shape(operation, shapes[c->dimensions - 1], (int64_t[]){c->batch, c->in_channels}, 2);
+    describe_shape(operation, shapes[c->dimensions - 1], (int64_t[]){c->batch, c->in_channels}, 2);
     add_sizes(operation, c->input, c->dimensions);
     add_sizes(operation, &c->out_channels, 1);
     add_sizes(operation, c->output, c->dimensions);
@@ -34,20 +34,38 @@ void describe_convolution(struct operation *operation, const struct convolution 
 void describe_product(struct operation *operation, const char *routine, struct product p) {
     operation->routine = routine;
     operation->flops = price_product(p);
-    set_shape(operation, "%dx%dx%d batch=%o", (int64_t[]){p.m, p.n, p.k, p.batch > 1 ? p.batch : 0},
-              4);
+    describe_shape(operation, "%dx%dx%d batch=%o",
+                   (int64_t[]){p.m, p.n, p.k, p.batch > 1 ? p.batch : 0}, 4);
 }
 
 void describe_attention(struct operation *operation, struct attention a) {
     int64_t other_width = a.value_width == a.key_width ? 0 : a.value_width;
     operation->routine = "attention";
     operation->flops = price_attention(a, operation->direction == DIRECTION_BACKWARD);
-    set_shape(operation, "%dx%dx%dx%d keys=%d dv=%o",
-              (int64_t[]){a.batch, a.heads, a.queries, a.key_width, a.keys, other_width}, 6);
+    describe_shape(operation, "%dx%dx%dx%d keys=%d dv=%o",
+                   (int64_t[]){a.batch, a.heads, a.queries, a.key_width, a.keys, other_width}, 6);
 }
 
 void describe_lstm(struct operation *operation, struct lstm l) {
     operation->routine = "lstm";
     operation->flops = price_lstm(l, operation->direction == DIRECTION_BACKWARD);
-    set_shape(operation, "%dx%dx%d hidden=%d", (int64_t[]){l.steps, l.batch, l.input, l.hidden}, 4);
+    describe_shape(operation, "%dx%dx%d hidden=%d",
+                   (int64_t[]){l.steps, l.batch, l.input, l.hidden}, 4);
+}
+
+void describe_fft(struct operation *operation, const char *routine, const struct fft *fft) {
+    static const char *const shapes[] = {"batch=%o", "n=%d batch=%o", "n=%dx%d batch=%o",
+                                         "n=%dx%dx%d batch=%o"};
+    operation->routine = routine;
+    operation->accuracy = ACCURACY_ESTIMATE;
+    operation->flops = price_fft(fft);
+    describe_shape(operation, shapes[fft->dimensions], fft->sizes, fft->dimensions);
+    add_sizes(operation, &(int64_t){fft->batch > 1 ? fft->batch : 0}, 1);
+}
+
+void describe_sparse(struct operation *operation, const char *routine, struct product p,
+                     int64_t entries, int64_t width) {
+    operation->routine = routine;
+    operation->flops = price_product((struct product){1, entries, width, 1});
+    describe_sizes(operation, "%dx%dx%d nnz=%d", p.m, p.n, p.k, entries);
 }

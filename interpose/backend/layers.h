@@ -11,3 +11,15 @@ void describe_convolution(struct operation *operation, const struct convolution 
 void describe_product(struct operation *operation, const char *routine, struct product product);
 void describe_attention(struct operation *operation, struct attention attention);
 void describe_lstm(struct operation *operation, struct lstm lstm);
+void describe_fft(struct operation *operation, const char *routine, const struct fft *fft);
+
+// Each entry of the sparse matrix takes part in `width` multiply-adds.
+void describe_sparse(struct operation *operation, const char *routine, struct product product,
+                     int64_t entries, int64_t width);
+
+// Only the shape.
+void describe_shape(struct operation *operation, const char *shape, const int64_t *sizes,
+                    int count);
+#define describe_sizes(operation, shape, ...) \
+    describe_shape(operation, shape, (int64_t[]){__VA_ARGS__}, \
+                   sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))

@@ -46,6 +46,13 @@ void binding_stand_down(struct binding *binding) {
     __atomic_store_n(&binding->entry, arch_pass_on, __ATOMIC_RELEASE);
 }
 
+void binding_resume(struct binding *binding, handler *handle) {
+    if (__atomic_load_n(&binding->entry, __ATOMIC_ACQUIRE) == arch_enter)
+        return;
+    __atomic_store_n(&binding->hook.handle, handle, __ATOMIC_RELEASE);
+    __atomic_store_n(&binding->entry, arch_enter, __ATOMIC_RELEASE);
+}
+
 void bindings_stand_down_unless(bool (*is_kept)(const struct binding *binding)) {
     for (uint32_t i = 0; i < used; i++)
         if (!is_kept(&bindings[i]))

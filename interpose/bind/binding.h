@@ -43,6 +43,7 @@ static inline void *frame_pointer(const struct call_frame *frame, size_t index) 
 
 // From now on, calls go straight to the function.
 void binding_stand_down(struct binding *binding);
+void binding_resume(struct binding *binding, handler *handle);
 void bindings_stand_down_unless(bool (*is_kept)(const struct binding *binding));
 
 // NULL if the stubs have run out.

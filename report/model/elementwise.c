@@ -1,6 +1,7 @@
 #include "report/model/elementwise.h"
 
 #include "base/system.h"
+#include "report/model/ownership.h"
 
 // Parts of the names of those functions, in NumPy's and PyTorch's main libraries, that are
 // products, transforms or factorizations. They are out of sight, and no convention excuses that.
@@ -23,7 +24,9 @@ bool place_is_elementwise(const struct place *place, bool is_under_python) {
     for (size_t i = 0; i < sizeof math_libraries / sizeof *math_libraries; i++)
         if (starts_with(name, math_libraries[i]))
             return is_under_python;
-    if (strstr(module, "/numpy/random/") || strcmp(module, GENERATED_BY "PyTorch]") == 0)
+    // The products among torch.compile's kernels are counted, or else warned of by name.
+    if (strstr(module, "/numpy/random/") || strcmp(module, GENERATED_BY "PyTorch]") == 0 ||
+        is_compiled_graph(module))
         return true;
     if (!starts_with(name, "_multiarray_umath") && !starts_with(name, "libtorch_cpu"))
         return false;

@@ -3,23 +3,13 @@
 import signal
 
 import pytest
+from torch_prelude import PRELUDE
 
 from harness import DEPS, TORCH, line_of
 from lines import run_lines
 from versions import NEWEST_TORCHES, TORCHES
 
 pytestmark = pytest.mark.heavy
-
-PRELUDE = """
-    import torch, torch._dynamo, torch.nn as nn, torch.nn.functional as F
-    def x(*shape, **options): return torch.randn(*shape, **options)
-    def g(*shape, **options): return torch.randn(*shape, requires_grad=True, **options)
-    def back(y): (y[0] if isinstance(y, tuple) else y).abs().sum().backward()
-    def fails(work):
-        try: work()
-        except RuntimeError: return
-        assert False
-"""
 
 G = 2 * 10 * 20 * 30
 CONV = 2 * 2 * 8 * (6 * 6) * 4 * (3 * 3)

@@ -1,4 +1,4 @@
-"""Writes operators.tbl as C: generate.py OUT.c"""
+"""Writes operators.tbl, kernels.tbl and inductor.py as C: generate.py OUT.c OUT.c OUT.c"""
 
 from __future__ import annotations
 
@@ -73,6 +73,46 @@ def source(rows: list[list[str]]) -> Iterator[str]:
     yield "{0}};"
 
 
+def expand(pattern: str) -> list[str]:
+    """As a shell expands braces."""
+    match = re.search(r"\{([^{}]*)\}", pattern)
+    if not match:
+        return [pattern]
+    patterns = (
+        pattern[: match.start()] + part + pattern[match.end() :] for part in match[1].split(",")
+    )
+    return sorted({name for each in patterns for name in expand(each)})
+
+
+def rows_of(name: str) -> list[list[str]]:
+    return list(table.read_rows(Path(__file__).with_name(name)).values())
+
+
+def kernels() -> list[tuple[str, list[str]]]:
+    """Each operator's name, with the other columns of its row."""
+    rows = rows_of("kernels.tbl")
+    return sorted(
+        (name, rest) for names, *rest in rows for word in names.split() for name in expand(word)
+    )
+
+
+def kernel_source() -> Iterator[str]:
+    yield '#include "interpose/backends/torch/kernels.h"'
+    yield "const struct kernel_row kernel_rows[] = {"
+    for name, (formula, routine, flags, roles) in kernels():
+        kinds = [flag for flag in flags.split() if flag != "backward"] or ["cpu", "cuda"]
+        keys = " | ".join(f"KEYS_{kind.upper()}" for kind in kinds)
+        function = "NULL" if formula == "contraction" else f"kernel_{formula}"
+        yield f'{{"{name}", {function}, "{routine}", "{roles}", {keys}, {int("backward" in flags)}}},'
+    yield "};\nconst size_t kernel_row_count = sizeof kernel_rows / sizeof *kernel_rows;"
+
+
+def inductor_source() -> Iterator[str]:
+    escaped = "".join(
+        f"\\{byte:o}" for byte in Path(__file__).with_name("inductor.py").read_bytes()
+    )
+    yield f'const char inductor_source[] = "{escaped}";'
+
+
 if __name__ == "__main__":
-    rows = table.read_rows(Path(__file__).with_name("operators.tbl"))
-    table.write_outputs(source(list(rows.values())))
+    table.write_outputs(source(rows_of("operators.tbl")), kernel_source(), inductor_source())

@@ -26,15 +26,18 @@ void operator_outer(const struct operands *o, struct operation *operation) {
                      (struct product){1, o->a.elements, o->b.elements, 1});
 }
 
-// Fills in what input and weights tell. Weights that are packed may have their groups apart.
+// Fills in what input and weights tell. Weights that are packed may have their groups apart, or
+// their channels in the other order.
 static bool read_convolution(const struct operands *o, struct convolution *c) {
     *c = (struct convolution){
         .dimensions = o->a.rank - 2, .transposed = o->transposed, .groups = o->groups};
     if (c->dimensions < 1 || c->dimensions > MAX_SPATIAL_DIMENSIONS || o->b.rank < o->a.rank ||
         !o->b.elements || c->groups <= 0 || o->a.sizes[1] < c->groups)
         return false;
-    if (o->b.rank == o->a.rank && (c->transposed ? o->b.sizes[0] != o->a.sizes[1]
-                                                 : o->b.sizes[1] != o->a.sizes[1] / c->groups))
+    if (o->b.rank == o->a.rank &&
+        (c->transposed ? o->b.sizes[0] != o->a.sizes[1]
+                       : o->b.sizes[1] != o->a.sizes[1] / c->groups) &&
+        tensor_kind(&o->b) != TENSOR_OPAQUE)
         return false;
     c->batch = o->a.sizes[0];
     c->in_channels = o->a.sizes[1];

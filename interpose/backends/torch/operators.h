@@ -37,7 +37,7 @@ struct operator_row {
     bool (*read)(const struct call_frame *frame, struct operands *operands);
     operator_formula *describe;
     const char *routine;
-    enum { IS_CORE = 1, IS_BACKWARD = 2, IS_FUSED = 4, IS_CUDA = 8 } flags;
+    enum { IS_CORE = 1, IS_BACKWARD = 2, IS_CUDA = 4 } flags;
     bool is_found; // in the PyTorch that is loaded
 };
 

@@ -4,9 +4,13 @@
 #include "interpose/bind/object.h"
 
 // Values of c10::DeviceType.
-enum device { DEVICE_NONE = -1, DEVICE_CPU = 0, DEVICE_CUDA = 1, DEVICE_META = 9 };
+enum device { DEVICE_NONE = -1, DEVICE_CPU = 0, DEVICE_CUDA = 1, DEVICE_META = 14 };
+
+// Up to this rank, the strides lie at sizes[INLINE_RANK].
+#define INLINE_RANK 5
 
 struct tensor {
+    const void *impl; // its c10::TensorImpl
     enum device device;
     int rank;
     const int64_t *sizes;
@@ -22,6 +26,26 @@ void tensor_note_unloaded(const struct object *object);
 
 // Takes an at::Tensor. Returns false if that is not laid out as expected.
 bool tensor_read(const void *handle, struct tensor *tensor);
+
+enum tensor_kind {
+    TENSOR_PLAIN,
+    TENSOR_COORDINATES,
+    TENSOR_COMPRESSED,
+    TENSOR_NESTED,
+    TENSOR_OPAQUE
+};
+enum tensor_kind tensor_kind(const struct tensor *tensor);
+
+// Mangled, from the type that precedes the functions of its vtable.
+static inline const char *cpp_class_name(const void *object) {
+    return (*(const char *const *const *const *)object)[-1][1];
+}
+
+// The constant that reports use for a type, by its name in Python.
+const char *tensor_type_named(const char *name);
+
+// The name of a c10::DispatchKey, whose library the tensors are from too.
+const char *dispatch_key_name(uint16_t key);
 
 // Counted from the last, which is 1. A missing dimension has size 1, as in broadcasting.
 static inline int64_t size_from_end(const struct tensor *tensor, int position) {

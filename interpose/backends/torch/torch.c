@@ -1,8 +1,15 @@
 // PyTorch's operators. Its convolutions on the CPU go to a private copy of oneDNN, so they are
-// caught above that, by the C++ names that libtorch_cpu.so exports. operators.tbl lists them.
+// caught above that, by the C++ names that libtorch_cpu.so exports. operators.tbl lists them, and
+// dispatcher.c catches the rest.
 #include "interpose/backend/backend.h"
 #include "interpose/backends/torch/autograd.h"
-#include "interpose/backends/torch/operators.h"
+#include "interpose/backends/torch/contraction.h"
+#include "interpose/backends/torch/device.h"
+#include "interpose/backends/torch/dispatcher.h"
+#include "interpose/backends/torch/generated.h"
+#include "interpose/backends/torch/inductor.h"
+#include "interpose/backends/torch/kernels.h"
+#include "interpose/backends/torch/runtime.h"
 #include "interpose/backends/torch/unseen.h"
 #include "interpose/join/wake.h"
 
@@ -20,13 +27,6 @@ static const char *const part_names[] = {"libtorch_cpu.", "libtorch_cuda.", "lib
 static const struct object *_Atomic parts[PART_COUNT];
 
 static int (*current_graph_task)(void);
-static _Atomic bool is_recognised;
-
-static const struct blind_spot changed_operator = {
-    "A PyTorch operator whose arguments flopspy does not recognise",
-    "Upgrade flopspy, or use an older PyTorch."};
-static const struct blind_spot other_device = {"PyTorch on an accelerator other than CUDA",
-                                               "To count the same work, run it on the CPU."};
 
 static bool is_in_backward(void) {
     return (thread.origin && thread.origin->in_backward) ||
@@ -42,24 +42,8 @@ static bool contains(uintptr_t address) {
     return false;
 }
 
-// c10::cuda::CUDAStream: a device and a number.
-struct torch_stream {
-    uint64_t words[2];
-};
-
-static struct torch_stream (*get_stream)(int8_t device);
-static void *(*unwrap_stream)(const struct torch_stream *stream);
-
-// On a CUDA device, the operator that is about to run asks the same.
-static void *current_stream(void) {
-    if (!get_stream || !unwrap_stream)
-        return NULL;
-    struct torch_stream stream = get_stream(-1);
-    return unwrap_stream(&stream);
-}
-
 static void fall_back(void) {
-    is_recognised = false;
+    torch_is_recognised = false;
     run_warn("unknown_abi",
              "This PyTorch is not one that flopspy knows, so only its BLAS calls are counted. "
              "Convolutions, attention and small or 16-bit products are out of sight. Use PyTorch "
@@ -68,7 +52,7 @@ static void fall_back(void) {
 
 static enum answer describe(const struct binding *binding, const struct call_frame *frame,
                             struct operation *operation) {
-    if (!is_recognised)
+    if (!torch_is_recognised)
         return ANSWER_PASS_ON;
     const struct operator_row *row = binding->hook.data;
     struct operands operands = {0};
@@ -79,10 +63,10 @@ static enum answer describe(const struct binding *binding, const struct call_fra
     // Other work on CUDA is left to cuBLAS and cuDNN, which know its precision. Meta tensors have
     // none.
     enum device device = operands.a.device;
-    if (device > DEVICE_CUDA && device != DEVICE_META)
-        blind_spot_warn(&other_device);
-    if (!(row->flags & IS_CUDA) && (device != DEVICE_CPU || operands.b.device != DEVICE_CPU))
+    if (!(row->flags & IS_CUDA) && (device != DEVICE_CPU || operands.b.device != DEVICE_CPU)) {
+        device_computes(device);
         return ANSWER_PASS_ON;
+    }
 
     bool is_in_backward_pass = operation->direction == DIRECTION_BACKWARD;
     operation->routine = row->routine;
@@ -94,8 +78,10 @@ static enum answer describe(const struct binding *binding, const struct call_fra
     if (is_in_backward_pass)
         operation->direction = DIRECTION_BACKWARD;
     operation->flops = flops_multiply(operation->flops, operands.a.is_complex ? 4 : 1);
-    operation->is_on_gpu = row->flags & IS_CUDA;
-    operation->stream = operation->is_on_gpu && device == DEVICE_CUDA ? current_stream() : NULL;
+    if (row->flags & IS_CUDA) {
+        operation->is_on_gpu = true;
+        device_place(operation, device);
+    }
     return ANSWER_COUNT;
 }
 
@@ -105,7 +91,7 @@ static void *on_operator(struct binding *binding, struct call_frame *frame) {
 
 static void *on_changed_operator(struct binding *binding, struct call_frame *frame) {
     (void)frame;
-    if (is_recognised && !thread.nesting.running)
+    if (torch_is_recognised && !thread.nesting.running)
         blind_spot_warn(&changed_operator);
     return binding->real;
 }
@@ -137,18 +123,19 @@ static void note_found(struct object *object) {
             object->library_name = "PyTorch";
         }
     }
-    if (object == parts[CPU_KERNELS])
+    runtime_note_found(object);
+    if (object == parts[CPU_KERNELS]) {
         framework = &pytorch;
-    if (object == parts[CUDA_CORE]) {
-        get_stream = object_function(object, "_ZN3c104cuda20getCurrentCUDAStreamEa");
-        unwrap_stream = object_function(object, "_ZNK3c104cuda10CUDAStream6streamEv");
+        torch_library = object;
     }
+    if (object == parts[CUDA_CORE])
+        device_note_cuda(object);
 }
 
 static bool claim(struct object *object, const char *name, struct hook *hook) {
     if (name[0] != '_' || name[1] != 'Z' || name[2] != 'N' || !name[3])
-        return object == parts[CPU_KERNELS] && (name[0] == 't' || name[0] == 'a') &&
-               unseen_claim(name, hook);
+        return name[0] == 'i' && starts_with(object->soname, "libtorch_python.") &&
+               inductor_claim(name, hook);
     tensor_notice(object, name);
     if (object != parts[CPU_KERNELS] && object != parts[CUDA_KERNELS])
         return false;
@@ -156,14 +143,17 @@ static bool claim(struct object *object, const char *name, struct hook *hook) {
         return true;
     if (name[3] == '5' && strcmp(name, GRAPH_TASK) == 0)
         current_graph_task = object_function(object, GRAPH_TASK);
+    if (name[3] == '3' && dispatcher_claim(name, hook))
+        return true;
     return (name[3] == '2' && starts_with(name, NATIVE) &&
-            claim_operator(name + strlen(NATIVE), hook)) ||
+            (claim_operator(name + strlen(NATIVE), hook) ||
+             contraction_claim(name + strlen(NATIVE), hook))) ||
            unseen_claim(name, hook);
 }
 
-static bool found_all(unsigned flag) {
+static bool found_core(void) {
     for (const struct operator_row *row = operator_rows; row->name; row++)
-        if ((row->flags & flag) && !row->is_found)
+        if ((row->flags & IS_CORE) && !row->is_found)
             return false;
     return true;
 }
@@ -171,23 +161,25 @@ static bool found_all(unsigned flag) {
 // The core's signatures also tell the age of std::optional from that of c10::optional, in which the
 // same mangled name took its arguments differently.
 static void note_loaded(struct object *object, const struct elf_file *file) {
-    (void)file;
+    if (is_generated_product(object, file))
+        blind_spot_warn_for_good(&generated_product);
     if (object != parts[CPU_KERNELS])
         return;
     wake_now();
-    is_recognised = found_all(IS_CORE) && current_graph_task && !object->is_symbolic;
-    if (is_recognised)
-        unseen_arm(found_all(IS_FUSED));
-    else
+    torch_is_recognised = found_core() && current_graph_task && !object->is_symbolic;
+    contraction_note_loaded();
+    if (!torch_is_recognised)
         fall_back();
 }
 
 static void note_unloaded(const struct object *object) {
     tensor_note_unloaded(object);
     if (object == parts[CUDA_CORE])
-        get_stream = NULL;
+        device_note_cuda(NULL);
     if (object == parts[CPU_KERNELS]) {
         framework = NULL;
+        torch_library = NULL;
+        torch_is_recognised = false;
         current_graph_task = NULL;
         for (struct operator_row *row = operator_rows; row->name; row++)
             row->is_found = false;
@@ -198,9 +190,11 @@ static void note_unloaded(const struct object *object) {
 }
 
 const struct backend torch_backend = {.name = "PyTorch",
-                                      .initials = "at",
+                                      .initials = "i",
                                       .claim = claim,
                                       .claims_cpp = true,
                                       .found = note_found,
                                       .loaded = note_loaded,
-                                      .unloaded = note_unloaded};
+                                      .unloaded = note_unloaded,
+                                      .started_late = dispatcher_catch_up,
+                                      .imported = inductor_catch_up};

@@ -1,10 +1,6 @@
 #include "interpose/backends/torch/unseen.h"
 
 #include "interpose/backend/tripwire.h"
-#include "interpose/bind/bind.h"
-#include "interpose/state/run.h"
-
-#define REGISTER_KERNEL "_ZNR5torch7Library5_implEPKcONS_11CppFunctionE"
 
 static const struct blind_spot quantized = {"A quantized PyTorch operator",
                                             "Count the model before it is quantized."};
@@ -12,7 +8,6 @@ static const struct blind_spot fused = {"A prepacked or fused PyTorch operator",
                                         "Count the model without freezing or fusing it."};
 static const struct blind_spot ragged = {
     "Attention or a grouped product whose sizes lie on the GPU", LOWER_BOUND};
-static const struct blind_spot extension = {"An operator of a PyTorch extension", LOWER_BOUND};
 
 static const struct watched_name functions[] = {
     {"_ZN2at6native11QConvoneDNN", &quantized},
@@ -62,101 +57,7 @@ static const struct watched_name functions[] = {
     {0},
 };
 
-// These export no function, so they are known by the names under which they are registered.
-static const struct watched_name operators[] = {
-    {"quantized::conv", &quantized},
-    {"quantized::linear", &quantized},
-    {"quantized::matmul", &quantized},
-    {"quantized::quantized_", &quantized},
-    {"aten::quantized_lstm", &quantized},
-    {"aten::quantized_gru", &quantized},
-    {"onednn::linear", &quantized},
-    {"onednn::qconv", &quantized},
-    {"onednn::qlinear", &quantized},
-    {"prepacked::", &fused},
-    {"mkldnn_prepacked::", &fused},
-    {"mkldnn::_convolution_transpose_pointwise", &fused},
-    {"torchvision::deform_conv2d", &extension},
-    {0},
-};
-// If PyTorch was loaded first, those were registered unseen. The quantized ones reach these.
-static const struct watched_name functions_if_late[] = {
-    {"_ZN2at6native19quantize_per_tensorE", &quantized},
-    {"_ZN2at6native20quantize_per_channelE", &quantized},
-    {"_ZN2at6native22empty_affine_quantizedE", &quantized},
-    {0},
-};
-static const struct watched_name operators_of_old_versions[] = {
-    {"mkldnn::_convolution_pointwise", &fused},
-    {"mkldnn::_linear_pointwise", &fused},
-    {0},
-};
-
-// How a torch::CppFunction begins. Python and TorchScript call the boxed kernel.
-struct kernel {
-    uintptr_t dispatch_key;
-    void *functor;
-    void *boxed;
-    void *unboxed;
-};
-
-static bool is_armed;
-static bool counts_fused;
-
-static struct object *object_of_code(const void *address) {
-    struct object *object = bind_object_at((uintptr_t)address);
-    return object && object_has_code_at(object, address) ? object : NULL;
-}
-
-// A kernel with only a boxed form may be the fallthrough, which PyTorch knows by its address.
-static void watch_kernel(struct kernel *kernel, const struct blind_spot *spot) {
-    struct object *object = object_of_code(kernel->boxed);
-    if (object && object_of_code(kernel->unboxed))
-        kernel->boxed = tripwire_around(object, kernel->boxed, spot);
-}
-
-static void *on_register_kernel(struct binding *binding, struct call_frame *frame) {
-    const char *name = frame_pointer(frame, 1);
-    // Packing and unpacking weights computes nothing.
-    if (!is_armed || !name || strstr(strchr(name, ':') ?: name, "pack"))
-        return binding->real;
-    const struct blind_spot *spot = watched_find(operators, name);
-    if (!spot && !counts_fused)
-        spot = watched_find(operators_of_old_versions, name);
-    if (spot)
-        watch_kernel(frame_pointer(frame, 2), spot);
-    return binding->real;
-}
-
-// torch_library_impl(library, name, kernel, ...), for extensions on the stable ABI.
-static void *on_register_stable_kernel(struct binding *binding, struct call_frame *frame) {
-    const char *name = frame_pointer(frame, 1);
-    void *kernel = frame_pointer(frame, 2);
-    struct object *object = name && strstr(name, "deform_conv2d") ? object_of_code(kernel) : NULL;
-    if (object)
-        frame->registers[2] = (uintptr_t)tripwire_around(object, kernel, &extension);
-    return binding->real;
-}
-
 bool unseen_claim(const char *name, struct hook *hook) {
-    if (name[0] != '_') {
-        *hook = (struct hook){.handle = on_register_stable_kernel, .words = 5};
-        return starts_with(name, "torch_library_impl") ||
-               starts_with(name, "aoti_torch_library_impl");
-    }
-    if (name[3] == 'R' && starts_with(name, REGISTER_KERNEL)) {
-        *hook = (struct hook){.handle = on_register_kernel, .words = 4};
-        return true;
-    }
     static struct name_filter filter = {.table = functions};
-    static struct name_filter late_filter = {.table = functions_if_late};
-    return tripwire_hook(filter_find(&filter, name)
-                             ?: run.is_catching_up ? filter_find(&late_filter, name)
-                                                   : NULL,
-                         hook);
-}
-
-void unseen_arm(bool counts_fused_operators) {
-    is_armed = true;
-    counts_fused = counts_fused_operators;
+    return tripwire_hook(filter_find(&filter, name), hook);
 }

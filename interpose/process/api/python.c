@@ -2,6 +2,7 @@
 // python/flopspy/_library.py declares the same functions and structures.
 #include "base/output.h"
 #include "formulas/layers.h"
+#include "interpose/backend/backend.h"
 #include "interpose/charge/regions.h"
 #include "interpose/join/wake.h"
 #include "interpose/process/api/api.h"
@@ -51,7 +52,10 @@ static flops_t from_wide(struct wide value) {
 PRIVATE(const char *, problem, void) {
     if (!cpython_find())
         return "this Python lacks a part of CPython's C interface. Use CPython 3.10 or later.";
-    return api_is_ready() ? NULL : wake_problem();
+    if (!api_is_ready())
+        return wake_problem();
+    TELL_BACKENDS(imported);
+    return NULL;
 }
 
 PRIVATE(const char *, parse_amount, const char *text, struct wide *amount) {

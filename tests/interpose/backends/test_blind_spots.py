@@ -5,7 +5,6 @@ import sys
 import pytest
 
 from harness import CLIENTS, DEPS, OPENBLAS, SYSTEM, TORCH
-from versions import NEWEST_TORCHES
 
 HEAVY = pytest.mark.heavy
 TENSORFLOW = DEPS / "tensorflow/bin/python"
@@ -20,11 +19,19 @@ def blind_spots(result):
     ]
 
 
-def warned_at_once(shop, python, prelude, work):
+def warned_at_once(shop, python, prelude, work, **settings):
     """With a budget a warning comes as it arises, so the marker shows when that was."""
     source = f"{prelude}\nimport sys; print('now', file=sys.stderr, flush=True)\n{work}"
     result = shop.spy(
-        python, "-W", "ignore", "-c", source, FLOP_BUDGET="1P", timeout=600, **shop.inductor
+        python,
+        "-W",
+        "ignore",
+        "-c",
+        source,
+        FLOP_BUDGET="1P",
+        timeout=600,
+        **shop.inductor,
+        **settings,
     )
     before, after = result.stderr.split("now\n", 1)
     assert "flopspy" not in before
@@ -126,9 +133,8 @@ def test_fftw_warning_comes_first(shop, library):
     assert result.stderr.splitlines()[1].startswith("  warning: An FFT library computes out of")
 
 
-LAYERS = "import torch, torch.nn as nn, torchvision; x = torch.randn(2, 4, 8, 8); conv = nn.Conv2d(4, 4, 3).eval(); conv(x)"
+TENSOR = "import torch; x = torch.randn(4, 8, 8); x @ x"
 GENERATED = "A matrix kernel that torch.compile generated"
-QUANTIZED = "A quantized PyTorch operator"
 
 
 @HEAVY
@@ -136,37 +142,14 @@ QUANTIZED = "A quantized PyTorch operator"
     ("work", "expected"),
     [
         ("import torch._dynamo, triton; torch.nn.functional.gelu(x).to_sparse()", []),
-        ("torch.fft.rfft(x); x[0, 0].to_sparse() @ x[0, 0]", ["An FFT library", "A sparse matrix library"]),
-        ("x[0, 0].to_sparse_csr() @ x[0, 0]", ["A sparse matrix library"]),
-        ("torch._weight_int8pack_mm(x[0].view(8, 32), x[0].view(8, 32).char(), torch.ones(8))", [QUANTIZED]),
-        ("torchvision.ops.deform_conv2d(x, torch.zeros(2, 18, 6, 6), conv.weight)", ["An operator of a PyTorch extension"]),
-        ("torch.ops.mkldnn._convolution_transpose_pointwise(x, conv.weight, None, [0, 0], [0, 0], [1, 1], [1, 1], 1, 'none', [], '')",
-         ["A prepacked or fused PyTorch operator"]),
-        ("torch.compile(lambda a: a @ a[0])(x[0, 0])", [GENERATED]),
-        pytest.param("torch.compile(lambda a: a @ a[0], options={'cpp_wrapper': True})(x[0, 0])", [GENERATED], marks=pytest.mark.soak),
-        pytest.param("torch.compile(lambda a: a[:, :1] @ a)(x[0])", [GENERATED], marks=pytest.mark.soak),
-        ("torch.hspmm(x[0, 0].to_sparse(), x[0, 0])", ["A sparse matrix library"]),
+        ("x[0].to_sparse_csr() @ x[0].to_sparse_csr()", ["A sparse matrix library"]),
+        pytest.param("torch.compile(lambda a: a @ a[0], options={'cpp_wrapper': True})(x[0])", [GENERATED], marks=pytest.mark.soak),
+        pytest.param("torch.compile(lambda a: a[:, :1] @ a)(x)", [GENERATED], marks=pytest.mark.soak),
     ],
-    ids=["unused", "fft and sparse", "csr", "int8 weights", "extension", "fused", "compiled", "C++ wrapper", "single rows", "hspmm"],
+    ids=["unused", "sparse by sparse", "C++ wrapper", "single rows"],
 )  # fmt: skip
-def test_pytorch(shop, work, expected):
-    assert warned_at_once(shop, TORCH, LAYERS, work) == expected
-
-
-@HEAVY
-@pytest.mark.parametrize(
-    "work",
-    [
-        "torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(8, 8)))(x)",
-        "torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.LSTM(8, 8)))(x[0])",
-        "torch.backends.quantized.engine = 'onednn'; torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.GRU(8, 8)))(x[0])",
-        "torch.ao.nn.quantized.Conv2d(4, 4, 3)(torch.quantize_per_tensor(x, 0.1, 0, torch.quint8))",
-    ],
-)
-@pytest.mark.parametrize("python", NEWEST_TORCHES)
-def test_quantized_models(shop, python, work):
-    prelude = LAYERS.replace(", torchvision", "")
-    assert warned_at_once(shop, python, prelude, work) == [QUANTIZED]
+def test_pytorch_with_its_compiler_left_alone(shop, work, expected):
+    assert warned_at_once(shop, TORCH, TENSOR, work, FLOPSPY_TORCH_COMPILE=0) == expected
 
 
 @HEAVY

@@ -1,0 +1,10 @@
+// Catches the operators of kernels.tbl, by wrapping their kernels as the dispatcher is given them.
+#pragma once
+
+#include "interpose/bind/binding.h"
+
+// For the functions of libtorch_cpu.so.
+bool dispatcher_claim(const char *name, struct hook *hook);
+
+// Wraps those that were registered before flopspy was loaded.
+void dispatcher_catch_up(void);

@@ -1,0 +1,149 @@
+#include "interpose/backends/torch/inductor.h"
+
+#include "interpose/backend/backend.h"
+#include "interpose/backend/layers.h"
+#include "interpose/backends/torch/device.h"
+#include "interpose/backends/torch/runtime.h"
+#include "interpose/site/python/python.h"
+
+#define FILE_INPUT 257 // Py_file_input
+
+extern const char inductor_source[];
+
+const struct blind_spot generated_product = {
+    "A matrix kernel that torch.compile generated",
+    "Count the model without torch.compile, or with PyTorch 2.8 or later, and compile it after "
+    "flopspy is loaded."};
+
+// In the order of inductor.py's News.
+static const struct blind_spot unpriced[] = {
+    {"A product in a compiled graph, whose size or repeats depend on data,",
+     "Count the model without torch.compile."},
+    {"A kernel of a compiled graph that flopspy has no price for",
+     "Count the model without torch.compile."},
+    {"A graph that was compiled without flopspy", "Import flopspy first, and compile it again."},
+};
+
+static _Atomic bool is_installed;
+static _Atomic bool is_watched;
+
+static void hear(int news) {
+    if (news)
+        blind_spot_warn(&unpriced[news - 1]);
+    else
+        is_watched = true;
+}
+
+bool inductor_is_watched(void) {
+    return is_watched;
+}
+
+// The arguments of inductor.py's charge().
+enum { ROUTINE, TYPE, IS_ON_GPU, TIMES, SIZES, CHARGE_WORDS = SIZES + 6 };
+
+static enum answer describe(const struct binding *binding, const struct call_frame *frame,
+                            struct operation *operation) {
+    (void)binding;
+    static const char *const names[] = {"mm",     "addmm",     "bmm",       "baddbmm", "addbmm",
+                                        "mv",     "dot",       "addr",      "outer",   "linear",
+                                        "int_mm", "scaled_mm", "grouped_mm"};
+    const char *routine = frame_pointer(frame, ROUTINE);
+    enum direction direction = operation->direction ?: DIRECTION_FORWARD;
+    int64_t sizes[CHARGE_WORDS - SIZES];
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
+        sizes[i] = (int64_t)frame_word(frame, SIZES + i);
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(routine, names[i]) == 0)
+            describe_product(operation, names[i],
+                             (struct product){sizes[0], sizes[1], sizes[2], sizes[3]});
+    operation->direction = strstr(routine, "backward") ? DIRECTION_BACKWARD : DIRECTION_FORWARD;
+    if (starts_with(routine, "attention"))
+        describe_attention(operation, (struct attention){sizes[0], sizes[1], sizes[2], sizes[3],
+                                                         sizes[4], sizes[5]});
+    operation->direction = direction;
+    operation->type = tensor_type_named(frame_pointer(frame, TYPE));
+    operation->flops = flops_multiply(operation->flops, operation->type[0] == 'c' ? 4 : 1);
+    operation->is_operator = true;
+    device_place(operation, frame_word(frame, IS_ON_GPU) ? DEVICE_CUDA : DEVICE_CPU);
+    return ANSWER_COUNT;
+}
+
+static void do_nothing(void) {
+}
+
+// On a GPU it goes the way of any call, which finds the device, and any CUDA graph that is being
+// captured. On the CPU that way would time it, and the work is yet to come.
+static void *on_charge(struct binding *binding, struct call_frame *frame) {
+    for (uintptr_t left = frame_word(frame, TIMES); left && !is_unheeded(binding); left--) {
+        if (frame_word(frame, IS_ON_GPU)) {
+            backend_handle(binding, frame, describe, FAILS_BY_EXCEPTION);
+            continue;
+        }
+        struct call call;
+        call_init(&call, NULL);
+        framework_describe_caller(&call.operation, frame->caller);
+        describe(binding, frame, &call.operation);
+        call.operation.bulk = call.operation.flops;
+        if (call.operation.flops)
+            call_declare(&call, frame->caller);
+    }
+    return do_nothing;
+}
+
+#define PYTHON(result, name, ...) \
+    result (*name)(__VA_ARGS__) = object_function(python, #name); \
+    if (!(name)) \
+    return
+
+static void run_source(const struct object *python, const void *charge) {
+    PYTHON(void *, Py_CompileStringExFlags, const char *, const char *, int, void *, int);
+    PYTHON(void *, Py_BuildValue, const char *, ...);
+    PYTHON(void *, PyEval_EvalCode, void *, void *, void *);
+    PYTHON(void *, PyEval_GetBuiltins, void);
+    PYTHON(void, Py_DecRef, void *);
+    PYTHON(int, PyErr_ExceptionMatches, void *);
+    PYTHON(void, PyErr_SetInterrupt, void);
+    PYTHON(void, PyErr_Clear, void);
+    void **interrupt = object_variable(python, "PyExc_KeyboardInterrupt");
+    void *code = Py_CompileStringExFlags(inductor_source, "<flopspy>", FILE_INPUT, NULL, -1);
+    void *names = code ? Py_BuildValue("{sOsssKsKsi}", "__builtins__", PyEval_GetBuiltins(),
+                                       "__name__", "flopspy._inductor", "CHARGE_ADDRESS",
+                                       (unsigned long long)charge, "TELL_ADDRESS",
+                                       (unsigned long long)hear, "IS_DEBUGGING", (int)debug_is_on)
+                       : NULL;
+    void *result = names ? PyEval_EvalCode(code, names, names) : NULL;
+    // A Ctrl-C that landed here is the program's.
+    bool was_interrupted = !result && interrupt && PyErr_ExceptionMatches(*interrupt);
+    PyErr_Clear();
+    if (was_interrupted)
+        PyErr_SetInterrupt();
+    Py_DecRef(result);
+    Py_DecRef(names);
+    Py_DecRef(code);
+}
+
+void inductor_catch_up(void) {
+    const struct object *python = python_object;
+    if (!python || !torch_is_recognised || !run.chain.depth ||
+        run_own_ledger()->settings.leaves_compiler || atomic_exchange(&is_installed, true))
+        return;
+    KEEP_ERRNO();
+    struct binding *binding = binding_create((struct object *)torch_library, do_nothing,
+                                             &(struct hook){.handle = on_charge});
+    if (binding)
+        run_source(python, binding_stub(binding));
+}
+
+// `import torch` calls it with the GIL.
+static void *on_init_module(struct binding *binding, struct call_frame *frame) {
+    (void)frame;
+    inductor_catch_up();
+    return binding->real;
+}
+
+bool inductor_claim(const char *name, struct hook *hook) {
+    if (strcmp(name, "initModule") != 0)
+        return false;
+    *hook = (struct hook){.handle = on_init_module};
+    return true;
+}

@@ -1,0 +1,16 @@
+// Counts the products that torch.compile does not leave to a library. inductor.py prices each graph
+// inside the host's Python, and this charges what it says.
+#pragma once
+
+#include "interpose/bind/binding.h"
+
+// For the functions of libtorch_python.so.
+bool inductor_claim(const char *name, struct hook *hook);
+
+// For a PyTorch that was imported before flopspy. The caller has the GIL.
+void inductor_catch_up(void);
+
+// Whether the graphs that are compiled from now on are priced.
+bool inductor_is_watched(void);
+
+extern const struct blind_spot generated_product;
