@@ -181,6 +181,10 @@ or changes its limit. *reset* makes what is spent zero.
 *FLOPSPY\_STORE\_PASSWORD*, *FLOPSPY\_STORE\_PASSWORD\_FILE*
 	The server's password, or a file whose first line it is.
 
+*FLOPSPY\_TORCH\_COMPILE*
+	If it is 0, no Python code is put into the program to price the graphs of
+	torch.compile, so only their library calls count.
+
 *SSL\_CERT\_FILE*, *SSL\_CERT\_DIR*
 	The authorities that may sign the certificate of a *rediss://* server, as
 	for OpenSSL. The default is the system's.
