@@ -6,7 +6,8 @@
 
 // What follows each opcode: m a ModRM operand, b that and a byte, d that and a word or double word,
 // 1 a byte, 4 a word or double word, q an immediate as wide as its register, t the group that holds
-// TEST, . nothing, j and J a short and a long branch, k and K such jumps, x not to be moved.
+// TEST, i the one that holds a jump through a pointer, . nothing, j and J a short and a long
+// branch, k and K such jumps, x not to be moved.
 static const char one_byte[] = "mmmm14xxmmmm14xx"
                                "mmmm14xxmmmm14xx"
                                "mmmm14xxmmmm14xx"
@@ -22,7 +23,7 @@ static const char one_byte[] = "mmmm14xxmmmm14xx"
                                "bbxxxxbdxxxxxxxx"
                                "mmmmxxxxmmmmmmmm"
                                "xxxxxxxxxKxkxxxx"
-                               "xxxxxxttxxxxxxxx";
+                               "xxxxxxttxxxxxxxi";
 static const char two_byte[] = "xxxxxxxxxxxxxxxx"
                                "mmmmmmmmmxxxxxmm"
                                "xxxxxxxxmmmmmmmm"
@@ -93,6 +94,8 @@ bool instruction_decode(const uint8_t *code, struct instruction *instruction) {
     at += (*at & 0xf0) == 0x40;
 
     char form = read_opcode(&at);
+    if (form == 'i')
+        form = (*at & 0x38) == 0x20 ? 'm' : 'x';
     if (form == 'x')
         return false;
     if (form == 't')
