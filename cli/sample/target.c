@@ -7,6 +7,7 @@
 
 #include "base/elf_file.h"
 #include "base/output.h"
+#include "cli/decode/generated.h"
 #include "report/model/elementwise.h"
 
 #define MOST_TARGETS 256
@@ -171,18 +172,8 @@ struct mapping *target_mapping(struct target *target, pid_t tid, uint64_t addres
     return known_mapping(target, address);
 }
 
-// Such code has no name, so it is named for its likeliest maker.
-static const char *name_of_generated_code(const struct target *target) {
-    static const char *const makers[][2] = {
-        {"libjulia", GENERATED_BY "Julia]"},       {"libllvmlite", GENERATED_BY "Numba]"},
-        {"libjax_common", GENERATED_BY "XLA]"},    {"xla_extension", GENERATED_BY "XLA]"},
-        {"libjvm", GENERATED_BY "Java]"},          {"libtensorflow", GENERATED_BY "TensorFlow]"},
-        {"libtorch_cpu", GENERATED_BY "PyTorch]"}, {"libdnnl", GENERATED_BY "oneDNN]"},
-    };
-    for (size_t i = 0; i < sizeof makers / sizeof *makers; i++)
-        if (target_library(target, makers[i][0]))
-            return makers[i][1];
-    return "[generated code]";
+static bool has_library(const void *target, const char *name) {
+    return target_library(target, name);
 }
 
 void mapping_examine(struct mapping *mapping, const struct target *target, struct ledger *ledger) {
@@ -197,9 +188,10 @@ void mapping_examine(struct mapping *mapping, const struct target *target, struc
     }
     mapping->base =
         mapping->start - elf_code_address(&elf, mapping->offset, mapping->end - mapping->start);
-    struct module_key key = {elf.modified,
-                             intern_text(ledger, mapping->path ?: name_of_generated_code(target)),
-                             intern_text(ledger, elf.build_id)};
+    struct module_key key = {
+        elf.modified,
+        intern_text(ledger, mapping->path ?: name_of_generated_code(has_library, target)),
+        intern_text(ledger, elf.build_id)};
     mapping->module = key.path && key.build_id ? intern(ledger, LIST_MODULES, &key, sizeof key) : 0;
     elf_file_close(&elf);
 }
