@@ -23,6 +23,8 @@ command_folder = get_option(for_wheel ? 'libdir' : 'bindir')
 bindir = prefix / command_folder
 libdir = prefix / get_option('libdir')
 relative = [python, '-c', 'import os, sys; print(os.path.relpath(*sys.argv[1:]), end="")']
+# The rows of tables leave out their last members where those are zero.
+add_project_arguments('-Wno-missing-field-initializers', language: 'c')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-fsigned-char',

@@ -162,6 +162,9 @@ static void add_totals(struct text *out, const struct profile *profiles, char **
             add_paragraph(&lines, style, label, text_string(&why));
         }
     }
+    const char *releases = releases_differ(&profiles[0], &profiles[1]);
+    if (releases)
+        add_paragraph(&lines, style, "warning", releases);
     flops_t before = profiles[0].total.flops;
     flops_t after = profiles[1].total.flops;
     struct text amount = {.arena = out->arena};
@@ -193,9 +196,13 @@ static int judge(const struct profile *profiles, char **paths, const struct gate
     const struct gate *gate = &gates[after < before];
     if (!gate->text || !exceeds(flops_distance(before, after), before, gate->threshold))
         return 0;
-    complain("the total %s by %s FLOPs (%s%%), which is more than %s %s allows.",
+    complain("the total %s by %s FLOPs (%s%%), which is more than %s %s allows.%s",
              after < before ? "shrank" : "grew", as_grouped(flops_distance(before, after)).text,
-             as_percent(flops_distance(before, after), before).text, gate->option, gate->text);
+             as_percent(flops_distance(before, after), before).text, gate->option, gate->text,
+             releases_differ(&profiles[0], &profiles[1])
+                 ? " The profiles are from releases that count different things, so the baseline "
+                   "may need renewing."
+                 : "");
     return EXIT_GATE_FAILED;
 }
 

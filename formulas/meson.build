@@ -1,4 +1,5 @@
 formulas_sources = files(
+  'kinds.c',
   'layers.c',
   'peaks.c',
   'routine.c',

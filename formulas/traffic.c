@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "formulas/kinds.h"
 #include "formulas/layers.h"
 #include "formulas/routine.h"
 
@@ -140,13 +141,38 @@ static flops_t matrix_elements(const char *routine, const char *shape) {
     return flops_multiply(elements, size_named(shape, "batch=", 1));
 }
 
+// The input and the output. A real transform has half as many complex numbers as real ones.
+static flops_t fft_elements(const char *routine, const char *type, const char *shape) {
+    bool is_to_real = strstr(routine, "irfft") || strstr(routine, "C2R") || strstr(routine, "Z2D");
+    flops_t points = flops_multiply(product_of(read_sizes(after(shape, "n=")), 0),
+                                    size_named(shape, "batch=", 1));
+    return flops_multiply(points, is_to_real && *type == 'c' ? 1 : 2);
+}
+
+// Each entry with an index of 32 bits, and the dense operand and the result.
+static flops_t sparse_bits(const char *shape, flops_t bits) {
+    struct sizes sizes = read_sizes(shape);
+    flops_t m = (flops_t)sizes.at[0], n = (flops_t)sizes.at[1], k = (flops_t)sizes.at[2];
+    flops_t dense = m * n + (m < n ? m : n) * k;
+    return flops_multiply(flops_add(flops_multiply(size_named(shape, "nnz=", 0), bits + 32),
+                                    flops_multiply(dense, bits)),
+                          size_named(shape, "batch=", 1));
+}
+
 flops_t call_bytes(const char *routine, const char *type, const char *shape, flops_t flops) {
-    if (!type || !shape || after(shape, "nnz="))
+    if (!type || !shape)
         return 0;
-    flops_t elements = after(shape, "->")        ? convolution_elements(routine, shape, flops)
+    // A type's name holds its bits.
+    flops_t bits = (flops_t)read_sizes(strpbrk(type, "123456789")).at[0];
+    enum work_kind kind = kind_of_work(routine, type);
+    if (kind == KIND_SPARSE)
+        return sparse_bits(shape, bits) / 8;
+    flops_t elements = kind == KIND_FFT ? fft_elements(routine, type, shape)
+                       : after(shape, "vectors=")
+                           ? size_named(shape, "n=", 0) * size_named(shape, "vectors=", 0)
+                       : after(shape, "->")      ? convolution_elements(routine, shape, flops)
                        : after(shape, "keys=")   ? attention_elements(shape, flops)
                        : after(shape, "hidden=") ? lstm_elements(shape, flops)
                                                  : matrix_elements(routine, shape);
-    // A type's name holds its bits.
-    return flops_multiply(elements, (flops_t)read_sizes(strpbrk(type, "123456789")).at[0]) / 8;
+    return flops_multiply(elements, bits) / 8;
 }

@@ -1,9 +1,13 @@
 interpose_sources = files(
   'backend/arguments.c',
   'backend/backend.c',
+  'backend/functions.c',
   'backend/handles.c',
+  'backend/kernels.c',
   'backend/layers.c',
+  'backend/plans.c',
   'backend/tripwire.c',
+  'backend/wrappers.S',
   'bind/binding.c',
   'bind/brief_lock.c',
   'bind/fork_gate.c',

@@ -89,11 +89,12 @@ struct ledger {
     _Atomic enum report_state report_state;
     struct process_id writer; // of the report, meanwhile
     _Atomic bool ended;
-    _Atomic bool cut_short;   // a budget stopped a part of the run
-    _Atomic bool job_killed;  // a rank was killed, or had its launcher kill the others
-    _Atomic bool detail_lost; // the arena was full
-    _Atomic int stop_status;  // the exit status that the stop gave a program
-    uint64_t started;         // on the monotonic clock
+    _Atomic bool cut_short;             // a budget stopped a part of the run
+    _Atomic bool job_killed;            // a rank was killed, or had its launcher kill the others
+    _Atomic bool detail_lost;           // the arena was full
+    _Atomic bool has_generated_kernels; // whose calls are counted
+    _Atomic int stop_status;            // the exit status that the stop gave a program
+    uint64_t started;                   // on the monotonic clock
     uid_t owner;
     struct file_id first_stderr;
     uint64_t started_at; // in seconds since 1970

@@ -108,7 +108,14 @@ struct site {
     uint32_t shape_count;
     // A clear bit spares a search for a shape with no row.
     uint64_t shape_filter[SHAPE_FILTER_BITS / 64];
+    uint64_t planned_calls; // that came right after the making of a plan
+    uint64_t planning_nanoseconds;
 };
+
+static inline void site_add_planning(struct site *site, uint64_t nanoseconds) {
+    site->planned_calls++;
+    site->planning_nanoseconds += nanoseconds;
+}
 
 struct step_mark {
     flops_t flops;

@@ -3,7 +3,7 @@ import resource
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("lines", "harness")
 
 from harness import Workshop  # noqa: E402
 

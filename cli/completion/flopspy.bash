@@ -13,7 +13,7 @@ _flopspy() {
     case $COMP_CWORD:${COMP_WORDS[1]}:$previous:$word in
     1:* | 2:help:*) choices="run audit report diff top peak budget --help --version" ;;
     *:--format:*) choices="text json csv html folded trace" ;;
-    *:--group-by:*) choices="site routine shape function file library region process" ;;
+    *:--group-by:*) choices="site routine shape function file library region process kind" ;;
     *:--sort:*) choices="flops time calls rate name" ;;
     *:--action:*) choices="abort exit signal warn" ;;
     *:--sample:*) choices="auto perf ptrace off" ;;

@@ -33,7 +33,7 @@ $audit -l report -r -d 'Where the text report goes'
 
 set -l report complete -c flopspy -n '__fish_seen_subcommand_from report'
 $report -l format -x -a 'text json csv html folded trace' -d 'What to write'
-$report -l group-by -x -a 'site routine shape function file library region process' -d 'What a row is'
+$report -l group-by -x -a 'site routine shape function file library region process kind' -d 'What a row is'
 $report -l sort -x -a 'flops time calls rate name' -d 'The order of rows'
 $report -l filter -x -d 'Keep the calls that match'
 $report -l limit -x -d 'List this many rows'

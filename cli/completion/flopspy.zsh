@@ -45,7 +45,7 @@ audit)
 report)
     _arguments --help \
         '--format=[what to write]:format:(text json csv html folded trace)' \
-        '--group-by=[what a row is]:grouping:(site routine shape function file library region process)' \
+        '--group-by=[what a row is]:grouping:(site routine shape function file library region process kind)' \
         '--sort=[the order of rows]:order:(flops time calls rate name)' \
         '*--filter=[keep the calls that match]:condition:' \
         '--limit=[list this many rows]:number:' \

@@ -13,5 +13,5 @@ const char *name_of_generated_code(bool (*has_library)(const void *process, cons
     for (size_t i = 0; i < sizeof makers / sizeof *makers; i++)
         if (has_library(process, makers[i][0]))
             return makers[i][1];
-    return "[generated code]";
+    return UNNAMED_GENERATED_CODE;
 }

@@ -2,7 +2,8 @@
 
 #include <stdio.h>
 
-#include "interpose/backend/handles.h"
+#include "base/hash.h"
+#include "interpose/backend/plans.h"
 #include "interpose/join/join.h"
 
 const struct framework *_Atomic framework;
@@ -24,6 +25,10 @@ static void debug_answer(enum answer answer, const struct call *call) {
     else
         debug_call(call->binding, "is counted",
                    operation->flops ? "." : " by the calls that it makes, as it has no formula.");
+    unpriced = NULL;
+}
+
+void debug_forget_answer(void) {
     unpriced = NULL;
 }
 
@@ -59,114 +64,55 @@ void *backend_act(enum answer answer, struct call *call, struct call_frame *fram
     return NULL;
 }
 
+void allow_hot_path(struct operation *operation) {
+    uint64_t sizes = 0;
+    for (int i = 0; i < operation->size_count; i++)
+        sizes = hash_word(sizes, (uint64_t)operation->sizes[i]);
+    uint64_t names = hash_word((uintptr_t)operation->routine, (uintptr_t)operation->type);
+    operation->quick_key[0] = (int64_t)sizes;
+    operation->quick_key[1] = (int64_t)hash_word(names, (uintptr_t)operation->shape);
+    operation->quick_key[2] = (int64_t)operation->flops;
+    operation->quick_key_size = 3;
+}
+
+void *backend_handle_often(struct binding *binding, struct call_frame *frame, describer *describe,
+                           enum failure failure) {
+    if (is_unheeded(binding))
+        return binding->real;
+    struct call call;
+    const struct operation *operation = &call.operation;
+    call_init(&call, binding);
+    call.operation.failure = failure;
+    framework_describe_caller(&call.operation, frame->caller);
+    enum answer answer = describe(binding, frame, &call.operation);
+    return answer == ANSWER_COUNT && operation->quick_key_size && !operation->direction &&
+                   call_repeat(binding, frame, operation->quick_key, operation->quick_key_size,
+                               operation->quick_transposes, failure)
+               ? NULL
+               : backend_act(answer, &call, frame);
+}
+
 static void *on_entry_point(struct binding *binding, struct call_frame *frame) {
     const struct entry_point *entry = entry_point_of(binding);
-    return backend_handle(binding, frame, entry->describe, entry->failure);
+    return backend_handle_often(binding, frame, entry->describe, entry->failure);
 }
 
-static struct handle_table plans = {.value_size = sizeof(struct operation)};
-
-void plan_remember(const void *plan, const struct operation *operation) {
-    HOLD_BRIEF_LOCK();
-    struct operation *kept = handle_add(&plans, plan);
-    if (kept)
-        *kept = *operation;
-}
-
-bool plan_recall(const void *plan, struct operation *operation) {
-    HOLD_BRIEF_LOCK();
-    const struct operation *kept = handle_find(&plans, plan);
-    if (kept) {
-        struct operation call = *operation;
-        *operation = *kept;
-        // PyTorch runs a transposed convolution forward as another's gradient.
-        operation->direction = call.direction ?: kept->direction;
-        operation->is_operator = call.is_operator;
-        operation->failure = call.failure;
-    }
-    return kept;
-}
-
-static void plan_forget(const void *plan) {
-    HOLD_BRIEF_LOCK();
-    handle_remove(&plans, plan);
-}
-
-// Two libraries may hand out the same number, so its key holds the library too. It is no address.
-static const void *plan_key(const struct binding *binding, uintptr_t handle) {
-    uintptr_t library = (uintptr_t)binding->object << 32 | (uintptr_t)1 << 63;
-    return (void *)(entry_point_of(binding)->plan_is_int ? library | (uint32_t)handle : handle);
-}
-
-static const void *plan_given(const struct binding *binding, const struct call_frame *frame) {
-    return plan_key(binding, frame_word(frame, (size_t)entry_point_of(binding)->plan_word));
-}
-
-static const void *plan_made(const struct binding *binding, const struct call_frame *frame) {
-    const struct entry_point *entry = entry_point_of(binding);
-    if (entry->plan_word == PLAN_IS_RESULT)
-        return plan_key(binding, frame->result[0]);
-    const void *made = frame_pointer(frame, (size_t)entry->plan_word);
-    return !made                ? NULL
-           : entry->plan_is_int ? plan_key(binding, *(const uint32_t *)made)
-                                : *(void *const *)made;
-}
-
-static enum answer describe_by_plan(const struct binding *binding, const struct call_frame *frame,
-                                    struct operation *operation) {
-    static const struct blind_spot unknown = {
-        "A plan that flopspy did not see being made, or cannot price,", LOWER_BOUND};
-    const void *plan = plan_given(binding, frame);
-    return !plan                          ? ANSWER_PASS_ON
-           : plan_recall(plan, operation) ? ANSWER_COUNT
-                                          : cannot_price(&unknown);
-}
-
-static void *on_run_plan(struct binding *binding, struct call_frame *frame) {
-    return backend_handle(binding, frame, describe_by_plan, entry_point_of(binding)->failure);
-}
-
-// A plan may be made inside a counted call, and run outside it.
-static void *on_make_plan(struct binding *binding, struct call_frame *frame) {
-    const struct entry_point *entry = entry_point_of(binding);
-    struct operation operation;
-    operation_init(&operation);
-    enum answer answer = entry->describe(binding, frame, &operation);
-    unpriced = NULL;
-    if (thread.nesting.running)
-        arch_call(binding->real, frame, entry->words);
-    else
-        call_run_uncounted(binding, frame);
-    if (entry->failure == FAILS_BY_STATUS && (int)frame->result[0])
-        return NULL;
-    const void *plan = (entry->plan == PLAN_MAKE ? plan_made : plan_given)(binding, frame);
-    operation.flops = answer == ANSWER_COUNT ? operation.flops : 0;
-    if (plan && answer != ANSWER_PASS_ON)
-        plan_remember(plan, &operation);
-    else
-        plan_forget(plan);
-    return NULL;
-}
-
-static void *on_forget_plan(struct binding *binding, struct call_frame *frame) {
-    plan_forget(plan_given(binding, frame));
-    return binding->real;
+struct hook entry_point_hook(const struct entry_point *entry) {
+    static handler *const handlers[] = {
+        [PLAN_NONE] = on_entry_point,  [PLAN_MAKE] = plan_make, [PLAN_FILL_IN] = plan_make,
+        [PLAN_PREPARE] = plan_prepare, [PLAN_RUN] = plan_run,   [PLAN_FORGET] = plan_forget};
+    return (struct hook){.handle = entry->handle ?: handlers[entry->plan],
+                         .data = entry,
+                         .words = entry->words,
+                         .is_math = entry->describe || entry->plan == PLAN_RUN,
+                         .needs_detour = entry->plan == PLAN_FORGET || entry->plan == PLAN_PREPARE};
 }
 
 bool entry_point_claim(const struct entry_point *table, const char *name, struct hook *hook) {
-    static handler *const handlers[] = {[PLAN_NONE] = on_entry_point,
-                                        [PLAN_MAKE] = on_make_plan,
-                                        [PLAN_FILL_IN] = on_make_plan,
-                                        [PLAN_RUN] = on_run_plan,
-                                        [PLAN_FORGET] = on_forget_plan};
     for (const struct entry_point *entry = table; entry->name; entry++) {
         if (entry->name[0] == name[0] && entry->name[1] == name[1] &&
             strcmp(entry->name, name) == 0) {
-            *hook = (struct hook){.handle = entry->handle ?: handlers[entry->plan],
-                                  .data = entry,
-                                  .words = entry->words,
-                                  .is_math = entry->describe || entry->plan == PLAN_RUN,
-                                  .needs_detour = entry->plan == PLAN_FORGET};
+            *hook = entry_point_hook(entry);
             return true;
         }
     }
@@ -188,12 +134,16 @@ bool backends_claim(struct object *object, const char *name, struct hook *hook) 
     unsigned char letter = name[0] == '_' && name[1] == 'Z' ? 0 : name[0];
     for (uint64_t left = takers[letter]; left; left &= left - 1) {
         const struct backend *backend = backends[__builtin_ctzll(left)];
-        if (backend->entry_points && entry_point_claim(backend->entry_points, name, hook)) {
+        bool is_in_table =
+            backend->entry_points && entry_point_claim(backend->entry_points, name, hook);
+        if (!is_in_table && !(backend->claim && backend->claim(object, name, hook)))
+            continue;
+        if (backend->is_incidental)
+            object->incidental_name = backend->name;
+        else if (is_in_table)
             object->library_name = object->library_name ?: backend->name;
-            return true;
-        }
-        if (backend->claim && backend->claim(object, name, hook))
-            return true;
+        object->is_listed |= hook->is_math && !backend->is_incidental;
+        return true;
     }
     return false;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "interpose/backend/framework.h"
+#include "interpose/backend/functions.h"
 #include "interpose/backend/tripwire.h"
 #include "interpose/bind/bind.h"
 #include "interpose/charge/charge.h"
@@ -27,17 +28,17 @@ typedef enum answer describer(const struct binding *binding, const struct call_f
 // A describer's answer for work that it has no price for. The user is warned.
 enum answer cannot_price(const struct blind_spot *spot);
 
+// After a describer whose answer the debug log is not to hear of.
+void debug_forget_answer(void);
+
+// For a describer that has filled in an operation. Small calls like it then take the hot path.
+void allow_hot_path(struct operation *operation);
+
 // A plan is described when it is made, which is no work, and is charged each time that it runs.
-// PLAN_FILL_IN makes one whose handle the caller has already.
-enum plan_step { PLAN_NONE, PLAN_MAKE, PLAN_FILL_IN, PLAN_RUN, PLAN_FORGET };
+// PLAN_FILL_IN makes one whose handle the caller has already. If the library can be asked about a
+// plan, PLAN_RUN has the `describe`, and what makes or changes one is PLAN_PREPARE.
+enum plan_step { PLAN_NONE, PLAN_MAKE, PLAN_FILL_IN, PLAN_PREPARE, PLAN_RUN, PLAN_FORGET };
 #define PLAN_IS_RESULT (-1)
-
-// For a back end that learns of a plan in some other way, by the library's handle for it.
-void plan_remember(const void *plan, const struct operation *operation);
-
-// Keeps what the operation says of its call already: who made it, and how that fails. False if the
-// plan is not known.
-bool plan_recall(const void *plan, struct operation *operation);
 
 struct entry_point {
     const char *name; // NULL ends a table
@@ -49,6 +50,7 @@ struct entry_point {
     enum plan_step plan;
     int8_t plan_word; // which of those arguments is the plan. That of PLAN_MAKE points to it.
     bool plan_is_int; // and not a pointer
+    bool plan_is_by_reference; // as in Fortran
 
     handler *handle; // in place of all that, for a function that is only to be watched
 };
@@ -57,6 +59,8 @@ struct entry_point {
 struct backend {
     const char *name; // of the library, in reports
     const struct entry_point *entry_points;
+    bool is_incidental; // many programs link it and never call it, so reports list it only if they
+                        // do
 
     const char *initials; // the letters with which its names begin, if they are few
     claimer *claim;       // for names that no table could list
@@ -86,6 +90,7 @@ void backends_prepare(void);
 claimer backends_claim;
 
 // For a claimer that has a table of its own.
+struct hook entry_point_hook(const struct entry_point *entry);
 bool entry_point_claim(const struct entry_point *table, const char *name, struct hook *hook);
 
 // That of a binding which such a table has claimed.
@@ -97,6 +102,10 @@ static inline const struct entry_point *entry_point_of(const struct binding *bin
 void refuse_if_budgeted(const struct object *object, const char *cause);
 
 void *backend_act(enum answer answer, struct call *call, struct call_frame *frame);
+
+// As backend_handle(), but it tries the hot path for an operation that has a key.
+void *backend_handle_often(struct binding *binding, struct call_frame *frame, describer *describe,
+                           enum failure failure);
 
 // Whether the call is inside another, or outside any run, and so is to go straight on.
 static inline bool is_unheeded(const struct binding *binding) {

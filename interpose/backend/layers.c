@@ -1,5 +1,7 @@
 #include "interpose/backend/layers.h"
+
 #include "base/invariant.h"
+#include "base/system.h"
 
 static void add_sizes(struct operation *operation, const int64_t *sizes, int count) {
     INVARIANT(operation->size_count + count <= MAX_SHAPE_SIZES);
@@ -67,5 +69,12 @@ void describe_sparse(struct operation *operation, const char *routine, struct pr
                      int64_t entries, int64_t width) {
     operation->routine = routine;
     operation->flops = price_product((struct product){1, entries, width, 1});
+    operation->bulk = flops_multiply(operation->flops, MEMORY_BOUND_BULK);
     describe_sizes(operation, "%dx%dx%d nnz=%d", p.m, p.n, p.k, entries);
+}
+
+void describe_type(struct operation *operation, const char *type) {
+    operation->type = type;
+    if (starts_with(type, "complex"))
+        operation->flops = flops_multiply(operation->flops, 4);
 }

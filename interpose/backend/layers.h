@@ -17,6 +17,12 @@ void describe_fft(struct operation *operation, const char *routine, const struct
 void describe_sparse(struct operation *operation, const char *routine, struct product product,
                      int64_t entries, int64_t width);
 
+// Such work waits for memory, so it takes as long as this many times its FLOPs of a dense product.
+#define MEMORY_BOUND_BULK 10
+
+// After a product has been described as if it were real.
+void describe_type(struct operation *operation, const char *type);
+
 // Only the shape.
 void describe_shape(struct operation *operation, const char *shape, const int64_t *sizes,
                     int count);

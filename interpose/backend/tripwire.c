@@ -14,7 +14,7 @@
 #define RECENT_SPOTS 64
 
 // No factorisation has more arguments, and none has one that is not an integer or a pointer.
-#define SOLVER_WORDS 8
+#define SOLVER_WORDS 12
 
 const struct blind_spot unseen_fft = {"An FFT library", LOWER_BOUND};
 const struct blind_spot unseen_sparse = {SPARSE, LOWER_BOUND};
@@ -43,6 +43,14 @@ void blind_spot_warn_for_good(const struct blind_spot *spot) {
     tell_ancestors();
 }
 
+void warn_unless_it_calls(const struct binding *binding, struct call_frame *frame, size_t words,
+                          const struct blind_spot *spot) {
+    uint64_t before = calls_so_far();
+    arch_call(binding->real, frame, words);
+    if (calls_so_far() == before)
+        blind_spot_warn(spot);
+}
+
 static void *on_tripped(struct binding *binding, struct call_frame *frame) {
     const struct blind_spot *spot = binding->hook.data;
     // Inside a counted call, the work is paid for.
@@ -53,10 +61,7 @@ static void *on_tripped(struct binding *binding, struct call_frame *frame) {
         blind_spot_warn(spot);
         return binding->real;
     }
-    uint64_t before = calls_so_far();
-    arch_call(binding->real, frame, SOLVER_WORDS);
-    if (calls_so_far() == before)
-        blind_spot_warn(spot);
+    warn_unless_it_calls(binding, frame, SOLVER_WORDS, spot);
     return NULL;
 }
 

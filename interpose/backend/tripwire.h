@@ -25,6 +25,10 @@ void blind_spot_warn(const struct blind_spot *spot);
 // For one whose use cannot be seen, so that from now on any count may lack its work.
 void blind_spot_warn_for_good(const struct blind_spot *spot);
 
+// Makes the call, and warns if that has made no counted call.
+void warn_unless_it_calls(const struct binding *binding, struct call_frame *frame, size_t words,
+                          const struct blind_spot *spot);
+
 // For a claimer. Returns false if `spot` is NULL.
 bool tripwire_hook(const struct blind_spot *spot, struct hook *hook);
 

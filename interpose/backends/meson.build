@@ -3,6 +3,12 @@ backends = [
   'cuda',
   'blas',
   'dnnl',
+  'fftw',
+  'mkl',
+  'xsmm',
+  'petsc',
+  'gfortran',
+  'numpy',
   'blind',
   'torch',
 ]

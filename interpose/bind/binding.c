@@ -85,6 +85,13 @@ struct binding *binding_of_function(const void *real) {
     return NULL;
 }
 
+struct binding *binding_with_data(const void *real, const void *data) {
+    for (uint32_t number = *bucket_of(real); number; number = bindings[number - 1].next)
+        if (bindings[number - 1].real == real && bindings[number - 1].hook.data == data)
+            return &bindings[number - 1];
+    return NULL;
+}
+
 const struct binding *binding_around(const struct object *object, const void *address) {
     for (const struct binding *binding = bindings; binding < bindings + used; binding++) {
         if (binding->object != object || !binding->symbol)

@@ -50,6 +50,7 @@ void bindings_stand_down_unless(bool (*is_kept)(const struct binding *binding));
 struct binding *binding_create(struct object *object, void *real, const struct hook *hook);
 void bindings_retire(const struct object *object);
 struct binding *binding_of_function(const void *real);
+struct binding *binding_with_data(const void *real, const void *data);
 
 // The binding of the object's exported function that holds the address, if that was redirected.
 const struct binding *binding_around(const struct object *object, const void *address);

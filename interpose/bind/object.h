@@ -42,6 +42,8 @@ struct object {
 
     // Kept for the binder's client.
     const char *library_name;
+    const char *incidental_name; // serves as that, unless it is listed
+    bool is_listed;              // in reports, even if it is never called
     bool is_glibc;
     _Atomic bool seen_in_stack;
     bool has_tripwire;

@@ -212,6 +212,16 @@ void accounts_forget_sites(void) {
                 forget_sites(accounts[index][number]);
 }
 
+void accounts_forget_key(int64_t key) {
+    for (uint32_t number = 0; number < seats_used; number++) {
+        struct account *account = accounts[0][number];
+        for (unsigned table = 0; account && table < table_count(account); table++)
+            for (size_t i = 0; i < 1 << QUICK_BITS; i++)
+                if (PEEK(account->quick[table][i].key[0]) == key)
+                    POKE(account->quick[table][i].caller, 0);
+    }
+}
+
 void accounts_after_fork_in_child(void) {
     memset(thread.accounts, 0, sizeof thread.accounts);
     thread.quick = no_quick_entries;

@@ -57,4 +57,7 @@ struct quick_entry *account_hot_path(struct account *account);
 // Code has been unloaded, or the process has a new record, so what was learnt no longer holds.
 void accounts_forget_sites(void);
 
+// Takes the calls whose key begins so off every thread's hot path.
+void accounts_forget_key(int64_t key);
+
 void accounts_after_fork_in_child(void);

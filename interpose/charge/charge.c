@@ -47,6 +47,8 @@ static enum verdict reserve_in(int index, flops_t flops, flops_t *spent) {
         struct lease *lease = &account->seat->lease;
         if (flops < LEASE_BOUND && lease_spend(lease, (uint64_t)flops))
             return VERDICT_FITS;
+        if (index == 0)
+            thread.flops_before_lease += lease->spent - lease->unconfirmed + (uint64_t)flops;
         return budget_reserve(ledger, lease, flops, spent);
     }
     struct ledger_hold hold;
@@ -112,6 +114,8 @@ static void record_in(int index, struct call *call, struct call *enclosing) {
         call->sites[index] = site && site != &thread.accounts[index]->seat->other ? site : NULL;
     }
     call->rows[index] = row;
+    if (call->operation.planning_nanoseconds && !enclosing && call->sites[index])
+        site_add_planning((struct site *)call->sites[index], call->operation.planning_nanoseconds);
     if (index == 0)
         call->context = context;
     if (has_scopes(ledger) && !context.paused)
@@ -157,7 +161,7 @@ static void remember_for_wrapper(const struct call *call, uintptr_t caller) {
                                   .row = call->rows[0],
                                   .lease = &account->seat->lease};
     for (int i = 0; i < call->operation.quick_key_size; i++)
-        entry->key[i] = call->operation.quick_key[i];
+        POKE(entry->key[i], call->operation.quick_key[i]);
 }
 
 // Decides whether to time the call, and whether the next one like it may take the hot path.
@@ -269,24 +273,29 @@ void call_run(struct call *call, struct call_frame *frame) {
         arch_call(call->binding->real, frame, call->binding->hook.words);
     else
         run_enclosing(call->binding, frame);
-    if (call->operation.failure == FAILS_BY_STATUS && (int)frame->result[0])
+    if (call_has_failed(call->operation.failure, frame))
         call_refund();
     end(call, enclosing);
     if (!enclosing && (run.chain.depth > 1 || has_scopes(run.chain.ledgers[0])))
         measure_tell_owners();
 }
 
+enum caller_kind { FROM_PYTHON, FROM_R, FROM_ANY };
+
 // The steps of quick_wrapper.inc.
-__attribute__((always_inline)) static inline bool repeat(const struct binding *binding,
-                                                         struct call_frame *frame,
-                                                         const int64_t *key, int count,
-                                                         const uint8_t *transposes, bool has_r) {
+__attribute__((always_inline)) static inline bool
+repeat(const struct binding *binding, struct call_frame *frame, const int64_t *key, int count,
+       const uint8_t *transposes, enum caller_kind kind, enum failure failure) {
     ABANDON_CALL_ON_UNWIND();
     nesting_guard(frame);
     atomic_signal_fence(memory_order_seq_cst);
-    uint64_t hash = python_stack_hash(&thread.accounts[0]->python);
+    uint64_t hash = 0;
+    if (kind != FROM_ANY || has_interpreter) {
+        hash = python_stack_hash(&thread.accounts[0]->python);
+        hash = kind != FROM_PYTHON && !hash && r_object ? r_stack_hash(frame->caller) : hash;
+    }
     uintptr_t caller =
-        script_caller(has_r && !hash ? r_stack_hash(frame->caller) : hash, frame->caller);
+        kind == FROM_ANY && !hash ? frame->caller : script_caller(hash, frame->caller);
     const struct quick_entry *entry = quick_entry_for(thread.quick, caller, key, count, transposes);
     bool is_known = PEEK(entry->caller) == caller && entry->binding == binding;
     for (int i = 0; i < count; i++)
@@ -295,6 +304,8 @@ __attribute__((always_inline)) static inline bool repeat(const struct binding *b
         entry->row->calls++;
         thread.nesting.running = entry;
         arch_call(binding->real, frame, binding->hook.words);
+        if (call_has_failed(failure, frame))
+            call_refund();
     } else {
         is_known = false;
     }
@@ -304,12 +315,19 @@ __attribute__((always_inline)) static inline bool repeat(const struct binding *b
 
 bool call_repeat_from_python(const struct binding *binding, struct call_frame *frame,
                              const int64_t *key, int count, const uint8_t *transposes) {
-    return repeat(binding, frame, key, count, transposes, false);
+    return repeat(binding, frame, key, count, transposes, FROM_PYTHON, FAILS_BY_HANDLER);
 }
 
 bool call_repeat_from_r(const struct binding *binding, struct call_frame *frame, const int64_t *key,
                         int count, const uint8_t *transposes) {
-    return repeat(binding, frame, key, count, transposes, true);
+    return repeat(binding, frame, key, count, transposes, FROM_R, FAILS_BY_HANDLER);
+}
+
+bool call_repeat(const struct binding *binding, struct call_frame *frame, const int64_t *key,
+                 int count, const uint8_t *transposes, enum failure failure) {
+    static const uint8_t none[FORMULA_MAX_TRANSPOSES];
+    return !thread.nesting.running && thread.quick != no_quick_entries && !debug_is_on &&
+           repeat(binding, frame, key, count, transposes ?: none, FROM_ANY, failure);
 }
 
 // It may be declared from a callback, inside another call.
@@ -350,6 +368,11 @@ uint64_t calls_so_far(void) {
     const struct account *account = thread.accounts[0];
     return hash_word(hash_word(0, thread.slow_calls),
                      account && account->seat ? account->seat->lease.spent : 0);
+}
+
+uint64_t flops_so_far(void) {
+    const struct account *account = thread.accounts[0];
+    return thread.flops_before_lease + (account && account->seat ? account->seat->lease.spent : 0);
 }
 
 void call_run_uncounted(const struct binding *binding, struct call_frame *frame) {

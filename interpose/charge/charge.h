@@ -26,6 +26,16 @@ typedef bool repeater(const struct binding *binding, struct call_frame *frame, c
 repeater call_repeat_from_python;
 repeater call_repeat_from_r; // or from Python inside it
 
+// The same for any caller. `transposes` may be NULL.
+bool call_repeat(const struct binding *binding, struct call_frame *frame, const int64_t *key,
+                 int count, const uint8_t *transposes, enum failure failure);
+
+// Once the call has returned.
+static inline bool call_has_failed(enum failure failure, const struct call_frame *frame) {
+    return failure == FAILS_BY_STATUS ? (int)frame->result[0] != 0
+                                      : failure == FAILS_BY_NULL && !frame->result[0];
+}
+
 // Charges work that the program says it does.
 void call_declare(struct call *call, uintptr_t caller);
 
@@ -39,6 +49,9 @@ const struct call *call_running(void);
 
 // Changes whenever this thread makes a counted call.
 uint64_t calls_so_far(void);
+
+// Grows by the FLOPs of each, and may wrap around.
+uint64_t flops_so_far(void);
 
 // Makes a call that is not counted, and inside which nothing is.
 void call_run_uncounted(const struct binding *binding, struct call_frame *frame);

@@ -6,7 +6,7 @@
 #include "ledger/records.h"
 
 // How a routine says that it has done nothing. BLAS calls its error handler, which is hooked.
-enum failure { FAILS_BY_HANDLER, FAILS_BY_STATUS, FAILS_BY_EXCEPTION };
+enum failure { FAILS_BY_HANDLER, FAILS_BY_STATUS, FAILS_BY_EXCEPTION, FAILS_BY_NULL };
 
 #define BUILD_FIELD_SIZE 32
 
@@ -36,6 +36,8 @@ struct operation {
     bool is_operator; // of a framework, whose dispatcher is its direct caller
     uint8_t quick_key_size;                           // zero if it has no hot path
     uint8_t quick_transposes[FORMULA_MAX_TRANSPOSES]; // the low byte of each, as it was passed
+
+    uint64_t planning_nanoseconds; // that the thread has spent on plans since it last ran one
 
     // The library's `inquire` fills these in.
     uint32_t threads; // that the call may use; zero if that is not known

@@ -7,6 +7,7 @@
 #define QUICK_KEY_SIZE 3
 #define QUICK_MULTIPLIER 0x61c88647
 #define QUICK_ROTATION 2
+#define KEY_IS_BINDING -1 // NOLINT(bugprone-macro-parentheses): in place of a word's position
 
 // One small call in this many leaves the hot path to be timed.
 #define SAMPLE_PERIOD 512

@@ -39,7 +39,8 @@ static void report_trouble(const struct object *object) {
                  object->trouble);
         return;
     }
-    refuse_if_budgeted(object, object->trouble);
+    if (object->is_listed || !object->incidental_name)
+        refuse_if_budgeted(object, object->trouble);
     run_warn("unbound", "Calls to or from %s may not be counted: %s.", object->path,
              object->trouble);
 }
@@ -48,12 +49,13 @@ static void loaded(struct object *object, const struct elf_file *file) {
     unwind_forget();
     if (object->has_math)
         wake_now();
+    if (!object->is_listed && !object->library_name)
+        object->library_name = object->incidental_name;
     TELL_BACKENDS(loaded, object, file);
-    if (object->has_math) {
+    if (object->has_math)
         run.has_math = true;
-        for (int i = 0; i < run.chain.depth; i++)
-            intern_library(run.chain.ledgers[i], object);
-    }
+    for (int i = 0; object->is_listed && i < run.chain.depth; i++)
+        intern_library(run.chain.ledgers[i], object);
     IF_DEBUGGING(debug_object(object, file));
     IF_DEBUGGING(debug_state());
     go_inspect(object, file);
@@ -71,8 +73,9 @@ static void unloaded(const struct object *object) {
     unwind_forget();
     python_note_unloaded(object);
     r_note_unloaded(object);
+    library_functions_forget();
     TELL_BACKENDS(unloaded, object);
-    if (object->seen_in_stack || object->has_math)
+    if (object->seen_in_stack || object->has_math || object->library_name)
         accounts_forget_sites();
 }
 

@@ -29,7 +29,8 @@ struct thread {
     uintptr_t return_slots[RETURN_SLOTS][2];
     unsigned abandoned_calls;
     uint64_t slow_calls;
-    uintptr_t running_frame; // where on the stack `running` was set, unless by a wrapper
+    uint64_t flops_before_lease; // all that it has spent but from its present lease
+    uintptr_t running_frame;     // where on the stack `running` was set, unless by a wrapper
     struct account *accounts[MAX_RUN_DEPTH];
     const struct origin *origin;
     struct regions regions;

@@ -169,6 +169,10 @@ static void add_site(struct collector *collector, const struct entry *entry) {
     }
     add_row(collector, site, NULL, &counts->other, &part.tally);
     add_stack(collector->profile, site, places, part.tally);
+    // A snapshot does not hold these, so a block has none.
+    if (!collector->reader->span || !collector->reader->span->start)
+        tally_add(&site->planning,
+                  (struct tally){0, counts->planned_calls, counts->planning_nanoseconds});
     profile_add_part(collector->profile, site, part);
     if (part.library)
         tally_add(&part.library->tally, part.tally);

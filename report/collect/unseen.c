@@ -45,8 +45,11 @@ static bool is_named_for_routine(const char *function) {
 
 // Small calls leave no trace of when they ran, and a pool's threads none at all.
 static bool is_code_of_calls(const struct ledger *ledger, const struct place *place) {
-    static const char *const others_of_mkl[] = {"mkl_dft",    "mkl_vml",    "mkl_vsl",
-                                                "mkl_spblas", "mkl_sparse", "mkl_pds"};
+    static const char *const others_of_mkl[] = {"mkl_vml", "mkl_vsl", "mkl_pds"};
+    // All their arithmetic is counted, or warned of by name.
+    static const char *const counted_modules[] = {"fftw",      "petsc",   "xsmm",        "gfortran",
+                                                  "pocketfft", "duccfft", "_sparsetools"};
+    static const char *const counted_functions[] = {"matmul", "sum_of_products"};
     const char *module = base_name(place->module ?: "");
     const char *function = place->function ?: "";
     for (size_t i = 0; i < sizeof others_of_mkl / sizeof *others_of_mkl; i++)
@@ -55,8 +58,16 @@ static bool is_code_of_calls(const struct ledger *ledger, const struct place *pl
     if (starts_with(function, "mkl_") ||
         (starts_with(module, "libmkl_") && !*function && !strstr(module, "vml")))
         return true;
+    if (strcmp(module, UNNAMED_GENERATED_CODE) == 0)
+        return ledger->has_generated_kernels;
     if (!place->module || !ledger_has_library(ledger, place->module))
         return false;
+    for (size_t i = 0; i < sizeof counted_modules / sizeof *counted_modules; i++)
+        if (strstr(module, counted_modules[i]))
+            return true;
+    for (size_t i = 0; i < sizeof counted_functions / sizeof *counted_functions; i++)
+        if (strstr(function, counted_functions[i]))
+            return true;
     bool is_only_blas =
         starts_with(module, "lib") &&
         (strstr(module, "blas") || strstr(module, "lapack") || strstr(module, "blis"));

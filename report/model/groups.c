@@ -1,6 +1,7 @@
 #include "report/model/groups.h"
 
 #include "base/system.h"
+#include "formulas/kinds.h"
 #include "report/model/ceiling.h"
 #include "report/model/describe.h"
 #include "report/model/peak.h"
@@ -10,8 +11,8 @@
 #define DOUBTFUL_PART 10
 #define LONGEST_ENDING 256
 
-const char *const grouping_names[] = {"site", "routine", "shape",  "function",
-                                      "file", "library", "region", "process"};
+const char *const grouping_names[] = {"site",    "routine", "shape",   "function", "file",
+                                      "library", "region",  "process", "kind"};
 const char *const order_names[] = {"flops", "time", "calls", "rate", "name"};
 
 struct grouper {
@@ -242,6 +243,9 @@ struct list groups_of(const struct profile *profile, enum grouping grouping, enu
         } else if (grouping == BY_ROUTINE) {
             text_add_printable(&grouper.name, site->routine);
             add_named(&grouper, &whole, site->tally);
+        } else if (grouping == BY_KIND) {
+            text_add(&grouper.name, kind_names[kind_of_work(site->routine, site->type)]);
+            add_named(&grouper, &whole, site->tally);
         } else if (grouping == BY_SHAPE) {
             add_shapes(&grouper, &whole);
         } else if (is_by_place) {
@@ -258,4 +262,18 @@ struct list groups_of(const struct profile *profile, enum grouping grouping, enu
     if (grouping != BY_SITE || order != ORDER_FLOPS)
         list_sort(profile->arena, &grouper.groups, orders[order]);
     return grouper.groups;
+}
+
+const char *kinds_describe(const struct profile *profile) {
+    flops_t flops[KIND_COUNT] = {0};
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        enum work_kind kind = kind_of_work(site->routine, site->type);
+        flops[kind] = flops_add(flops[kind], site->tally.flops);
+    }
+    struct text text = {.arena = profile->arena};
+    for (enum work_kind kind = 0; kind < KIND_COUNT; kind++)
+        if (flops[kind])
+            text_format(&text, "%s%s %s", text.length ? ", " : "",
+                        as_scaled(flops[kind], "FLOP").text, kind_names[kind]);
+    return flops[KIND_FFT] || flops[KIND_SPARSE] ? text_string(&text) : NULL;
 }

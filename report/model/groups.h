@@ -12,6 +12,7 @@ enum grouping {
     BY_LIBRARY,
     BY_REGION,
     BY_PROCESS,
+    BY_KIND,
     GROUPING_COUNT
 };
 enum order { ORDER_FLOPS, ORDER_TIME, ORDER_CALLS, ORDER_RATE, ORDER_NAME, ORDER_COUNT };
@@ -31,6 +32,9 @@ struct group {
 };
 
 struct list groups_of(const struct profile *profile, enum grouping grouping, enum order order);
+
+// Such as "2 GFLOP dense, 1 GFLOP FFT". NULL if there is neither FFT nor sparse work.
+const char *kinds_describe(const struct profile *profile);
 
 struct group group_of_site(const struct profile *profile, const struct profile_site *site);
 // Of some of the calls of `whole`, which is a site.

@@ -1,6 +1,9 @@
 #include "report/model/hints.h"
 
+#include <stdlib.h>
+
 #include "base/system.h"
+#include "formulas/kinds.h"
 #include "report/model/builds.h"
 #include "report/model/describe.h"
 #include "report/model/groups.h"
@@ -24,6 +27,12 @@
 
 // With fewer FLOPs a byte, a call waits for memory, whatever its kernel.
 #define KERNEL_BOUND 2
+
+// FFT libraries have kernels for small factors, and larger ones cost them several times as much.
+#define LARGEST_EASY_FACTOR 31
+#define LONGEST_FFT_JUDGED ((uint64_t)1 << 32)
+
+#define MANY_PLANS 10
 
 #define FAR_UNDER 10
 // Without a measured bandwidth, only a shape of this many FLOPs a byte is judged.
@@ -110,6 +119,7 @@ static void hint_reference_blas(struct hinter *hinter) {
 static bool depends_on_kernel(const struct profile_site *site) {
     const struct profile_shape *shape = site->shapes.count ? site->shapes.items[0] : NULL;
     return (routine_find(site->routine, strlen(site->routine)) || strstr(site->routine, "mm")) &&
+           kind_of_work(site->routine, site->type) == KIND_DENSE &&
            !(shape && shape->tally.flops / KERNEL_BOUND < shape_bytes(site, shape));
 }
 
@@ -169,10 +179,78 @@ static void hint_tiny_calls(struct hinter *hinter, const struct profile_site *si
     add_hint(hinter, (struct hint){"tiny_calls", text_string(&text), site, nanoseconds});
 }
 
-// Factorisations are far from the roof by nature.
+// What is left of a number without its factors up to `largest`.
+static uint64_t without_factors(uint64_t number, uint64_t largest) {
+    for (uint64_t factor = 2; factor <= largest; factor++)
+        while (number % factor == 0)
+            number /= factor;
+    return number;
+}
+
+static uint64_t next_easy_length(uint64_t length) {
+    uint64_t best = UINT64_MAX;
+    for (uint64_t fives = 1; fives < 5 * length; fives *= 5) {
+        for (uint64_t threes = fives; threes < 5 * length; threes *= 3) {
+            uint64_t each = threes;
+            while (each < length)
+                each *= 2;
+            best = each < best ? each : best;
+        }
+    }
+    return best;
+}
+
+static void hint_awkward_length(struct hinter *hinter, const struct profile_site *site,
+                                const struct profile_shape *shape) {
+    bool is_whole_site = shape->tally.calls == site->tally.calls;
+    uint64_t nanoseconds =
+        (site->device && is_whole_site ? site->on_device : shape->tally).nanoseconds;
+    if (!starts_with(shape->text, "n=") || !matters(hinter->profile, nanoseconds))
+        return;
+    for (char *at = (char *)shape->text + 1; *at == '=' || *at == 'x';) {
+        uint64_t length = strtoull(at + 1, &at, 10);
+        if (!length || length > LONGEST_FFT_JUDGED ||
+            without_factors(length, LARGEST_EASY_FACTOR) == 1)
+            continue;
+        struct text text = {.arena = hinter->profile->arena};
+        describe_call(&text, site, shape);
+        text_format(
+            &text,
+            " has the length %s, whose large prime factor makes it several times as slow. It took ",
+            as_integer(length).text);
+        add_time(&text, hinter->profile, nanoseconds);
+        text_format(&text, ". If the data may be padded, %s has only small factors.",
+                    as_integer(next_easy_length(length)).text);
+        add_hint(hinter, (struct hint){"awkward_length", text_string(&text), site, nanoseconds});
+        return;
+    }
+}
+
+// Each shape needs a plan of its own, or one for each direction.
+static void hint_replanning(struct hinter *hinter, const struct profile_site *site) {
+    struct tally planning = site->planning;
+    LIST_FOR_EACH(struct profile_shape, shape, site->shapes) {
+        if (!shape->text)
+            return;
+    }
+    if (planning.calls < (flops_t)MANY_PLANS * site->shapes.count * site->parts.count ||
+        !site->shapes.count || !matters(hinter->profile, planning.nanoseconds))
+        return;
+    struct text text = {.arena = hinter->profile->arena};
+    describe_call(&text, site, site->shapes.items[0]);
+    text_format(&text, " is planned anew for %s of its %s calls. Planning took ",
+                as_grouped(planning.calls).text, as_grouped(site->tally.calls).text);
+    add_time(&text, hinter->profile, planning.nanoseconds);
+    text_add(&text, ". Make the plan once, and keep it.");
+    add_hint(hinter, (struct hint){"replanning", text_string(&text), site, planning.nanoseconds});
+}
+
+// Factorisations and sparse products are far from the roof by nature.
 static bool can_reach_roof(const struct profile_site *site) {
     const struct routine *routine = routine_find(site->routine, strlen(site->routine));
-    return site->accuracy == ACCURACY_EXACT && !(routine && routine_formula(routine)->lapack);
+    return site->accuracy == ACCURACY_EXACT &&
+           kind_of_work(site->routine, site->type) == KIND_DENSE &&
+           !(routine && routine_formula(routine)->lapack);
 }
 
 // One core is the measure, so that a program is not blamed for using one. Zero if it is not known.
@@ -275,6 +353,9 @@ struct list hints_for(const struct profile *profile) {
             continue;
         hint_shapes(&hinter, site, hint_tiny_calls);
         hint_shapes(&hinter, site, hint_under_roof);
+        if (kind_of_work(site->routine, site->type) == KIND_FFT)
+            hint_shapes(&hinter, site, hint_awkward_length);
+        hint_replanning(&hinter, site);
     }
     list_sort(profile->arena, &hinter.hints, is_weightier);
     hinter.hints.count = hinter.hints.count < MOST_HINTS ? hinter.hints.count : MOST_HINTS;

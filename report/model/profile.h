@@ -98,6 +98,7 @@ struct profile_site {
     const char *precision; // on that
     uint64_t peak;         // of that device in that precision, in FLOPs a second; zero if not known
     struct tally on_device; // the calls whose kernels were timed, and their time
+    struct tally planning;  // the calls that came right after the making of a plan, and its time
     enum accuracy accuracy;
     bool time_sampled;
     bool lacks_transposes; // some of its shapes were saved without them
@@ -214,7 +215,8 @@ struct profile {
     struct arena *arena;
     const char *command;
     const char *host;
-    uint64_t started_at; // in seconds since 1970; zero if not known
+    const char *counted_by; // the release that ran it, or the oldest of several; NULL for this one
+    uint64_t started_at;    // in seconds since 1970; zero if not known
     struct machine machine;
     bool complete;
     int exit_status; // -1 if not known

@@ -136,6 +136,32 @@ struct list changes_between(const struct profile *before, const struct profile *
     return matcher.changes;
 }
 
+const char *releases_differ(const struct profile *before, const struct profile *after) {
+    static const char *const additions[][2] = {
+        {"0.3", "FFTs, sparse products, small-matrix kernels, NumPy's own loops, and PyTorch's "
+                "quantized and compiled products"},
+    };
+    if (!before->counted_by || !after->counted_by)
+        return NULL;
+    bool is_newer = strverscmp(after->counted_by, before->counted_by) > 0;
+    const char *older = (is_newer ? before : after)->counted_by;
+    const char *newer = (is_newer ? after : before)->counted_by;
+    struct text added = {.arena = after->arena};
+    for (size_t i = 0; i < sizeof additions / sizeof *additions; i++)
+        if (strverscmp(older, additions[i][0]) < 0 && strverscmp(newer, additions[i][0]) >= 0)
+            text_format(&added, "%s%s", added.length ? "; " : "", additions[i][1]);
+    if (!added.length)
+        return NULL;
+    struct text text = {.arena = after->arena};
+    text_add_between(&text, "The old profile is from flopspy ", before->counted_by,
+                     ", and the new");
+    text_add_between(&text, " one from ", after->counted_by, ", which count different things. ");
+    text_format(&text,
+                "Only the %s one has %s. To compare like with like, make both with one release.",
+                is_newer ? "new" : "old", text_string(&added));
+    return text_string(&text);
+}
+
 const char *why_unreliable(const struct profile *profile) {
     struct text why = {.arena = profile->arena};
     if (!profile->complete)

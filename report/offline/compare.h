@@ -21,6 +21,9 @@ static inline flops_t flops_distance(flops_t a, flops_t b) {
 // Of all their sites, the largest change first.
 struct list changes_between(const struct profile *before, const struct profile *after);
 
+// A sentence, if the releases that made them count different things; or NULL.
+const char *releases_differ(const struct profile *before, const struct profile *after);
+
 // Why a profile's total cannot be relied on, to follow its name; or NULL.
 const char *why_unreliable(const struct profile *profile);
 

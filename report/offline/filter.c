@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/system.h"
+#include "formulas/kinds.h"
 #include "report/model/describe.h"
 #include "report/model/fortran.h"
 #include "report/model/outside.h"
@@ -16,6 +17,7 @@ enum key {
     FILE_NAME,
     MODULE,
     TYPE,
+    KIND,
     DIRECTION,
     DEVICE,
     SHAPE,
@@ -25,9 +27,9 @@ enum key {
     KEY_COUNT
 };
 
-static const char *const key_names[KEY_COUNT] = {"",       "routine", "function",  "file",
-                                                 "module", "type",    "direction", "device",
-                                                 "shape",  "library", "region",    "process"};
+static const char *const key_names[KEY_COUNT] = {
+    "",          "routine", "function", "file",    "module", "type",   "kind",
+    "direction", "device",  "shape",    "library", "region", "process"};
 
 struct condition {
     const char *text;
@@ -140,6 +142,8 @@ static bool subject_matches(const struct condition *condition, struct subject su
         return path_matches(pattern, site->place.module);
     case TYPE:
         return matches(pattern, site->type);
+    case KIND:
+        return matches(pattern, kind_names[kind_of_work(site->routine, site->type)]);
     case DIRECTION:
         return matches(pattern, direction_name(site->direction));
     case DEVICE:

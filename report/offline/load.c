@@ -112,6 +112,9 @@ static void load_site(struct loader *loader, const struct json *saved, struct ta
         return;
     if (gpu)
         tally_add(&site->on_device, tally_of(loader, gpu));
+    const struct json *planning = optional(loader, saved, "planning", JSON_OBJECT);
+    tally_add(&site->planning, (struct tally){0, number_of(loader, planning, "calls"),
+                                              nanoseconds_of(loader, planning, "seconds")});
     struct tally tally = tally_of(loader, saved);
     tally_add(&site->tally, tally);
     tally_add(total, tally);

@@ -171,6 +171,10 @@ void load_run(struct loader *loader, const struct json *root, bool is_first) {
     const char *host = text_of(loader, root, "host");
     profile->command = is_first ? command : if_same(profile->command, command) ?: "several runs";
     profile->host = is_first ? host : if_same(profile->host, host);
+    const char *release =
+        text_of(loader, root, "counted_by") ?: text_of(loader, root, "tool_version");
+    if (release && (!profile->counted_by || strverscmp(release, profile->counted_by) < 0))
+        profile->counted_by = release;
     load_cpu_time(loader, root, is_first);
     profile->paused_flops =
         flops_add(profile->paused_flops, number_of(loader, root, "paused_flops"));

@@ -1,6 +1,9 @@
 #include <inttypes.h>
 
+#include <string.h>
+
 #include "base/json_writer.h"
+#include "formulas/kinds.h"
 #include "report/model/hints.h"
 #include "report/model/outside.h"
 #include "report/model/transposes.h"
@@ -70,6 +73,12 @@ static void put_site(struct text *out, const void *item) {
     put_text(out, ", ", "accuracy", accuracy_name(site->accuracy));
     put_text(out, ", ", "type", site->type);
     put_text(out, ", ", "direction", direction_name(site->direction));
+    put_text(out, ", ", "kind", kind_names[kind_of_work(site->routine, site->type)]);
+    if (site->planning.calls) {
+        put_count(out, ",\n     \"planning\": {", "calls", true, site->planning.calls);
+        put_seconds(out, ", ", "seconds", site->planning.nanoseconds);
+        text_add(out, "}");
+    }
     if (site->device) {
         put_text(out, ",\n     \"gpu\": {", "device", site->device);
         put_text(out, ", ", "precision", site->precision);
@@ -252,6 +261,8 @@ void format_json(struct text *out, const struct profile *profile,
     put_text(out, "{\n  ", "format", PROFILE_FORMAT);
     put_count(out, ", ", "version", true, PROFILE_VERSION);
     put_text(out, ", ", "tool_version", FLOPSPY_VERSION);
+    if (profile->counted_by && strcmp(profile->counted_by, FLOPSPY_VERSION) != 0)
+        put_text(out, ", ", "counted_by", profile->counted_by);
     put_text(out, ",\n  ", "command", profile->command);
     put_text(out, ", ", "host", profile->host);
     put_count(out, ", ", "started_at", profile->started_at, profile->started_at);

@@ -205,6 +205,9 @@ void format_text(struct text *out, const struct profile *profile,
     add_heading(&lines, profile, options, style);
     add_summary(&lines, profile, style);
     add_job_summary(&lines, profile);
+    const char *kinds = kinds_describe(profile);
+    if (kinds)
+        text_format(&lines, "  %s\n", kinds);
     add_passes(&lines, profile);
     add_steps(&lines, &profile->steps);
     add_outside_summary(&lines, profile, style);

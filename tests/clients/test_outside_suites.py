@@ -25,6 +25,13 @@ def outcomes(path):
     [
         pytest.param(["numpy.linalg"], id="numpy"),
         pytest.param(["scipy.linalg"], id="scipy", marks=pytest.mark.soak),
+        pytest.param(
+            ["numpy.fft", "numpy._core.tests.test_einsum", "numpy.matrixlib"],
+            id="numpy's own",
+            marks=pytest.mark.soak,
+        ),
+        pytest.param(["scipy.fft", "scipy.fftpack"], id="scipy.fft", marks=pytest.mark.soak),
+        pytest.param(["scipy.sparse"], id="scipy.sparse", marks=pytest.mark.soak),
         pytest.param(SCIKIT_LEARN, id="scikit-learn", marks=pytest.mark.soak),
     ],
 )

@@ -239,7 +239,7 @@ def test_an_earlier_pool_is_warned_of(shop, pool):
     ("work", "said"),
     [
         ("a + a", "No FLOPs were counted"),
-        ("g(); np.fft.fft(a)", "An FFT library"),
+        ("g(); np.einsum('i,i', [1], [1])", "An einsum of operands"),
         (
             "g(); __import__('subprocess').run([__import__('sys').executable, '-c', 'import numpy; numpy.eye(9) @ numpy.eye(9)'])",
             "computed meanwhile",

@@ -21,7 +21,7 @@ def told(work):
     return sum(each.category is flopspy.FlopspyWarning for each in caught)
 
 def transform():
-    np.fft.fft(np.ones(8))
+    np.einsum("i,i", [1], [1])
 
 def nothing():
     pass

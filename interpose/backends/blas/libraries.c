@@ -121,7 +121,7 @@ static const char *hidden_in(const struct object *object, const struct elf_file 
                    ? "seems to have a BLAS statically linked and stripped, whose calls are out of "
                      "sight. Link it dynamically, or keep the program's symbols."
                    : NULL;
-    if (object->has_math && object->is_symbolic)
+    if (object->is_listed && object->is_symbolic)
         return "is linked with -Bsymbolic, so its calls to its own BLAS routines are out of sight. "
                "Link it without that option.";
     if (!file->stripped && has_unexported_blas(object, file))

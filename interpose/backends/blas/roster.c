@@ -119,7 +119,7 @@ static enum family family_of(const struct roster_entry *entry, const struct obje
 }
 
 struct roster_entry *roster_add(const struct object *object, const struct elf_file *file) {
-    if (!object->has_math && !is_openmp(object))
+    if (!object->is_listed && !is_openmp(object))
         return NULL;
     FOR_EACH_ENTRY(each) {
         if (each->object == object)

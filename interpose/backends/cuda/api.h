@@ -76,6 +76,15 @@ enum {
     NV_CUDNN_NUMERICAL_NOTE_TENSOR_CORE = 0,
     NV_CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS = 1,
 
+    NV_CUFFT_R2C = 0x2a,
+    NV_CUFFT_C2R = 0x2c,
+    NV_CUFFT_C2C = 0x29,
+    NV_CUFFT_D2Z = 0x6a,
+    NV_CUFFT_Z2D = 0x6c,
+    NV_CUFFT_Z2Z = 0x69,
+    NV_CUSPARSE_OPERATION_NON_TRANSPOSE = 0,
+    NV_CUSPARSE_FORMAT_BLOCKED_ELL = 5,
+
     NV_CUDA_ERROR_NOT_INITIALIZED = 3,
     NV_CU_STREAM_LEGACY = 1,
     NV_CU_STREAM_PER_THREAD = 2,
@@ -120,6 +129,19 @@ typedef int NV_cudnnBackendCreateDescriptor(int kind, void **descriptor);
 typedef int NV_cudnnBackendDestroyDescriptor(void *descriptor);
 typedef int NV_cudnnBackendGetAttribute(void *descriptor, int what, int type, int64_t room,
                                         int64_t *count, void *out);
+
+typedef int NV_cusparseGetStream(void *handle, void **stream);
+typedef int NV_cusparseSpMatGetSize(const void *matrix, int64_t *rows, int64_t *columns,
+                                    int64_t *entries);
+typedef int NV_cusparseSpMatGetFormat(const void *matrix, int *format);
+typedef int NV_cusparseBlockedEllGet(const void *matrix, int64_t *rows, int64_t *columns,
+                                     int64_t *block, int64_t *width, const void **indices,
+                                     const void **values, int *index_type, int *base, int *type);
+typedef int NV_cusparseSpMatGetStridedBatch(const void *matrix, int *batch);
+typedef int NV_cusparseDnVecGet(const void *vector, int64_t *size, const void **values, int *type);
+typedef int NV_cusparseDnMatGet(const void *matrix, int64_t *rows, int64_t *columns,
+                                int64_t *stride, const void **values, int *type, int *order);
+typedef int NV_cusparseDnMatGetStridedBatch(const void *matrix, int *batch, int64_t *stride);
 
 typedef int NV_cuCtxGetDevice(int *device);
 typedef int NV_cuDeviceGetName(char *name, int size, int device);

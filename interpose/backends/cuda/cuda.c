@@ -1,5 +1,5 @@
-// cuBLAS, cuBLASLt, cuSOLVER, cuDNN and the driver's graphs, told apart by their functions' names,
-// and how a call is made whose work runs on a GPU.
+// cuBLAS, cuBLASLt, cuSOLVER, cuDNN, cuFFT, cuSPARSE and the driver's graphs, told apart by their
+// functions' names, and how a call is made whose work runs on a GPU.
 #include "interpose/backends/cuda/cupti.h"
 #include "interpose/backends/cuda/graph.h"
 #include "interpose/backends/cuda/libraries.h"
@@ -73,14 +73,22 @@ static bool claim(struct object *object, const char *name, struct hook *hook) {
                           : starts_with(name, "cublas")     ? "cuBLAS"
                           : starts_with(name, "cusolverDn") ? "cuSOLVER"
                           : starts_with(name, "cudnn")      ? "cuDNN"
-                                                            : NULL;
+                          : starts_with(name, "cufft")      ? "cuFFT"
+                          : starts_with(name, "cusparse") && !starts_with(name, "cusparseLt")
+                              ? "cuSPARSE"
+                              : NULL;
     if (!library)
         return false;
-    bool claimed = name[2] == 'd' ? cudnn_claim(name, hook) : cublas_claim(name, hook);
+    bool claimed = name[2] == 'd'   ? cudnn_claim(name, hook)
+                   : name[2] == 'f' ? cufft_claim(name, hook)
+                   : name[3] == 'p' ? cusparse_claim(name, hook)
+                                    : cublas_claim(name, hook);
     // The functions that tell a handle's stream are then not exported.
     if (object->is_executable) {
         if (claimed && hook->is_math)
-            blind_spot_warn_for_good(&linked_statically);
+            blind_spot_warn_for_good(name[2] == 'f'   ? &unseen_fft
+                                     : name[3] == 'p' ? &unseen_sparse
+                                                      : &linked_statically);
         return false;
     }
     cuda_add_library(object, library);

@@ -7,6 +7,8 @@
 
 bool cublas_claim(const char *name, struct hook *hook);
 bool cudnn_claim(const char *name, struct hook *hook);
+bool cufft_claim(const char *name, struct hook *hook);
+bool cusparse_claim(const char *name, struct hook *hook);
 bool driver_claim(const char *name, struct hook *hook);
 describer describe_lt_matmul;
 

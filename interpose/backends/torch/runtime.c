@@ -17,15 +17,6 @@ void runtime_note_found(const struct object *object) {
         cpp_library = object; // which is never unloaded
 }
 
-void *runtime_function(struct known_function *known, const char *name) {
-    const struct object *library = torch_library;
-    if (known->library != library) {
-        known->address = library ? object_function(library, name) : NULL;
-        known->library = library;
-    }
-    return known->address;
-}
-
 static __thread jmp_buf *catcher;
 static __thread void *caught;
 
@@ -94,7 +85,10 @@ bool runtime_ask(void *function, const struct tensor *tensor, struct tensor *ans
 
 void runtime_delete(void *memory) {
     // An allocator may have replaced it, so it is the one that PyTorch itself is bound to.
-    static struct known_function known;
+    static struct {
+        void *_Atomic address;
+        const struct object *_Atomic library;
+    } known;
     const struct object *library = torch_library;
     if (known.library != library) {
         known.address = library ? import_target(library, "_ZdlPv") : NULL;

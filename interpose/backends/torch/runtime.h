@@ -1,6 +1,7 @@
 // Calls into PyTorch, from inside one of its operators. None lets an exception out.
 #pragma once
 
+#include "interpose/backend/functions.h"
 #include "interpose/backends/torch/tensor.h"
 
 // libtorch_cpu.so, or NULL.
@@ -11,18 +12,8 @@ extern _Atomic bool torch_is_recognised;
 
 void runtime_note_found(const struct object *object);
 
-// A function of that library, which is looked up once for each place that asks. NULL if it has
-// none.
-#define TORCH_FUNCTION(name) \
-    ({ \
-        static struct known_function known; \
-        runtime_function(&known, name); \
-    })
-struct known_function {
-    void *_Atomic address;
-    const struct object *_Atomic library;
-};
-void *runtime_function(struct known_function *known, const char *name);
+// NULL if that library has none.
+#define TORCH_FUNCTION(name) LIBRARY_FUNCTION(torch_library, name)
 
 // Room for whatever C++ returns by value, which is large enough that C returns it in the same way.
 // A string, a vector and a tensor all begin with a pointer.

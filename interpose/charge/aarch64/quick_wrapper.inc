@@ -4,7 +4,9 @@
 #include "interpose/charge/quick.h"
 
 .macro load_key number, word, bytes, by_reference
-    .if \word < REGISTER_WORDS
+    .if \word == KEY_IS_BINDING
+    mov x\number, x17
+    .elseif \word < REGISTER_WORDS
     mov x\number, x\word
     .else
     ldr x\number, [sp, 8 * (\word - REGISTER_WORDS)]

@@ -25,7 +25,9 @@
 
 // Puts one value of the key in r10.
 .macro load_key word, bytes, by_reference
-    .if \word == 0
+    .if \word == KEY_IS_BINDING
+    mov %r11, %r10
+    .elseif \word == 0
     load_from_register %rdi, %edi, \bytes, \by_reference
     .elseif \word == 1
     load_from_register %rsi, %esi, \bytes, \by_reference

@@ -22,6 +22,10 @@ function startSummary() {
   const backward = sum(sites, (site) => (site.direction === BACKWARD ? site.flops : 0));
   const inexact = sites.some((site) => site.accuracy >= ESTIMATE);
   addFigure("Work", (inexact ? "~" : "") + scaled(totalFlops, "FLOP"), `${data.exactFlops} FLOPs`);
+  if (data.kind.some((row) => ["FFT", "sparse"].includes(readGroup(row).name))) {
+    const shares = data.kind.map(readGroup).map(({ name, flops }) => `${percent(flops / (totalFlops || 1))} ${name}`);
+    addFigure("Kinds of work", shares[0], shares.slice(1).join(", "));
+  }
   addFigure("Calls", grouped(sum(sites, (site) => site.calls)), `at ${grouped(sites.length)} site${sites.length === 1 ? "" : "s"}` +
     (backward ? `; ${percent(backward / totalFlops)} backward` : ""));
   if (time || data.wall) addFigure("Time in counted calls", duration(time), `in a run of ${duration(data.wall)}`);

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from harness import CLIENTS, DEPS, OPENBLAS, SYSTEM, TORCH
+from harness import CLIENTS, DEPS, OPENBLAS, TORCH
 
 HEAVY = pytest.mark.heavy
 TENSORFLOW = DEPS / "tensorflow/bin/python"
@@ -39,18 +39,6 @@ def warned_at_once(shop, python, prelude, work, **settings):
     return blind_spots(result)
 
 
-@pytest.mark.parametrize(
-    ("work", "expected"),
-    [
-        ("", []),
-        ("np.fft.fft(np.ones(8))", ["An FFT library"]),
-        ("np.fft.irfft2(np.ones((64, 64)))", ["An FFT library"]),
-    ],
-)
-def test_numpy_fft(shop, work, expected):
-    assert warned_at_once(shop, sys.executable, "import numpy as np, numpy.fft", work) == expected
-
-
 SCIPY = """
 import numpy as np, scipy.fft, scipy.signal, scipy.sparse.linalg, sklearn.linear_model
 a = scipy.sparse.random(50, 50, 0.1).tocsc() + scipy.sparse.eye(50)
@@ -63,10 +51,7 @@ a.T.toarray()
     ("work", "expected"),
     [
         ("sklearn.linear_model.Ridge().fit(np.eye(9), np.ones(9))", []),
-        ("scipy.fft.dct(np.ones(8))", ["An FFT library"]),
-        ("a @ np.ones(50)", ["A sparse matrix library"]),
-        ("a @ a", ["A sparse matrix library"]),
-        ("scipy.sparse.linalg.spsolve(a, np.ones(50))", ["A sparse matrix library"]),
+        ("a @ a", ["A product of two sparse matrices"]),
     ],
 )
 def test_scipy(shop, work, expected):
@@ -76,7 +61,7 @@ def test_scipy(shop, work, expected):
 @HEAVY
 @pytest.mark.parametrize(
     ("work", "expected"),
-    [("1;", []), ("fft(rand(64));", ["An FFT library"]), ("chol(gallery('poisson', 5));", ["A sparse matrix library"]), ("(sprand(50, 50, 0.2) + speye(50)) \\ ones(50, 1);", [])],
+    [("1;", []), ("chol(gallery('poisson', 5));", ["A sparse matrix library"]), ("(sprand(50, 50, 0.2) + speye(50)) \\ ones(50, 1);", [])],
 )  # fmt: skip
 def test_octave_links_them_all(shop, work, expected):
     assert blind_spots(shop.spy("octave-cli", "--norc", "--eval", work)) == expected
@@ -124,12 +109,11 @@ def test_sparse_factorisation_is_warned_of_only_if_it_bypasses_the_blas(shop):
         assert 0.95 <= result.flops / float(result.stdout) <= 1.6  # supernodes hold some zeros
 
 
-@HEAVY
-@pytest.mark.parametrize("library", ["libfftw3.so", "libfftw3.a"])
-def test_fftw_warning_comes_first(shop, library):
-    body = """static double x[16]; void *fftw_plan_dft_1d();
-        fftw_execute(fftw_plan_dft_1d(8, x, x, -1, 64)); G();"""
-    result = shop.same(shop.main(body, SYSTEM / library, "-lm"))
+@pytest.mark.parametrize("is_linked_in", [False, True])
+def test_warning_comes_first(shop, is_linked_in):
+    source = "__attribute__((noipa)) void gsl_fft_complex_forward() {}"
+    part = shop.write("gsl.c", source) if is_linked_in else shop.library("libgsl.so", source)
+    result = shop.same(shop.main("gsl_fft_complex_forward(); G();", part))
     assert result.stderr.splitlines()[1].startswith("  warning: An FFT library computes out of")
 
 

@@ -18,7 +18,16 @@ pytestmark = pytest.mark.heavy
 ROUTINES = {routine.name: routine for routine in table.load()}
 API = (ROOT / "interpose/backends/cuda/api.h").read_text()
 HEADERS = ["cublas_v2.h", "cublas.h", "cublasXt.h", "cusolverDn.h"]
-OTHER_HEADERS = ["cuda.h", "cublasLt.h", "cudnn.h", "cupti.h", "cusolverDn.h", "cublas_v2.h"]
+OTHER_HEADERS = [
+    "cuda.h",
+    "cublasLt.h",
+    "cudnn.h",
+    "cupti.h",
+    "cusolverDn.h",
+    "cublas_v2.h",
+    "cufft.h",
+    "cusparse.h",
+]
 SYNONYMS = {
     "kd": "k", "side": "mode", "batch_size": "batchcount|batchsize|group_size", "compute": "computetype",
     "type": "[ax]type|abtype|d1type|datatypea",

@@ -1,0 +1,1 @@
+interpose_sources += files('einsum.c', 'numpy.c', 'objects.c', 'products.c', 'sparse.c', 'transforms.c')

@@ -1,0 +1,1 @@
+interpose_sources += files('check.c', 'petsc.c')
