@@ -1,6 +1,6 @@
 """What flopspy costs real programs, against bare runs.
 
-Usage: programs.py BUILD_FOLDER PYTHON programs|pytorch [ROUNDS]
+Usage: programs.py BUILD_FOLDER PYTHON programs|pytorch|science [ROUNDS]
 """
 
 from __future__ import annotations
@@ -39,9 +39,16 @@ class Case(NamedTuple):
     timed: int = 10  # times
     counted: int = 1
     tool: str = ""  # in place of the preload
+    program: str = ""  # in the build folder, in place of workloads.py
 
 
 def cases_of(part: str, python: str) -> list[Case]:
+    if part == "science":
+        return [
+            Case("FFTW, 64 points", 1.1, (), "fftw", 2_000_000, 20_000, program="bench/transforms"),
+            Case("SciPy's product, 100 entries", 1.1, (), "sparse", 100_000, 10_000),
+            Case("numpy.fft.fft, 64 points", None, (), "fft", 100_000, 10_000),
+        ]
     if part == "pytorch":
         return [
             Case("A step of ResNet-18", 1.01, workload="resnet"),
@@ -76,7 +83,8 @@ class Bench:
         self.build, self.python, self.rounds = build, python, rounds
 
     def command(self, case: Case, is_bare: bool, times: int) -> tuple[str, ...]:
-        words = case.command or (self.python, WORKLOADS, case.workload, str(times))
+        program = (str(self.build / case.program),) if case.program else (self.python, WORKLOADS)
+        words = case.command or (*program, case.workload, str(times))
         if is_bare:
             return ("env", *words)
         if case.tool:

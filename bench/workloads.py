@@ -49,9 +49,17 @@ def fit(name: str) -> Callable[[], object]:
     return lambda: model.fit(features, labels)
 
 
-def tiny_dot() -> Callable[[], object]:
+def tiny_call(name: str) -> Callable[[], object]:
     import numpy
 
+    if name == "sparse":
+        import scipy.sparse
+
+        matrix, dense = scipy.sparse.eye_array(100, format="csr"), numpy.ones(100)
+        return lambda: matrix @ dense
+    if name == "fft":
+        signal = numpy.ones(64, complex)
+        return lambda: numpy.fft.fft(signal)
     vector = numpy.ones(4)
     return lambda: vector.dot(vector)
 
@@ -69,8 +77,9 @@ def around(tool: str) -> contextlib.AbstractContextManager[object]:
 
 
 def main(name: str, times: int, tool: str) -> None:
+    is_tiny = name in ("dot", "sparse", "fft")
     is_training = name in ("mlp", "resnet")
-    work = training_step(name) if is_training else tiny_dot() if name == "dot" else fit(name)
+    work = training_step(name) if is_training else tiny_call(name) if is_tiny else fit(name)
     rounds = min(times, ROUNDS)
     seconds = []
     with around(tool):
