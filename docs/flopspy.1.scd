@@ -112,7 +112,7 @@ Several profiles are merged.
 *--format* *text*|*json*|*csv*|*html*|*folded*|*trace*
 	The default is text. A trace needs a run with *--trace*.
 
-*--group-by* *site*|*routine*|*shape*|*function*|*file*|*library*|*region*|*process*
+*--group-by* *site*|*routine*|*shape*|*function*|*file*|*library*|*region*|*process*|*kind*
 	What a row is, in text, JSON and CSV.
 
 *--sort* *flops*|*time*|*calls*|*rate*|*name*
@@ -121,7 +121,7 @@ Several profiles are merged.
 
 *--filter* _key_=_glob_
 	Keep the calls that match, or with != those that do not. The keys are
-	routine, function, file, module, type, direction, device, shape,
+	routine, function, file, module, type, kind, direction, device, shape,
 	library, region and process. A bare word is searched for.
 
 *--limit* _n_, *--all*
