@@ -68,17 +68,20 @@ def test_products_that_become_loops(shop, python):
     check(shop, python, HELPERS, cases)
 
 
+TEMPLATES = """
+    template = tuned(nn.Linear(64, 32).eval(), x(16, 64))
+    best = tuned(nn.Linear(64, 48).eval(), x(16, 64), backends="ATEN,CPP")
+    batched = tuned(torch.bmm, x(3, 16, 64), x(3, 64, 32))
+"""
+
+
 @pytest.mark.soak
 @pytest.mark.parametrize("python", COMPILERS)
 def test_templates_regions_and_wrappers(shop, python):
     prelude = f"""{HELPERS}
-    template = tuned(nn.Linear(64, 32).eval(), x(16, 64))
-    best = tuned(nn.Linear(64, 48).eval(), x(16, 64), backends="ATEN,CPP")
     region = torch.compiler.nested_compile_region(lambda a, v: (a @ v).relu())
     """
     cases = {
-        "template()": (2 * 16 * 64 * 32, 0),
-        "best()": (2 * 16 * 64 * 48, 0),
         "with torch.no_grad(): compile(flex_attention)(*[x(1, 4, 64, 32) for _ in range(3)])": (2 * 4 * 64 * 64 * 64, 0),
         "compile(lambda a, v: torch.linalg.solve(a, a @ v))(x(10, 10), x(10))": (200 + 815, 0),
         "compile(lambda a, v: region(a, region(a, v)))(x(10, 10), x(10))": (400, 0),
@@ -86,17 +89,21 @@ def test_templates_regions_and_wrappers(shop, python):
         "compile(lambda a, v: a @ v + 2)(x(10, 30).bfloat16(), x(30).bfloat16())": (600, 0),
         "compile(lambda a: torch.fft.rfft(a + 1).abs())(x(4, 64))": (3840, 0),
     }  # fmt: skip
-    if python != OLDEST:  # whose template for this does not compile
-        prelude += "batched = tuned(torch.bmm, x(3, 16, 64), x(3, 64, 32))"
-        cases["batched()"] = (6 * 16 * 64 * 32, 0)
+    if python != OLDEST:  # whose templates for products do not compile with Debian's compiler
+        prelude += TEMPLATES
+        cases |= {"template()": (65_536, 0), "best()": (98_304, 0), "batched()": (3 * 65_536, 0)}
     check(shop, python, prelude, cases)
 
 
 LAYER = """
-    import torch
+    import threading, torch, torch._inductor.compile_fx
     layer = torch.compile(lambda a, v: (a @ v).relu())
-    for _ in range(3):
-        print(layer(torch.ones(100, 300), torch.ones(300)).sum().item(), flush=True)
+    def work():
+        for _ in range(3):
+            print(layer(torch.ones(100, 300), torch.ones(300)).sum().item(), flush=True)
+    worker = threading.Thread(target=work)  # in which PyTorch's settings are its own
+    worker.start()
+    worker.join()
 """
 
 
@@ -116,9 +123,7 @@ def test_caches_serve_runs_with_and_without_flopspy(shop, python):
     assert f"mv 100x1x300 at layer.py:{line_of(LAYER, 'lambda')}" in stopped.stderr
     warm = shop.run("--", python, script, **cache)
     assert (warm.stdout, without_imports(warm), warm.warnings) == (f"{output}1\n", 180_000, [])
-    # With flopspy's key, even its own entry is loaded where there is no flopspy.
-    bare = shop.bare(python, script, TORCH_COMPILE_CACHE_KEY_TAG="_flopspy_price_1", **cache)
-    assert bare.stdout == f"{output}1\n"
+    assert shop.bare(python, script, **cache).stdout == f"{output}1\n"
 
 
 @pytest.mark.soak
@@ -153,6 +158,24 @@ def test_what_cannot_be_priced_is_warned_of(shop, python):
         "0 A product in a compiled g",
         "0 A matrix kernel that torc",
     ]
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("python", COMPILERS)
+def test_an_exception_from_a_signal_handler_reaches_the_program(shop, python):
+    """A trace function stands for the handler, since it too may raise between any two lines."""
+    source = """
+    import sys, flopspy, torch
+    layer = torch.compile(lambda a: a + 1)
+    layer(torch.ones(3, 4))
+    def time_out(frame, event, _):
+        if frame.f_code.co_name == "charges_for":
+            raise TimeoutError
+    sys.settrace(time_out)
+    try: layer(torch.ones(3, 4))
+    except TimeoutError: print("timed out")
+    """
+    assert shop.python(source, python=python, **shop.inductor).stdout == "timed out\n"
 
 
 IN_BOTH = ["mixtral"]

@@ -57,6 +57,8 @@ QUANTIZED = {
     "dynamic(nn.LSTMCell(6, 8))(x(15, 6))": 4 * STEP * 14,
     "dynamic(nn.GRUCell(6, 8))(x(15, 6))": 3 * STEP * 14,
     "dynamic(nn.RNNCell(6, 8))(x(15, 6))": STEP * 14,
+    "dynamic(nn.Linear(64, 32))(x(0, 64))": 0,
+    "torch.ops.quantized.matmul(q(1, 4, 64), q(3, 64, 32), 1.0, 0)": 3 * LINEAR,
     "torch.ops.quantized.matmul(q(3, 4, 64), q(3, 64, 32), 1.0, 0)": 3 * LINEAR,
 }  # fmt: skip
 

@@ -13,9 +13,21 @@ const struct blind_spot changed_operator = {
         operator_##name(&o->base, operation); \
         return NULL; \
     }
-AS_IN_OPERATORS(matrices)
 AS_IN_OPERATORS(linear)
 AS_IN_OPERATORS(attention)
+
+// The batches of the two may be broadcast.
+const struct blind_spot *kernel_matrices(const struct kernel_operands *o,
+                                         struct operation *operation) {
+    const struct tensor *a = &o->base.a, *b = &o->base.b;
+    struct product product = {1, size_from_end(a, 2), b->rank > 1 ? size_from_end(b, 1) : 1,
+                              size_from_end(a, 1) * a->values_per_element};
+    for (int position = 3; position <= a->rank || position <= b->rank; position++)
+        product.batch *= size_from_end(a, position) == 1 ? size_from_end(b, position)
+                                                         : size_from_end(a, position);
+    describe_product(operation, operation->routine, product);
+    return NULL;
+}
 
 const struct blind_spot *kernel_unpriced(const struct kernel_operands *o,
                                          struct operation *operation) {

@@ -111,7 +111,8 @@ static enum answer describe(const struct binding *binding, const struct call_fra
     if (first->is_complex && row->describe != kernel_fft)
         operation->flops = flops_multiply(operation->flops, 4);
     device_place(operation, first->device);
-    return operation->flops ? ANSWER_COUNT : ANSWER_PASS_ON;
+    bool is_empty = !first->elements && tensor_kind(first) != TENSOR_NESTED;
+    return operation->flops ? ANSWER_COUNT : is_empty ? ANSWER_NO_WORK : ANSWER_PASS_ON;
 }
 
 static void *on_kernel(struct binding *binding, struct call_frame *frame) {

@@ -103,7 +103,8 @@ def kernel_source() -> Iterator[str]:
         kinds = [flag for flag in flags.split() if flag != "backward"] or ["cpu", "cuda"]
         keys = " | ".join(f"KEYS_{kind.upper()}" for kind in kinds)
         function = "NULL" if formula == "contraction" else f"kernel_{formula}"
-        yield f'{{"{name}", {function}, "{routine}", "{roles}", {keys}, {int("backward" in flags)}}},'
+        is_backward = int("backward" in flags)
+        yield f'{{"{name}", {function}, "{routine}", "{roles}", {keys}, {is_backward}}},'
     yield "};\nconst size_t kernel_row_count = sizeof kernel_rows / sizeof *kernel_rows;"
 
 

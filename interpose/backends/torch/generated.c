@@ -42,8 +42,9 @@ bool is_generated_product(const struct object *object, const struct elf_file *fi
     if (!is_compiled_graph(object->path) && !strstr(object->path, "/aotinductor/"))
         return false;
     // AOTInductor's libraries run with no graph object, which is what inductor.py charges.
-    if (inductor_is_watched() && file->names &&
-        !FIND(file->names, file->names_size, "AOTInductorModel"))
+    if (file->names && FIND(file->names, file->names_size, "AOTInductorModel"))
+        return true;
+    if (inductor_is_watched())
         return false;
     // With a C++ wrapper, the whole graph is one library.
     if (file->names && (FIND(file->names, file->names_size, "micro_gemm") ||

@@ -12,8 +12,8 @@ extern const char inductor_source[];
 
 const struct blind_spot generated_product = {
     "A matrix kernel that torch.compile generated",
-    "Count the model without torch.compile, or with PyTorch 2.8 or later, and compile it after "
-    "flopspy is loaded."};
+    "Count the model in eager mode, or with torch.compile and PyTorch 2.8 or later. An AOTInductor "
+    "package cannot be priced."};
 
 // In the order of inductor.py's News.
 static const struct blind_spot unpriced[] = {

@@ -8,7 +8,6 @@ flopspy. No failure of this code may reach the program: it becomes a warning.
 from __future__ import annotations
 
 import collections
-import contextlib
 import ctypes
 import functools
 import importlib.util
@@ -19,11 +18,11 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
-    from typing import Any
+    from typing import Any, TypeVar
 
+    Result = TypeVar("Result")
     Product = tuple[str, Any, tuple[Any, ...]]  # its routine, an input, and its sizes
 
-MODULE = "torch._inductor.output_code"
 OLDEST_TORCH = (2, 8)
 # Part of the caches' keys. It changes whenever prices would.
 PRICE = "_flopspy_price_1"
@@ -68,11 +67,20 @@ CONTRACTIONS.update(dict.fromkeys(("linalg_vecdot", "tensordot", "inner"), "dot"
 KERNEL_OF_A_PRODUCT = r"_fused\w*_(b?mm|addmm|mv|addmv|dot|flex_attention)_|_tem_|micro_gemm"
 
 
-def explain_failure() -> None:
-    if globals()["IS_DEBUGGING"]:
-        import traceback
+def attempt(work: Callable[[], Result], otherwise: Result) -> Result:
+    """A failure of this code happens again. One that does not came from a signal's handler."""
+    try:
+        return work()
+    except Exception:
+        try:
+            work()
+        except Exception:
+            if globals()["IS_DEBUGGING"]:
+                import traceback
 
-        print(f"flopspy: a graph has no price:\n{traceback.format_exc()}", file=sys.stderr)
+                print(f"flopspy: a graph has no price:\n{traceback.format_exc()}", file=sys.stderr)
+            return otherwise
+        raise
 
 
 def name_of(function: Any) -> str:
@@ -81,6 +89,11 @@ def name_of(function: Any) -> str:
 
 def value_of(node: Any) -> Any:
     return getattr(node, "meta", {}).get("val")
+
+
+def sizes_of(tensor: Any) -> list[Any]:
+    """At least two."""
+    return [1, 1, *tensor.shape]
 
 
 def multiplication_in(node: Any, is_backward: bool) -> Product | None:
@@ -94,7 +107,7 @@ def multiplication_in(node: Any, is_backward: bool) -> Product | None:
         routine = CONTRACTIONS.get(name_of(sources[-1][1]))
     if not routine:
         return None
-    *batch, rows, columns = (1, 1, *result.shape)
+    *batch, rows, columns = sizes_of(result)
     if routine == "dot":
         return routine, result, (1, 1, 1, result.numel())
     if routine in ("addr", "outer"):
@@ -110,7 +123,7 @@ def product_in(node: Any) -> Product | None:
         factor = value_of(node.args[place])
         if routine == "grouped_mm" and factor.dim() == 2:
             return routine, factor, (1, *result.shape[-2:], factor.shape[-1])
-        *batch, rows, columns = (1, 1, *result.shape)
+        *batch, rows, columns = sizes_of(result)
         if routine == "linear":
             batch, rows = [], math.prod(batch) * rows
         return routine, factor, (math.prod(batch), rows, columns, factor.shape[-1])
@@ -209,42 +222,32 @@ def as_function(expression: str) -> Callable[[Any], Any]:
 
 
 def charges_for(compiled: Any, inputs: Any) -> tuple[Any, tuple[int, ...]]:
-    try:
-        if not hasattr(compiled, PRICE):
-            has_product = re.search(KERNEL_OF_A_PRODUCT, compiled.source_code)
-            setattr(compiled, PRICE, ("()", (News.COMPILED_WITHOUT,) if has_product else ()))
-        expression, news = getattr(compiled, PRICE)
-        rows = as_function(expression)(inputs)
-        return (
-            [(*row[:4], *map(int, row[4:])) for row in rows] if "a[" in expression else rows
-        ), news
-    except Exception:
-        explain_failure()
-        return (), (News.UNPRICED,)
+    if not hasattr(compiled, PRICE):
+        has_product = re.search(KERNEL_OF_A_PRODUCT, compiled.source_code)
+        setattr(compiled, PRICE, ("()", (News.COMPILED_WITHOUT,) if has_product else ()))
+    expression, news = getattr(compiled, PRICE)
+    rows = as_function(expression)(inputs)
+    if "a[" in expression:
+        rows = [(*row[:4], *map(int, row[4:])) for row in rows]
+    return rows, news
 
 
-def watch(module: Any) -> None:
-    import torch.compiler.config
-
+def watch_graphs(module: Any) -> None:
     graph = module.CompiledFxGraph
-    version = tuple(map(int, re.findall(r"\d+", torch.__version__)[:2]))
-    if version < OLDEST_TORCH or hasattr(graph.__call__, PRICE):
-        return
     make, run = graph.__init__, graph.__call__
+    if hasattr(run, PRICE):
+        return
 
     @functools.wraps(make)
     def make_and_price(self: Any, *arguments: Any, **named: Any) -> None:
         make(self, *arguments, **named)
-        try:
-            setattr(self, PRICE, price(named["graph"] if "graph" in named else arguments[1]))
-        except Exception:
-            explain_failure()
-            setattr(self, PRICE, ("()", (News.UNPRICED,)))
+        no_price: tuple[str, tuple[int, ...]] = "()", (News.UNPRICED,)
+        setattr(self, PRICE, attempt(lambda: price(named.get("graph") or arguments[1]), no_price))
 
     # Before the graph runs, for the budget, and because it empties the list of its inputs.
     @functools.wraps(run)
     def charge_and_run(self: Any, inputs: Any) -> Any:
-        rows, news = charges_for(self, inputs)
+        rows, news = attempt(lambda: charges_for(self, inputs), ((), (News.UNPRICED,)))
         for row in rows:
             charge(*row)
         for each in news:
@@ -252,40 +255,60 @@ def watch(module: Any) -> None:
         return run(self, inputs)
 
     setattr(charge_and_run, PRICE, True)
-    # A graph that was cached without flopspy has no price, so it must not be found.
-    torch.compiler.config.cache_key_tag += PRICE
     graph.__init__, graph.__call__ = make_and_price, charge_and_run
     tell(News.WATCHING)
 
 
-class InductorFinder:
-    """Has the usual finders find the module, and watches it once it is loaded."""
+def watch_keys(module: Any) -> None:
+    """A graph that was cached without flopspy has no price, so it must not be found."""
+    details = module.FxGraphHashDetails
+    make = details.__init__
 
-    is_finding = False
+    @functools.wraps(make)
+    def make_and_mark(self: Any, *arguments: Any, **named: Any) -> None:
+        make(self, *arguments, **named)
+        setattr(self, PRICE, True)
+
+    details.__init__ = make_and_mark
+
+
+WATCHERS = {"torch._inductor.output_code": watch_graphs, "torch._inductor.codecache": watch_keys}
+
+
+def watch(module: Any) -> None:
+    version = tuple(map(int, re.findall(r"\d+", sys.modules["torch"].__version__)[:2]))
+    if version >= OLDEST_TORCH and module.__name__ in WATCHERS:
+        WATCHERS[module.__name__](module)
+
+
+class InductorFinder:
+    """Has the usual finders find those modules, and watches each once it is loaded."""
+
+    def __init__(self) -> None:
+        self.finding: set[str] = set()
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name != MODULE or self.is_finding:
+        if name not in WATCHERS or name in self.finding:
             return None
-        self.is_finding = True
+        self.finding.add(name)
         try:
-            spec: Any = importlib.util.find_spec(name)
-            load = spec.loader.exec_module
-
-            def load_and_watch(module: Any) -> None:
-                load(module)
-                if module.__name__ == MODULE:
-                    with contextlib.suppress(Exception):
-                        watch(module)
-
-            spec.loader.exec_module = load_and_watch
-        except Exception:
-            return None
+            return attempt(lambda: self.watched_spec(name), None)
         finally:
-            self.is_finding = False
+            self.finding.discard(name)
+
+    @staticmethod
+    def watched_spec(name: str) -> Any:
+        spec: Any = importlib.util.find_spec(name)
+        load = spec.loader.exec_module
+
+        def load_and_watch(module: Any) -> None:
+            load(module)
+            attempt(lambda: watch(module), None)
+
+        spec.loader.exec_module = load_and_watch
         return spec
 
 
-if MODULE in sys.modules:
-    watch(sys.modules[MODULE])
-else:
-    sys.meta_path.insert(0, InductorFinder())
+sys.meta_path.insert(0, InductorFinder())
+for loaded in WATCHERS.keys() & sys.modules.keys():
+    watch(sys.modules[loaded])
