@@ -150,10 +150,17 @@ static flops_t fft_elements(const char *routine, const char *type, const char *s
 }
 
 // Each entry with an index of 32 bits, and the dense operand and the result.
-static flops_t sparse_bits(const char *shape, flops_t bits) {
+static flops_t sparse_bits(const char *shape, flops_t bits, flops_t flops, bool is_complex) {
     struct sizes sizes = read_sizes(shape);
     flops_t m = (flops_t)sizes.at[0], n = (flops_t)sizes.at[1], k = (flops_t)sizes.at[2];
-    flops_t dense = m * n + (m < n ? m : n) * k;
+    // Each entry is used as many times as the size that the sparse one of the three lacks.
+    flops_t uses =
+        flops /
+        (flops_multiply(size_named(shape, "nnz=", 0), size_named(shape, "batch=", 1)) ?: 1) /
+        (is_complex ? 8 : 2);
+    flops_t dense = uses == m && uses != n   ? m * (k + n)
+                    : uses == k && uses != n ? k * (m + n)
+                                             : n * (m + k);
     return flops_multiply(flops_add(flops_multiply(size_named(shape, "nnz=", 0), bits + 32),
                                     flops_multiply(dense, bits)),
                           size_named(shape, "batch=", 1));
@@ -166,7 +173,7 @@ flops_t call_bytes(const char *routine, const char *type, const char *shape, flo
     flops_t bits = (flops_t)read_sizes(strpbrk(type, "123456789")).at[0];
     enum work_kind kind = kind_of_work(routine, type);
     if (kind == KIND_SPARSE)
-        return sparse_bits(shape, bits) / 8;
+        return sparse_bits(shape, bits, flops, *type == 'c') / 8;
     flops_t elements = kind == KIND_FFT ? fft_elements(routine, type, shape)
                        : after(shape, "vectors=")
                            ? size_named(shape, "n=", 0) * size_named(shape, "vectors=", 0)

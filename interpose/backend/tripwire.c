@@ -13,9 +13,6 @@
 #define SPARSE "A sparse matrix library"
 #define RECENT_SPOTS 64
 
-// No factorisation has more arguments, and none has one that is not an integer or a pointer.
-#define SOLVER_WORDS 12
-
 const struct blind_spot unseen_fft = {"An FFT library", LOWER_BOUND};
 const struct blind_spot unseen_sparse = {SPARSE, LOWER_BOUND};
 const struct blind_spot unseen_unless_blas = {SPARSE, LOWER_BOUND};
@@ -43,11 +40,11 @@ void blind_spot_warn_for_good(const struct blind_spot *spot) {
     tell_ancestors();
 }
 
-void warn_unless_it_calls(const struct binding *binding, struct call_frame *frame, size_t words,
-                          const struct blind_spot *spot) {
-    uint64_t before = calls_so_far();
-    arch_call(binding->real, frame, words);
-    if (calls_so_far() == before)
+void warn_unless_it_counts(const struct binding *binding, struct call_frame *frame,
+                           uint64_t least_flops, const struct blind_spot *spot) {
+    uint64_t before = flops_so_far();
+    arch_call(binding->real, frame, binding->hook.words);
+    if (flops_so_far() - before < least_flops)
         blind_spot_warn(spot);
 }
 
@@ -61,13 +58,13 @@ static void *on_tripped(struct binding *binding, struct call_frame *frame) {
         blind_spot_warn(spot);
         return binding->real;
     }
-    warn_unless_it_calls(binding, frame, SOLVER_WORDS, spot);
+    warn_unless_it_counts(binding, frame, 1, spot);
     return NULL;
 }
 
 bool tripwire_hook(const struct blind_spot *spot, struct hook *hook) {
     if (spot)
-        *hook = (struct hook){.handle = on_tripped, .data = spot};
+        *hook = (struct hook){.handle = on_tripped, .data = spot, .words = SOLVER_WORDS};
     return spot;
 }
 

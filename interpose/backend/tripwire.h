@@ -25,9 +25,16 @@ void blind_spot_warn(const struct blind_spot *spot);
 // For one whose use cannot be seen, so that from now on any count may lack its work.
 void blind_spot_warn_for_good(const struct blind_spot *spot);
 
-// Makes the call, and warns if that has made no counted call.
-void warn_unless_it_calls(const struct binding *binding, struct call_frame *frame, size_t words,
-                          const struct blind_spot *spot);
+// More than any factorisation takes. SuperLU's has 14.
+#define SOLVER_WORDS 20
+
+// SuperLU leaves its larger blocks to the BLAS. With fewer FLOPs there, most of the work was its
+// own.
+#define LEAST_FLOPS_OF_A_ROW 20
+
+// Makes the call, and warns if the counted calls inside it came to less.
+void warn_unless_it_counts(const struct binding *binding, struct call_frame *frame,
+                           uint64_t least_flops, const struct blind_spot *spot);
 
 // For a claimer. Returns false if `spot` is NULL.
 bool tripwire_hook(const struct blind_spot *spot, struct hook *hook);

@@ -141,6 +141,8 @@ void debug_object(const struct object *object, const struct elf_file *file) {
         say("%s is a math library (%s). Functions redirected: %u in its symbol table, %u by "
             "detours.",
             object->path, object->library_name ?: "unnamed", counted, detours);
+    else if (watched && object->library_name)
+        say("%s holds %s, whose work is counted.", object->path, object->library_name);
     else if (watched)
         say("%s has no function that flopspy counts. Functions that it follows for other reasons: "
             "%u.",

@@ -43,35 +43,51 @@ static bool is_named_for_routine(const char *function) {
     return false;
 }
 
+static bool holds_any(const char *text, const char *const *parts) {
+    while (*parts && !strstr(text, *parts))
+        parts++;
+    return *parts;
+}
+
+// Of a static FFTW or libgfortran: t3fv_32, r2cfII_8, matmul_r8_avx2.
+static bool is_linked_in_kernel(const char *function) {
+    static const char *const starts[] = {"n1",  "n2",   "t1", "t2", "t3",  "q1",
+                                         "r2c", "hc2c", "hf", "hb", "e01", "e10"};
+    const char *size = strchr(function, '_');
+    bool ends_in_size = size && size[1] && !size[1 + strspn(size + 1, "0123456789")];
+    for (size_t i = 0; ends_in_size && i < sizeof starts / sizeof *starts; i++)
+        if (starts_with(function, starts[i]))
+            return true;
+    return starts_with(function, "fftw") ||
+           (starts_with(function, "matmul_") && strspn(function + strlen("matmul_"), "rci") == 1);
+}
+
 // Small calls leave no trace of when they ran, and a pool's threads none at all.
 static bool is_code_of_calls(const struct ledger *ledger, const struct place *place) {
-    static const char *const others_of_mkl[] = {"mkl_vml", "mkl_vsl", "mkl_pds"};
+    static const char *const others_of_mkl[] = {"mkl_vml", "mkl_vsl", "mkl_pds", NULL};
     // All their arithmetic is counted, or warned of by name.
-    static const char *const counted_modules[] = {"fftw",      "petsc",   "xsmm",        "gfortran",
-                                                  "pocketfft", "duccfft", "_sparsetools"};
-    static const char *const counted_functions[] = {"matmul", "sum_of_products"};
+    static const char *const counted_modules[] = {
+        "fftw", "petsc", "xsmm", "gfortran", "pocketfft", "duccfft", "_sparsetools", NULL};
+    static const char *const own_loops[] = {
+        "matmul", "sum_of_products", "vecdot", "matvec", "vecmat", "_dot", NULL};
     const char *module = base_name(place->module ?: "");
     const char *function = place->function ?: "";
-    for (size_t i = 0; i < sizeof others_of_mkl / sizeof *others_of_mkl; i++)
-        if (starts_with(function, others_of_mkl[i]))
-            return false;
+    if (holds_any(function, others_of_mkl))
+        return false;
     if (starts_with(function, "mkl_") ||
         (starts_with(module, "libmkl_") && !*function && !strstr(module, "vml")))
+        return true;
+    if (starts_with(module, "_multiarray_umath") && holds_any(function, own_loops))
         return true;
     if (strcmp(module, UNNAMED_GENERATED_CODE) == 0)
         return ledger->has_generated_kernels;
     if (!place->module || !ledger_has_library(ledger, place->module))
         return false;
-    for (size_t i = 0; i < sizeof counted_modules / sizeof *counted_modules; i++)
-        if (strstr(module, counted_modules[i]))
-            return true;
-    for (size_t i = 0; i < sizeof counted_functions / sizeof *counted_functions; i++)
-        if (strstr(function, counted_functions[i]))
-            return true;
     bool is_only_blas =
         starts_with(module, "lib") &&
         (strstr(module, "blas") || strstr(module, "lapack") || strstr(module, "blis"));
-    return is_only_blas || is_named_for_routine(function);
+    return is_only_blas || holds_any(module, counted_modules) || is_named_for_routine(function) ||
+           is_linked_in_kernel(function);
 }
 
 static void add_entry(struct profile *profile, const struct ledger *ledger,

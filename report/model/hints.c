@@ -20,6 +20,7 @@
 #define MANY_CALLS 1000
 #define TINY_FLOPS 10000
 #define TINY_BYTES 8192
+#define FAST_ENOUGH 3
 #define TINY_FLOPS_ON_GPU 10000000
 // What a call is taken to cost outside the routine.
 #define PYTHON_CALL_NANOSECONDS 500
@@ -167,6 +168,10 @@ static void hint_tiny_calls(struct hinter *hinter, const struct profile_site *si
     if (!matters(hinter->profile, nanoseconds) ||
         (!site->device && shape_bytes(site, shape) / TINY_BYTES >= tally.calls))
         return;
+    // A kernel that was made for its size leaves little to gain.
+    flops_t one_core = site->device ? 0 : site_peak(hinter->profile, site).one_core;
+    if (one_core && flops_multiply(tally.flops, SECOND) / nanoseconds > one_core / FAST_ENOUGH)
+        return;
     struct text text = {.arena = hinter->profile->arena};
     describe_call(&text, site, shape);
     text_format(&text, " is called %s times, for %s FLOPs each. That took about ",
@@ -205,7 +210,9 @@ static void hint_awkward_length(struct hinter *hinter, const struct profile_site
     bool is_whole_site = shape->tally.calls == site->tally.calls;
     uint64_t nanoseconds =
         (site->device && is_whole_site ? site->on_device : shape->tally).nanoseconds;
-    if (!starts_with(shape->text, "n=") || !matters(hinter->profile, nanoseconds))
+    // A cosine or sine transform may be done as an FFT that is one point longer or shorter.
+    if (!strcasestr(site->routine, "fft") || !starts_with(shape->text, "n=") ||
+        !matters(hinter->profile, nanoseconds))
         return;
     for (char *at = (char *)shape->text + 1; *at == '=' || *at == 'x';) {
         uint64_t length = strtoull(at + 1, &at, 10);
@@ -233,7 +240,8 @@ static void hint_replanning(struct hinter *hinter, const struct profile_site *si
         if (!shape->text)
             return;
     }
-    if (planning.calls < (flops_t)MANY_PLANS * site->shapes.count * site->parts.count ||
+    if (planning.calls < site->tally.calls / MANY_PLANS ||
+        planning.calls < (flops_t)MANY_PLANS * site->shapes.count * site->parts.count ||
         !site->shapes.count || !matters(hinter->profile, planning.nanoseconds))
         return;
     struct text text = {.arena = hinter->profile->arena};

@@ -141,7 +141,7 @@ def test_octave(shop):
 )
 def test_plans_of_another_fftw_are_not_read(shop, source):
     program = shop.main("fftw_execute((void *)8);", link=[shop.library("libfftw3.so", source)])
-    assert "An FFTW that flopspy does not recognise" in shop.same(program).stderr
+    assert "An FFTW plan that flopspy does not recognise" in shop.same(program).stderr
 
 
 def test_linking_it_is_not_using_it(shop):

@@ -89,6 +89,8 @@ def test_numpys_own_loops(shop, python):
         "np.dot(a('i8'), b('i8'))": G,
         "a('f2').dot(b('i1'))": G,
         "np.dot(a('i8'), b())": G,
+        "np.dot(a(), b('g')); np.dot(a('g'), b(complex))": 5 * G,
+        "np.vdot(ones(30)[::-1], ones(30)); np.inner(ones((2, 5, 30))[..., ::-1], b().T)": 60 + G,
         "np.dot(ones((2, 5, 30), int), ones((4, 30, 5), int))": G,
         "np.dot(a(int), 3); np.dot(np.array(3), a(int))": 0,
         "np.inner(a(int), b(int).T)": G,
@@ -146,7 +148,7 @@ def test_what_has_no_price_is_warned_of(shop):
     source = f"""{SPARSE}
     import flopspy
     grid = sparse.kronsum(A, A[:30, :30]).tocsc()
-    for work in "A @ A", "linalg.splu(sparse.eye(9).tocsc())", "linalg.splu(grid)", "einsum('i,i', [1, 2], [3, 4])":
+    for work in "A @ A", "linalg.spsolve(A, x)", "linalg.splu(grid)", "einsum('i,i', [1, 2], [3, 4])":
         with flopspy.count() as block: eval(work)
         print(*[w["message"].split(" computes")[0] for w in block.report().profile["warnings"] if w["code"] != "no_calls"])
     """

@@ -44,10 +44,18 @@ def test_solves_are_near_petscs_own_count(shop, library):
 
 
 @VERSIONS
-def test_its_own_factorisation_is_warned_of(shop, library):
-    result = shop.same(build(shop, library), "-ksp_type", "preonly", "-pc_type", "lu", **ALONE)
-    assert result.flops < float(result.stdout) / 2
-    assert "Over a fifth of PETSc's work" in result.stderr
+def test_what_has_no_price_is_warned_of(shop, library):
+    program = build(shop, library)
+    for options, said in {
+        "-ksp_type preonly -pc_type lu": "Over a fifth of PETSc's work",
+        "-ksp_type preonly -pc_type cholesky": "Over a fifth of PETSc's work",
+        "-ksp_type cg -pc_type hypre": "hypre computes",
+        "-ksp_type preonly -pc_type lu -pc_factor_mat_solver_type superlu": "",
+    }.items():
+        result = shop.same(program, *options.split(), **ALONE)
+        assert ("blind_spot" in result.warnings, said in result.stderr) == (bool(said), True), (
+            options
+        )
 
 
 def test_each_rank_counts_its_own_rows(shop):

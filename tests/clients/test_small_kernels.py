@@ -82,5 +82,7 @@ def test_libxsmm(shop, library):
     check_compiled_lines(shop, XSMM, cases, "-lm", "-DLIBXSMM_NO_BLAS", link=link)
 
     other = "libxsmm_dmmdispatch_reducebatch_addr(8, 16, 12, 0, 0, 0, 0, 0, 0, 0); }"
-    result = shop.same(shop.compile(XSMM + other, "-lm", "-DLIBXSMM_NO_BLAS", link=link))
-    assert "A kernel of LIBXSMM computes out of sight" in result.stderr
+    flagged = "libxsmm_dmmdispatch(8, 16, 12, 0, 0, 0, 0, 0, &(int){LIBXSMM_GEMM_FLAG_BATCH_REDUCE_ADDRESS}, 0); }"
+    for call in other, flagged:
+        result = shop.same(shop.compile(XSMM + call, "-lm", "-DLIBXSMM_NO_BLAS", link=link))
+        assert "A kernel of LIBXSMM computes out of sight" in result.stderr

@@ -59,6 +59,11 @@ def test_awkward_lengths(shop, shape, seconds, advice):
     assert ("hint:" in text, (advice or "") in unwrapped(text)) == (bool(advice), True)
 
 
+def test_a_cosine_transform_has_other_good_lengths(shop):
+    chebyshev = transform("n=257", routine="dct", seconds=1)
+    assert "hint:" not in report(shop, save(shop, "p.json", chebyshev, wall_seconds=1))
+
+
 @pytest.mark.heavy
 @pytest.mark.parametrize(("plans", "hints"), [(1, []), (200, ["replanning"])])
 def test_plans_that_are_made_again(shop, plans, hints):

@@ -13,6 +13,7 @@ static const struct blind_spot triton = {
 static const struct blind_spot flash = {
     "flash-attn",
     "That is so of its functions with a cache of keys, and of all before its version 2.7."};
+static const struct blind_spot hypre = {"hypre", LOWER_BOUND};
 static const struct blind_spot flang = {"Flang's MATMUL", LOWER_BOUND};
 static const struct blind_spot runtime = {"An inference runtime", LOWER_BOUND};
 static const struct blind_spot cuda = {"cuTENSOR or a multi-GPU solver", LOWER_BOUND};
@@ -53,12 +54,10 @@ static const struct watched_name functions[] = {
     {"umfpack_zl_numeric", &unseen_unless_blas},
     {"klu_factor", &unseen_sparse},
     {"klu_l_factor", &unseen_sparse},
-    {"sgstrf", &unseen_unless_blas},
-    {"dgstrf", &unseen_unless_blas},
-    {"cgstrf", &unseen_unless_blas},
-    {"zgstrf", &unseen_unless_blas},
     {"dmumps_fac_driver", &unseen_unless_blas},
     {"zmumps_fac_driver", &unseen_unless_blas},
+    {"HYPRE_BoomerAMGSolve", &hypre},
+    {"hypre_ParCSRMatrixMatvec", &hypre},
     {"pardiso", &unseen_sparse},
     {"MatMult_SeqAIJ", &unseen_sparse}, // only a static PETSc shows it
     {"_FortranAMatmul", &flang},
@@ -75,8 +74,24 @@ static const struct watched_name functions[] = {
 
 static struct name_filter function_filter = {.table = functions};
 
+// The second argument is a SuperMatrix, which begins with three enums and its rows.
+static void *on_superlu(struct binding *binding, struct call_frame *frame) {
+    if (is_unheeded(binding))
+        return binding->real;
+    const uint32_t *matrix = frame_pointer(frame, 1);
+    warn_unless_it_counts(binding, frame, (uint64_t)matrix[3] * LEAST_FLOPS_OF_A_ROW,
+                          &unseen_sparse);
+    return NULL;
+}
+
 static bool claim(struct object *object, const char *name, struct hook *hook) {
-    const struct blind_spot *spot = filter_find(&function_filter, name);
+    bool is_superlu = name[1] == 'g' && strcmp(name + 1, "gstrf") == 0 && strchr("sdcz", *name);
+    if (is_superlu && starts_with(object->soname, "libsuperlu.")) {
+        *hook = (struct hook){.handle = on_superlu, .words = SOLVER_WORDS};
+        return object->has_tripwire = true;
+    }
+    const struct blind_spot *spot =
+        is_superlu ? &unseen_sparse : filter_find(&function_filter, name);
     object->has_tripwire |= spot != NULL;
     // The linker takes from a static library only what the program uses.
     if (spot && object->is_executable) {

@@ -59,6 +59,23 @@ static void device_run(struct call *call, struct call_frame *frame) {
         call_run(call, frame);
 }
 
+// The first whose prefix fits.
+static const struct library {
+    const char *prefix;
+    const char *name;
+    bool (*claim)(const char *name, struct hook *hook);
+    const struct blind_spot *if_static;
+} libraries[] = {
+    {"cublasLt", "cuBLASLt", cublas_claim, &linked_statically},
+    {"cublas", "cuBLAS", cublas_claim, &linked_statically},
+    {"cusolverDn", "cuSOLVER", cublas_claim, &linked_statically},
+    {"cudnn", "cuDNN", cudnn_claim, &linked_statically},
+    {"cufft", "cuFFT", cufft_claim, &unseen_fft},
+    {"cusparseLt"},
+    {"cusparse", "cuSPARSE", cusparse_claim, &unseen_sparse},
+    {0},
+};
+
 static bool claim(struct object *object, const char *name, struct hook *hook) {
     if (name[1] != 'u')
         return false;
@@ -69,29 +86,19 @@ static bool claim(struct object *object, const char *name, struct hook *hook) {
         cuda_driver = object;
         return true;
     }
-    const char *library = starts_with(name, "cublasLt")     ? "cuBLASLt"
-                          : starts_with(name, "cublas")     ? "cuBLAS"
-                          : starts_with(name, "cusolverDn") ? "cuSOLVER"
-                          : starts_with(name, "cudnn")      ? "cuDNN"
-                          : starts_with(name, "cufft")      ? "cuFFT"
-                          : starts_with(name, "cusparse") && !starts_with(name, "cusparseLt")
-                              ? "cuSPARSE"
-                              : NULL;
-    if (!library)
+    const struct library *library = libraries;
+    while (library->prefix && !starts_with(name, library->prefix))
+        library++;
+    if (!library->claim)
         return false;
-    bool claimed = name[2] == 'd'   ? cudnn_claim(name, hook)
-                   : name[2] == 'f' ? cufft_claim(name, hook)
-                   : name[3] == 'p' ? cusparse_claim(name, hook)
-                                    : cublas_claim(name, hook);
+    bool claimed = library->claim(name, hook);
     // The functions that tell a handle's stream are then not exported.
     if (object->is_executable) {
         if (claimed && hook->is_math)
-            blind_spot_warn_for_good(name[2] == 'f'   ? &unseen_fft
-                                     : name[3] == 'p' ? &unseen_sparse
-                                                      : &linked_statically);
+            blind_spot_warn_for_good(library->if_static);
         return false;
     }
-    cuda_add_library(object, library);
+    cuda_add_library(object, library->name);
     return claimed;
 }
 

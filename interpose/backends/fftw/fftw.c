@@ -101,13 +101,14 @@ static enum answer describe(const struct binding *binding, const struct call_fra
 
 // MKL's and NVIDIA's versions of these functions call others that are counted.
 static void *on_execute(struct binding *binding, struct call_frame *frame) {
-    static const struct blind_spot unknown = {"An FFTW that flopspy does not recognise",
-                                              "Use FFTW 3.3, or the newest flopspy."};
+    static const struct blind_spot unknown = {
+        "An FFTW plan that flopspy does not recognise",
+        "It knows those of FFTW 3.3, and MKL's but for real-to-real ones."};
     if (place_of(binding->object))
         return plan_run(binding, frame);
     if (is_unheeded(binding))
         return binding->real;
-    warn_unless_it_calls(binding, frame, MOST_EXECUTE_WORDS, &unknown);
+    warn_unless_it_counts(binding, frame, 1, &unknown);
     return NULL;
 }
 

@@ -104,10 +104,25 @@ const char *type_name(enum array_type type) {
     return (unsigned)type < sizeof names / sizeof *names ? names[type] : NULL;
 }
 
+// Of the real type that holds it: -1 for float16, then float32, float64 and long double.
+static int precision_of(enum array_type type) {
+    static const int8_t of_integers[] = {-1, -1, -1, 0, 0, 1, 1, 1, 1, 1, 1};
+    return type == TYPE_FLOAT16  ? -1
+           : type < TYPE_FLOAT32 ? of_integers[type]
+                                 : (int)(type - TYPE_FLOAT32) % 3;
+}
+
+static bool is_complex(enum array_type type) {
+    return type >= TYPE_COMPLEX64 && type <= TYPE_COMPLEX_LONG_DOUBLE;
+}
+
 enum array_type wider_type(enum array_type a, enum array_type b) {
-    if (a == TYPE_FLOAT16 || b == TYPE_FLOAT16) {
-        enum array_type other = a == TYPE_FLOAT16 ? b : a;
-        return other < 3 ? TYPE_FLOAT16 : other < TYPE_FLOAT32 ? TYPE_FLOAT64 : other;
-    }
-    return a > b ? a : b;
+    if ((a != TYPE_BOOL && !type_name(a)) || (b != TYPE_BOOL && !type_name(b)))
+        return TYPE_OBJECT;
+    if (a < TYPE_FLOAT32 && b < TYPE_FLOAT32)
+        return a > b ? a : b;
+    int precision = precision_of(a) > precision_of(b) ? precision_of(a) : precision_of(b);
+    return precision < 0
+               ? TYPE_FLOAT16
+               : (is_complex(a) || is_complex(b) ? TYPE_COMPLEX64 : TYPE_FLOAT32) + precision;
 }

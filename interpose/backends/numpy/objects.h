@@ -52,6 +52,7 @@ enum array_type {
     TYPE_COMPLEX64,
     TYPE_COMPLEX128,
     TYPE_COMPLEX_LONG_DOUBLE,
+    TYPE_OBJECT,
     TYPE_FLOAT16 = 23
 };
 

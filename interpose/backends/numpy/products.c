@@ -2,6 +2,7 @@
 // and of other types where their shapes or strides do not suit the BLAS.
 #include "interpose/backend/layers.h"
 #include "interpose/backends/numpy/routines.h"
+#include "interpose/charge/marks.h"
 
 // A loop's dimensions begin with the batch. `places` are those of m, n and k, or 0 for a size of 1.
 static enum answer describe_loop(const struct binding *binding, const struct call_frame *frame,
@@ -18,23 +19,30 @@ static enum answer describe_loop(const struct binding *binding, const struct cal
 }
 
 // When NumPy passes the BLAS by depends on its version, so it is found out afterwards.
-static void *on_loop(struct binding *binding, struct call_frame *frame) {
-    if (!has_blas(binding->hook.state[STATE_TYPE]))
-        return backend_handle_often(binding, frame, describe_loop, FAILS_BY_HANDLER);
+static void *count_unless_blas_did(struct binding *binding, struct call_frame *frame,
+                                   describer *describe) {
     if (is_unheeded(binding))
         return binding->real;
     uint64_t before = calls_so_far();
     arch_call(binding->real, frame, binding->hook.words);
-    if (calls_so_far() != before)
+    if (calls_so_far() != before || (routine_of(binding)->kind != UFUNC && !frame->result[0]))
         return NULL;
     struct call call;
     call_init(&call, NULL);
     framework_describe_caller(&call.operation, frame->caller);
-    if (describe_loop(binding, frame, &call.operation) == ANSWER_COUNT) {
+    if (describe(binding, frame, &call.operation) == ANSWER_COUNT) {
         call.operation.bulk = call.operation.flops;
+        if (run.is_sampled)
+            marks_enter(0);
         call_declare(&call, frame->caller);
     }
     return NULL;
+}
+
+static void *on_loop(struct binding *binding, struct call_frame *frame) {
+    return has_blas(binding->hook.state[STATE_TYPE])
+               ? count_unless_blas_did(binding, frame, describe_loop)
+               : backend_handle_often(binding, frame, describe_loop, FAILS_BY_HANDLER);
 }
 
 static const struct array *factor(const struct binding *binding, const struct call_frame *frame,
@@ -52,7 +60,7 @@ static enum answer describe_dot(const struct binding *binding, const struct call
         return ANSWER_PASS_ON;
     enum array_type type = wider_type(array_type(a), array_type(b));
     int64_t k = routine_of(binding)->name[0] == 'v' ? array_elements(a) : a->sizes[a->rank - 1];
-    if (!k || has_blas(type) || !type_name(type))
+    if (!k || !type_name(type))
         return ANSWER_PASS_ON;
     describe_product(operation, "dot",
                      (struct product){1, array_elements(a) / k, array_elements(b) / k, k});
@@ -60,11 +68,18 @@ static enum answer describe_dot(const struct binding *binding, const struct call
     return count_from_python(operation);
 }
 
+static bool suits_blas(const struct array *array) {
+    return has_blas(array_type(array)) &&
+           (!array->rank || (array->rank <= 2 && array->strides[array->rank - 1] > 0));
+}
+
 // Most calls go to the BLAS, and must cost next to nothing here.
 static void *on_dot(struct binding *binding, struct call_frame *frame) {
-    const struct array *a = factor(binding, frame, 0);
-    return !a || has_blas(array_type(a))
-               ? binding->real
+    const struct array *a = factor(binding, frame, 0), *b = factor(binding, frame, 1);
+    if (!a || !b || (suits_blas(a) && suits_blas(b)))
+        return binding->real;
+    return has_blas(wider_type(array_type(a), array_type(b)))
+               ? count_unless_blas_did(binding, frame, describe_dot)
                : backend_handle_often(binding, frame, describe_dot, FAILS_BY_NULL);
 }
 

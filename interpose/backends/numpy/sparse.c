@@ -110,9 +110,21 @@ const struct python_routine sparse_routines[] = {
     {0},
 };
 
+// places[0] is that of the number of rows.
+static void *on_superlu(struct binding *binding, struct call_frame *frame) {
+    if (is_unheeded(binding))
+        return binding->real;
+    int64_t rows = 0;
+    integer_read(argument_at(python_call_of(binding, frame), routine_of(binding)->places[0]),
+                 &rows);
+    warn_unless_it_counts(binding, frame, (uint64_t)(rows > 0 ? rows : 1) * LEAST_FLOPS_OF_A_ROW,
+                          &unseen_sparse);
+    return NULL;
+}
+
 const struct python_routine superlu_routines[] = {
-    {"gssv", .spot = &unseen_unless_blas},
-    {"gstrf", .spot = &unseen_unless_blas},
-    {"gstrs", .spot = &unseen_unless_blas},
+    {"gssv", .handle = on_superlu},
+    {"gstrf", .handle = on_superlu},
+    {"gstrs", .places = {1}, .handle = on_superlu},
     {0},
 };

@@ -31,6 +31,10 @@ static bool measure(const struct binding *binding, struct call_frame *frame) {
     return true;
 }
 
+void note_unlogged_work(uint64_t flops) {
+    by_petsc += flops;
+}
+
 void *on_composite(struct binding *binding, struct call_frame *frame) {
     return measure(binding, frame) ? NULL : binding->real;
 }

@@ -8,3 +8,6 @@ handler on_composite;
 
 // The same, and then it warns if much has been missed so far.
 handler on_composite_then_judge;
+
+// For work that neither of them has counted.
+void note_unlogged_work(uint64_t flops);

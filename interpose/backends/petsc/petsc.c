@@ -137,6 +137,23 @@ static enum answer describe_vectors(const struct binding *binding, const struct 
     return ANSWER_COUNT;
 }
 
+// PETSc does not log this work in every format. It is at least the square of each row's entries.
+static void *on_cholesky(struct binding *binding, struct call_frame *frame) {
+    if (is_unheeded(binding))
+        return binding->real;
+    arch_call(binding->real, frame, binding->hook.words);
+    KEEP_ERRNO();
+    const void *factor = frame_pointer(frame, 0);
+    const char *type = NULL;
+    int64_t rows = 0, columns = 0;
+    struct matrix_info info;
+    if (!(int)frame->result[0] && ASK("MatGetType", factor, &type) && is_own_sparse(type) &&
+        ASK("MatGetLocalSize", factor, &rows, &columns) && rows &&
+        ASK("MatGetInfo", factor, MAT_LOCAL, &info))
+        note_unlogged_work((uint64_t)info.used / (uint64_t)rows * (uint64_t)info.used);
+    return NULL;
+}
+
 #define OF_MATRIX(name, routine) {name, MOST_WORDS, describe_matrix, FAILS_BY_STATUS, routine}
 #define OF_VECTORS(name, ...) \
     { \
@@ -169,7 +186,7 @@ static const struct entry_point entry_points[] = {
     COMPOSITE("KSPSetUp", on_composite),
     COMPOSITE("PCSetUp", on_composite),
     COMPOSITE("MatLUFactorNumeric", on_composite),
-    COMPOSITE("MatCholeskyFactorNumeric", on_composite),
+    COMPOSITE("MatCholeskyFactorNumeric", on_cholesky),
     COMPOSITE("MatProductNumeric", on_composite_then_judge),
     COMPOSITE("MatMatSolve", on_composite_then_judge),
     COMPOSITE("KSPSolve", on_composite_then_judge),

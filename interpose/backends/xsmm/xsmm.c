@@ -5,6 +5,8 @@
 #include "interpose/backend/kernels.h"
 
 #define DISPATCH_WORDS 10
+#define FLAGS_WORD 8
+#define BATCH_REDUCE_FLAGS (256 | 512 | 1024)
 
 static const struct blind_spot unseen = {
     "A kernel of LIBXSMM",
@@ -16,6 +18,10 @@ static void *on_dispatch(struct binding *binding, struct call_frame *frame) {
     struct kernel_shape shape = kernel_shape_of(
         entry_point_of(binding)->name[strlen("libxsmm_")], (int32_t)frame_word(frame, 0),
         (int32_t)frame_word(frame, 1), (int32_t)frame_word(frame, 2));
+    // Such a kernel is told at each call how many products to add up.
+    const int *flags = frame_pointer(frame, FLAGS_WORD);
+    if (flags && *flags & BATCH_REDUCE_FLAGS)
+        shape = (struct kernel_shape){0};
     call_run_uncounted(binding, frame);
     KEEP_ERRNO();
     frame->result[0] =

@@ -83,6 +83,15 @@ static const uint8_t *read_jump(const uint8_t *at, char form, struct instruction
     return at;
 }
 
+// In a group, the ModRM byte chooses the instruction.
+static char form_in_group(char form, const uint8_t *modrm) {
+    if (form == 'i')
+        return (*modrm & 0x38) == 0x20 ? 'm' : 'x';
+    if (form == 't')
+        return (char)((*modrm & 0x38) != 0 ? 'm' : modrm[-1] == 0xf6 ? 'b' : 'd');
+    return form;
+}
+
 bool instruction_decode(const uint8_t *code, struct instruction *instruction) {
     *instruction = (struct instruction){0};
     const uint8_t *at = code;
@@ -94,12 +103,9 @@ bool instruction_decode(const uint8_t *code, struct instruction *instruction) {
     at += (*at & 0xf0) == 0x40;
 
     char form = read_opcode(&at);
-    if (form == 'i')
-        form = (*at & 0x38) == 0x20 ? 'm' : 'x';
+    form = form_in_group(form, at);
     if (form == 'x')
         return false;
-    if (form == 't')
-        form = (char)((*at & 0x38) != 0 ? 'm' : at[-1] == 0xf6 ? 'b' : 'd');
     if (strchr("mbd", form))
         at = skip_modrm(code, at, instruction);
     if (strchr("jJkK", form))
