@@ -13,6 +13,11 @@
 // The shape of work that a program declares with add_flops.
 #define DECLARED_SHAPE "declared"
 
+// The routines of lower bounds that stand for a loop, or a choice of branches, that depends on
+// data.
+#define DATA_DEPENDENT_LOOP "while_loop"
+#define DATA_DEPENDENT_CHOICE "cond"
+
 enum accuracy { ACCURACY_EXACT, ACCURACY_ESTIMATE, ACCURACY_LOWER_BOUND };
 
 // Of a neural network. Plain BLAS calls have none.

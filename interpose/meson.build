@@ -1,6 +1,8 @@
 interpose_sources = files(
   'backend/arguments.c',
   'backend/backend.c',
+  'backend/cpp.c',
+  'backend/einsum.c',
   'backend/functions.c',
   'backend/handles.c',
   'backend/kernels.c',
@@ -23,6 +25,7 @@ interpose_sources = files(
   'charge/enforce.c',
   'charge/marks.c',
   'charge/measure.c',
+  'charge/parts.c',
   'charge/regions.c',
   'charge/trace.c',
   'join/join.c',

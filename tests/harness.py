@@ -41,6 +41,7 @@ CLIENTS = DEPS / "clients"
 MKL = [CLIENTS / "lib/libmkl_rt.so"]
 SERVERS = DEPS / "servers/usr"
 TORCH = DEPS / "torch/bin/python"
+TENSORFLOW = DEPS / "tensorflow/bin/python"
 
 
 class Result:

@@ -9,6 +9,9 @@ backends = [
   'petsc',
   'gfortran',
   'numpy',
+  'ggml',
+  'tensorflow',
+  'jax',
   'blind',
   'torch',
 ]

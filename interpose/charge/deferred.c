@@ -15,26 +15,35 @@ void defer_call(struct deferred_call *deferred, struct call *call, uintptr_t cal
         deferred->what.sites[i] = intern_site_key(run.chain.ledgers[i], call, SITE_REPLAYED);
 }
 
+struct row *record_many(int index, struct site *site, struct context context,
+                        const struct operation *operation, uint64_t times) {
+    struct ledger *ledger = run.chain.ledgers[index];
+    flops_t flops = flops_multiply(operation->flops, times);
+    if (!context.paused && has_scopes(ledger))
+        measure_charge(index, operation->routine, flops, times);
+    if (!context.paused && is_traced(index))
+        trace_add(index, (struct traced_call){site, operation->sizes, flops, clock_now(), 0});
+    if (!site) {
+        record_without_site(index, flops, times);
+        return NULL;
+    }
+    struct row *row =
+        site_row(ledger, site, operation->sizes, operation->size_count, operation->flops);
+    if (row->unit != operation->flops)
+        row_add_flops(row, flops);
+    row->calls += times;
+    return row;
+}
+
 void deferred_record(const struct deferred_call *deferred) {
-    flops_t flops = flops_multiply(deferred->what.flops, deferred->count);
+    struct operation operation = {.routine = "cuGraphLaunch", .flops = deferred->what.flops};
+    memcpy(operation.sizes, deferred->what.sizes, sizeof operation.sizes);
     for (int i = 0; i < run.chain.depth; i++) {
-        struct ledger *ledger = run.chain.ledgers[i];
         struct account *account = account_of_thread(i);
         struct site_key key = deferred->what.sites[i];
         struct context context = context_now(i);
-        struct site *site = account ? account_intern_site(account, i, key, context) : NULL;
-        if (!context.paused)
-            measure_charge(i, "cuGraphLaunch", flops, deferred->count);
-        if (!context.paused && is_traced(i))
-            trace_add(i, (struct traced_call){site, deferred->what.sizes, flops, clock_now(), 0});
-        if (!site) {
-            record_without_site(i, flops, deferred->count);
-            continue;
-        }
-        struct row *row =
-            site_row(ledger, site, deferred->what.sizes, (int)key.size_count, deferred->what.flops);
-        if (row->unit != deferred->what.flops)
-            row_add_flops(row, flops);
-        row->calls += deferred->count;
+        operation.size_count = key.size_count;
+        record_many(i, account ? account_intern_site(account, i, key, context) : NULL, context,
+                    &operation, deferred->count);
     }
 }

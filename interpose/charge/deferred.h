@@ -19,3 +19,7 @@ void defer_call(struct deferred_call *deferred, struct call *call, uintptr_t cal
 
 // Its FLOPs must have been reserved.
 void deferred_record(const struct deferred_call *deferred);
+
+// The same for so many calls at a site of one run, which may be NULL. Returns their row, or NULL.
+struct row *record_many(int index, struct site *site, struct context context,
+                        const struct operation *operation, uint64_t times);

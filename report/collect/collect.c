@@ -13,8 +13,16 @@ static void warn_of_lower_bounds(struct profile *profile) {
     struct map seen = {0};
     int count = 0;
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
-        if (site->accuracy == ACCURACY_LOWER_BOUND &&
-            set_add(profile->arena, &seen, site->routine) && ++count <= ROUTINES_NAMED_IN_WARNING)
+        bool depends_on_data = strcmp(site->routine, DATA_DEPENDENT_LOOP) == 0 ||
+                               strcmp(site->routine, DATA_DEPENDENT_CHOICE) == 0;
+        if (site->accuracy == ACCURACY_LOWER_BOUND && depends_on_data)
+            profile_warn(
+                profile, "lower_bound",
+                "A compiled loop or branch depends on data, so only the least that it can run is "
+                "in the total. Read that as a lower bound, or use a loop of fixed length.");
+        else if (site->accuracy == ACCURACY_LOWER_BOUND &&
+                 set_add(profile->arena, &seen, site->routine) &&
+                 ++count <= ROUTINES_NAMED_IN_WARNING)
             text_format(&message, "%s%s", count > 1 ? ", " : "There is no formula for ",
                         site->routine);
     }

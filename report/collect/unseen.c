@@ -106,7 +106,8 @@ static void add_entry(struct profile *profile, const struct ledger *ledger,
         return;
     // What was inlined is known by the function that holds it, and shown at the user's line.
     const struct place *holder = places.items[places.count - 1];
-    if ((key->may_be_in_call || ledger->detail_lost) && is_code_of_calls(ledger, holder)) {
+    if (((key->may_be_in_call || ledger->detail_lost) && is_code_of_calls(ledger, holder)) ||
+        (is_runtimes_product(holder) && ledger_has_library(ledger, holder->module))) {
         profile->unseen.nanoseconds_in_calls += more.nanoseconds;
         return;
     }

@@ -18,6 +18,21 @@ static const char *const heavy_functions[] = {
 static const char *const math_libraries[] = {"libm.so",    "libm-2.", "libmvec", "libsleef",
                                              "libmkl_vml", "libsvml", "libimf"};
 
+static bool is_runtime(const char *name) {
+    return starts_with(name, "libjax_common.") || starts_with(name, "libtensorflow_cc.") ||
+           starts_with(name, "libtensorflow_framework.");
+}
+
+bool is_runtimes_product(const struct place *place) {
+    static const char *const products[] = {"gemm",   "gemv", "gebp",        "dot",
+                                           "matmul", "conv", "contraction", "fft"};
+    for (size_t i = 0;
+         i < sizeof products / sizeof *products && is_runtime(base_name(place->module ?: "")); i++)
+        if (strcasestr(place->function ?: "", products[i]))
+            return true;
+    return false;
+}
+
 bool place_is_elementwise(const struct place *place, bool is_under_python) {
     const char *module = place->module ?: "";
     const char *name = base_name(module);
@@ -26,7 +41,8 @@ bool place_is_elementwise(const struct place *place, bool is_under_python) {
             return is_under_python;
     // The products among torch.compile's kernels are counted, or else warned of by name.
     if (strstr(module, "/numpy/random/") || strcmp(module, GENERATED_BY "PyTorch]") == 0 ||
-        is_compiled_graph(module))
+        strcmp(module, GENERATED_BY "XLA]") == 0 ||
+        (is_runtime(name) && !is_runtimes_product(place)) || is_compiled_graph(module))
         return true;
     if (!starts_with(name, "_multiarray_umath") && !starts_with(name, "libtorch_cpu"))
         return false;

@@ -12,3 +12,6 @@ bool place_is_elementwise(const struct place *place, bool is_under_python);
 // "add_kernel", for a function of PyTorch that holds that name deep in its templates. Any other is
 // returned as it is.
 const char *kernel_name(struct arena *arena, const char *function);
+
+// A kernel with which JAX or TensorFlow multiplies, on threads of its own.
+bool is_runtimes_product(const struct place *place);

@@ -23,7 +23,8 @@ static const char *const library_modules[] = {
     "libiomp",      "liblapack",         "libmkl_",     "libomp",      "libopenblas",
     "libscalapack", "libscipy_openblas", "libstdc++",   "libtorch",    "libc10",
     "libdnnl",      "libcublas",         "libcudnn",    "libcusolver", "libcudart",
-    "libcuda."};
+    "libcuda.",     "libggml",           "libllama",    "libwhisper",  "libmtmd",
+    "libtensorflow"};
 
 // The standard library, and our own package wherever it lies.
 static const char *const python_folders[] = {"/lib/python3.", "/lib64/python3.", "/flopspy/_"};

@@ -138,8 +138,8 @@ struct list changes_between(const struct profile *before, const struct profile *
 
 const char *releases_differ(const struct profile *before, const struct profile *after) {
     static const char *const additions[][2] = {
-        {"0.3", "FFTs, sparse products, small-matrix kernels, NumPy's own loops, and PyTorch's "
-                "quantized and compiled products"},
+        {"0.3", "FFTs, sparse products, small-matrix kernels, NumPy's own loops, ggml, TensorFlow, "
+                "JAX, and PyTorch's quantized and compiled products"},
     };
     if (!before->counted_by || !after->counted_by)
         return NULL;

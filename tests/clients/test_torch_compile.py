@@ -82,16 +82,16 @@ def test_templates_regions_and_wrappers(shop, python):
     region = torch.compiler.nested_compile_region(lambda a, v: (a @ v).relu())
     """
     cases = {
-        "with torch.no_grad(): compile(flex_attention)(*[x(1, 4, 64, 32) for _ in range(3)])": (2 * 4 * 64 * 64 * 64, 0),
         "compile(lambda a, v: torch.linalg.solve(a, a @ v))(x(10, 10), x(10))": (200 + 815, 0),
         "compile(lambda a, v: region(a, region(a, v)))(x(10, 10), x(10))": (400, 0),
         "compile(lambda a, v: a @ v + 1, options={'cpp_wrapper': True})(x(10, 30), x(30))": (600, 0),
         "compile(lambda a, v: a @ v + 2)(x(10, 30).bfloat16(), x(30).bfloat16())": (600, 0),
         "compile(lambda a: torch.fft.rfft(a + 1).abs())(x(4, 64))": (3840, 0),
     }  # fmt: skip
-    if python != OLDEST:  # whose templates for products do not compile with Debian's compiler
+    if python != OLDEST:  # whose templates do not compile with Debian's compiler
         prelude += TEMPLATES
         cases |= {"template()": (65_536, 0), "best()": (98_304, 0), "batched()": (3 * 65_536, 0)}
+        cases["with torch.no_grad(): compile(flex_attention)(*[x(1, 4, 64, 32)] * 3)"] = (2**21, 0)
     check(shop, python, prelude, cases)
 
 

@@ -3,10 +3,7 @@
 #include "interpose/backend/backend.h"
 #include "interpose/join/wake.h"
 
-static const struct blind_spot jax = {"JAX", "Its own count is in Compiled.cost_analysis()."};
-static const struct blind_spot tensorflow = {"TensorFlow", LOWER_BOUND};
 static const struct blind_spot onnx = {"ONNX Runtime", LOWER_BOUND};
-static const struct blind_spot ggml = {"ggml", LOWER_BOUND};
 static const struct blind_spot triton = {
     "Triton",
     "That is so of all its kernels but the products of torch.compile, from PyTorch 2.8 on."};
@@ -19,13 +16,8 @@ static const struct blind_spot runtime = {"An inference runtime", LOWER_BOUND};
 static const struct blind_spot cuda = {"cuTENSOR or a multi-GPU solver", LOWER_BOUND};
 
 static const struct watched_name files[] = {
-    {"libjax_common.", &jax},
-    {"xla_extension.", &jax},
-    {"libtensorflow", &tensorflow},
-    {"_pywrap_tensorflow", &tensorflow},
     {"libonnxruntime", &onnx},
     {"onnxruntime_pybind11_state.", &onnx},
-    {"libggml", &ggml},
     // PyTorch imports Triton's compiler whenever that is installed. These only run its kernels.
     {"cuda_utils.cpython", &triton},
     {"cuda_utils.so", &triton},
@@ -61,7 +53,6 @@ static const struct watched_name functions[] = {
     {"pardiso", &unseen_sparse},
     {"MatMult_SeqAIJ", &unseen_sparse}, // only a static PETSc shows it
     {"_FortranAMatmul", &flang},
-    {"ggml_graph_compute", &ggml},
     {"cusparseLtMatmul", &unseen_sparse},
     {"cusolverSpCreate", &unseen_sparse},
     {"cudssExecute", &unseen_sparse},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "interpose/backend/backend.h"
+#include "interpose/backend/einsum.h"
 #include "interpose/site/python/python.h"
 
 // Calls a function of CPython's C interface, whose first argument is a pointer if it has any.
@@ -36,8 +37,7 @@ static inline void *argument_at(struct python_call call, int64_t position) {
 // Each takes NULL too, and fails.
 bool integer_read(void *object, int64_t *integer);
 
-// Of a sequence. Returns their number, or -1. `Ellipsis` reads as that constant.
-#define ELLIPSIS INT64_MIN
+// Of a sequence. Returns their number, or -1. `Ellipsis` reads as ELLIPSIS.
 int integers_read(void *object, int64_t *integers, int most);
 
 // NumPy's numbers for them.

@@ -45,7 +45,7 @@ static void *dump_state_of_new_strings(void) {
 // Wheels before PyTorch 2.7 may have the old std::string, which is one pointer to shared text.
 static void forget_string(void *const *string) {
     if (dump_state_of_new_strings() && string[0] != &string[2])
-        runtime_delete(string[0]);
+        cpp_delete(torch_library, string[0]);
 }
 
 struct schema_search {
@@ -111,7 +111,8 @@ static enum answer describe(const struct binding *binding, const struct call_fra
     if (first->is_complex && row->describe != kernel_fft)
         operation->flops = flops_multiply(operation->flops, 4);
     device_place(operation, first->device);
-    bool is_empty = !first->elements && tensor_kind(first) != TENSOR_NESTED;
+    bool is_empty =
+        operation->size_count || (!first->elements && tensor_kind(first) != TENSOR_NESTED);
     return operation->flops ? ANSWER_COUNT : is_empty ? ANSWER_NO_WORK : ANSWER_PASS_ON;
 }
 
@@ -262,7 +263,7 @@ static void wrap_registered(void *is_done) {
         forget_string(each);
         forget_string(each + string_words);
     }
-    runtime_delete(names.words[0]);
+    cpp_delete(torch_library, names.words[0]);
     *(bool *)is_done = true;
 }
 

@@ -19,7 +19,7 @@ struct kernel_operands {
     int64_t room[MAX_SHAPE_SIZES * 2]; // for the lists' elements
 };
 
-// Returns what to warn of, if it has no price for the call. With no FLOPs either, the call is
+// Returns what to warn of, if it has no price for the call. With no shape either, the call is
 // passed on, and the calls inside it count.
 typedef const struct blind_spot *kernel_formula(const struct kernel_operands *operands,
                                                 struct operation *operation);

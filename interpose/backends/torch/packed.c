@@ -1,17 +1,8 @@
 // The formulas of kernels.tbl for quantized layers, whose weights are packed in an opaque object.
 // Its sizes are needed before the call, for the budget, so it is unpacked once and they are
 // remembered.
-//
-// A later object may have the same address. So one that is known gets a copy of its class's vtable,
-// which changes nothing that it does, and which no new object has.
-#include "interpose/backend/handles.h"
 #include "interpose/backends/torch/boxed.h"
 #include "interpose/backends/torch/runtime.h"
-
-#define MOST_CLASSES 16
-// Before its functions, a vtable has an offset and its class's type. No class here has as many.
-#define VTABLE_HEAD 2
-#define VTABLE_WORDS 64
 
 enum question { UNPACK, STRIDE, PADDING, DILATION, OUTPUT_PADDING, GROUPS, TRANSPOSE, QUESTIONS };
 enum layer { LINEAR, PLANAR, SPATIAL, LAYERS };
@@ -32,10 +23,6 @@ struct weights {
 };
 
 static struct handle_table known = {.value_size = sizeof(struct weights)};
-static struct {
-    void *const *original;
-    void *words[VTABLE_WORDS];
-} vtables[MOST_CLASSES];
 
 void packed_note_kernel(const char *name, void *functor, void *unboxed) {
     static const char *const layers[] = {"linear_", "conv2d_", "conv3d_"};
@@ -92,8 +79,7 @@ static void inquire(void *data) {
 
 static bool recall(void **object, struct weights *weights) {
     HOLD_BRIEF_LOCK();
-    bool is_marked = (uintptr_t)*object - (uintptr_t)vtables < sizeof vtables;
-    const struct weights *found = is_marked ? handle_find(&known, object) : NULL;
+    const struct weights *found = cpp_object_find(&known, object);
     if (found)
         *weights = *found;
     return found;
@@ -101,19 +87,9 @@ static bool recall(void **object, struct weights *weights) {
 
 static void remember(void **object, const struct weights *weights) {
     HOLD_BRIEF_LOCK();
-    void *const *original = *object;
-    int class = 0;
-    while (class < MOST_CLASSES && vtables[class].original && vtables[class].original != original)
-        class ++;
-    bool is_marked = (uintptr_t)original - (uintptr_t)vtables < sizeof vtables;
-    struct weights *kept = class < MOST_CLASSES && !is_marked ? handle_add(&known, object) : NULL;
-    if (!kept)
-        return;
-    *kept = *weights;
-    if (!vtables[class].original)
-        memcpy(vtables[class].words, original - VTABLE_HEAD, sizeof vtables[class].words);
-    vtables[class].original = original;
-    __atomic_store_n(object, vtables[class].words + VTABLE_HEAD, __ATOMIC_RELEASE);
+    struct weights *kept = cpp_object_add(&known, object);
+    if (kept)
+        *kept = *weights;
 }
 
 // Its rank is zero if it would not be unpacked.

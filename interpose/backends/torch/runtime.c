@@ -2,8 +2,6 @@
 
 #include <setjmp.h>
 
-#include "interpose/bind/redirect.h"
-
 // From <unwind.h>, whose functions must stay out of this library.
 enum { SEARCH_PHASE = 1, HANDLER_FRAME = 4, FORCED_UNWIND = 8 };
 enum { HANDLER_FOUND = 6, CONTINUE_UNWINDING = 8 };
@@ -81,22 +79,6 @@ bool runtime_ask(void *function, const struct tensor *tensor, struct tensor *ans
         return true;
     runtime_release(question.impl);
     return false;
-}
-
-void runtime_delete(void *memory) {
-    // An allocator may have replaced it, so it is the one that PyTorch itself is bound to.
-    static struct {
-        void *_Atomic address;
-        const struct object *_Atomic library;
-    } known;
-    const struct object *library = torch_library;
-    if (known.library != library) {
-        known.address = library ? import_target(library, "_ZdlPv") : NULL;
-        known.library = library;
-    }
-    void (*release)(void *) = known.address;
-    if (release)
-        release(memory);
 }
 
 // The C interface that AOTInductor uses has the only destructor that is surely exported. Its handle

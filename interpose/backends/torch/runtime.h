@@ -15,20 +15,11 @@ void runtime_note_found(const struct object *object);
 // NULL if that library has none.
 #define TORCH_FUNCTION(name) LIBRARY_FUNCTION(torch_library, name)
 
-// Room for whatever C++ returns by value, which is large enough that C returns it in the same way.
-// A string, a vector and a tensor all begin with a pointer.
-struct cpp_result {
-    void *words[8];
-};
-
 // Returns false if the work threw an exception, which is then gone.
 bool runtime_try(void (*work)(void *data), void *data);
 
 // The same for a function that takes one reference, and returns a tensor.
 bool runtime_ask(void *function, const struct tensor *tensor, struct tensor *answer);
-
-// Frees what its `new` has allocated, unless it has not yet bound a `delete`.
-void runtime_delete(void *memory);
 
 // Gives up a tensor that PyTorch has returned, by its TensorImpl.
 void runtime_release(const void *impl);

@@ -1,6 +1,7 @@
 // Reads a tensor's fields in place. Its accessors may throw, or call Python for a subclass.
 #pragma once
 
+#include "interpose/backend/cpp.h"
 #include "interpose/bind/object.h"
 
 // Values of c10::DeviceType.
@@ -35,11 +36,6 @@ enum tensor_kind {
     TENSOR_OPAQUE
 };
 enum tensor_kind tensor_kind(const struct tensor *tensor);
-
-// Mangled, from the type that precedes the functions of its vtable.
-static inline const char *cpp_class_name(const void *object) {
-    return (*(const char *const *const *const *)object)[-1][1];
-}
 
 // The constant that reports use for a type, by its name in Python.
 const char *tensor_type_named(const char *name);

@@ -4,10 +4,9 @@ import sys
 
 import pytest
 
-from harness import CLIENTS, DEPS, OPENBLAS, TORCH
+from harness import OPENBLAS, TORCH
 
 HEAVY = pytest.mark.heavy
-TENSORFLOW = DEPS / "tensorflow/bin/python"
 
 
 def blind_spots(result):
@@ -137,18 +136,8 @@ def test_pytorch_with_its_compiler_left_alone(shop, work, expected):
 
 
 @HEAVY
-@pytest.mark.parametrize(
-    ("work", "expected"),
-    [
-        ("import jax.numpy as j; j.ones((9, 9)) @ j.ones(9)", "JAX"),
-        ("import onnxruntime", "ONNX Runtime"),
-        pytest.param("import tensorflow", "TensorFlow", marks=pytest.mark.soak),
-        (f"import ctypes; ctypes.CDLL('{CLIENTS}/lib/libggml-base.so')", "ggml"),
-    ],
-)
-def test_frameworks(shop, work, expected):
-    python = TENSORFLOW if expected == "TensorFlow" else sys.executable
-    assert expected in warned_at_once(shop, python, "", work)
+def test_onnx_runtime(shop):
+    assert warned_at_once(shop, sys.executable, "", "import onnxruntime") == ["ONNX Runtime"]
 
 
 # Stand-ins, because the real ones load only where there is a GPU.

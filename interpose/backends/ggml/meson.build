@@ -1,0 +1,1 @@
+interpose_sources += files('ggml.c', 'nodes.c')

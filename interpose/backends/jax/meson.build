@@ -1,0 +1,1 @@
+interpose_sources += files('hlo.c', 'instructions.c', 'jax.c', 'program.c')

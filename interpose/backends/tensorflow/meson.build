@@ -1,0 +1,1 @@
+interpose_sources += files('api.c', 'operators.c', 'tensorflow.c')
