@@ -8,7 +8,7 @@ import os
 import sys
 import time
 import warnings
-from typing import Callable
+from typing import Any, Callable
 
 ROUNDS = 10
 
@@ -34,6 +34,42 @@ def training_step(name: str) -> Callable[[], object]:
         optimizer.step()
 
     return step
+
+
+def jax_step() -> Callable[[], object]:
+    import jax
+    import numpy
+
+    random = numpy.random.default_rng(0)
+    inputs, labels = (jax.numpy.asarray(random.normal(size=(128, n))) for n in (256, 10))
+    sizes = [(256, 512), (512, 512), (512, 10)]
+    weights = [jax.numpy.asarray(random.normal(0, 0.05, size)) for size in sizes]
+
+    def loss(w: Any, x: Any, y: Any) -> Any:
+        return ((jax.nn.relu(jax.nn.relu(x @ w[0]) @ w[1]) @ w[2] - y) ** 2).mean()
+
+    def descend(w: Any, x: Any, y: Any) -> Any:
+        value, gradients = jax.value_and_grad(loss)(w, x, y)
+        return value, [each - 0.001 * gradient for each, gradient in zip(w, gradients)]
+
+    compiled = jax.jit(descend)
+
+    def step() -> float:
+        value, weights[:] = compiled(weights, inputs, labels)
+        return float(value)
+
+    return step
+
+
+def keras_step() -> Callable[[], object]:
+    import tensorflow as tf
+
+    tf.keras.utils.set_random_seed(0)
+    hidden = [tf.keras.layers.Dense(512, activation="relu") for _ in range(2)]
+    model = tf.keras.Sequential([tf.keras.Input([256]), *hidden, tf.keras.layers.Dense(10)])
+    model.compile("sgd", "mse", jit_compile=False)
+    inputs, labels = tf.random.normal((128, 256)), tf.random.normal((128, 10))
+    return lambda: float(model.train_on_batch(inputs, labels))
 
 
 def fit(name: str) -> Callable[[], object]:
@@ -64,6 +100,14 @@ def tiny_call(name: str) -> Callable[[], object]:
     return lambda: vector.dot(vector)
 
 
+def work_named(name: str) -> Callable[[], object]:
+    if name in ("jax", "keras"):
+        return jax_step() if name == "jax" else keras_step()
+    if name in ("mlp", "resnet"):
+        return training_step(name)
+    return tiny_call(name) if name in ("dot", "sparse", "fft") else fit(name)
+
+
 def around(tool: str) -> contextlib.AbstractContextManager[object]:
     if tool == "budget":
         import flopspy
@@ -77,9 +121,7 @@ def around(tool: str) -> contextlib.AbstractContextManager[object]:
 
 
 def main(name: str, times: int, tool: str) -> None:
-    is_tiny = name in ("dot", "sparse", "fft")
-    is_training = name in ("mlp", "resnet")
-    work = training_step(name) if is_training else tiny_call(name) if is_tiny else fit(name)
+    work = work_named(name)
     rounds = min(times, ROUNDS)
     seconds = []
     with around(tool):
@@ -93,6 +135,8 @@ def main(name: str, times: int, tool: str) -> None:
                 work()
             seconds.append((time.perf_counter() - start) * rounds / times)
         os.getsid(0)
+    if name in ("jax", "keras"):
+        print(work())  # the loss
     print(min(seconds))
 
 
