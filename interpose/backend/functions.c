@@ -10,7 +10,9 @@ static _Atomic unsigned places_used;
 void *library_function(_Atomic unsigned *place, const struct object *object, const char *name) {
     if (!object)
         return NULL;
-    unsigned number = *place ?: (*place = ++places_used);
+    unsigned number = *place;
+    if (!number)
+        *place = number = ++places_used;
     if (number >= MOST_PLACES)
         return object_function(object, name);
     uintptr_t answer = answers[number];

@@ -47,7 +47,9 @@ struct object {
     bool is_glibc;
     _Atomic bool seen_in_stack;
     bool has_tripwire;
-    bool has_error_handler; // xerbla, which every BLAS and LAPACK has
+    bool hides_blas;             // one of its own, which it does not export
+    bool is_warned_of_when_used; // by another back end, and so not when it is loaded
+    bool has_error_handler;      // xerbla, which every BLAS and LAPACK has
     _Atomic uint8_t integer_width;
     // Fills in the library's build and threads, just before a counted call. It may be NULL.
     void (*_Atomic inquire)(const struct object *object, struct operation *operation);

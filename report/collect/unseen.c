@@ -90,6 +90,15 @@ static bool is_code_of_calls(const struct ledger *ledger, const struct place *pl
            is_linked_in_kernel(function);
 }
 
+static bool counts_a_runtime(const struct profile *profile) {
+    LIST_FOR_EACH(struct profile_library, library, profile->libraries) {
+        if (library->name &&
+            (strcmp(library->name, "JAX") == 0 || strcmp(library->name, "TensorFlow") == 0))
+            return true;
+    }
+    return false;
+}
+
 static void add_entry(struct profile *profile, const struct ledger *ledger,
                       const struct entry *entry, struct list places, struct list *outside) {
     const struct sample_key *key = (const struct sample_key *)entry->key;
@@ -107,7 +116,7 @@ static void add_entry(struct profile *profile, const struct ledger *ledger,
     // What was inlined is known by the function that holds it, and shown at the user's line.
     const struct place *holder = places.items[places.count - 1];
     if (((key->may_be_in_call || ledger->detail_lost) && is_code_of_calls(ledger, holder)) ||
-        (is_runtimes_product(holder) && ledger_has_library(ledger, holder->module))) {
+        (is_runtimes_product(holder) && counts_a_runtime(profile))) {
         profile->unseen.nanoseconds_in_calls += more.nanoseconds;
         return;
     }

@@ -28,7 +28,8 @@ bool is_runtimes_product(const struct place *place) {
                                            "matmul", "conv", "contraction", "fft"};
     for (size_t i = 0;
          i < sizeof products / sizeof *products && is_runtime(base_name(place->module ?: "")); i++)
-        if (strcasestr(place->function ?: "", products[i]))
+        if (strcasestr(place->function ?: "", products[i]) &&
+            !strcasestr(place->function ?: "", "convert"))
             return true;
     return false;
 }

@@ -49,6 +49,7 @@ def test_products_convolutions_transforms_and_loops(shop, python):
         "step(conv(1, 'SAME', feature_group_count=4), x(2, 4, 8, 8), x(4, 1, 3, 3))": 3 * 2 * 2 * 4 * 64 * 9,
         "step(conv(rhs_dilation=[2]), x(2, 4, 20), x(8, 4, 5))": 3 * 2 * 2 * 8 * 12 * 4 * 5,
         "step(lambda a, w: lax.conv_transpose(a, w, (2, 2), 'VALID'), x(2, 7, 7, 4), x(3, 3, 4, 8))": 3 * 2 * 2 * 4 * 49 * 8 * 9,
+        "step(lambda a, w: lax.conv_transpose(a, w, (1, 1), 'VALID'), x(2, 1, 1, 4), x(4, 4, 4, 8))": 3 * 2 * 2 * 4 * 8 * 16,
         "jnp.fft.fft2(x(3, 8, 16, type='c8')); jnp.fft.irfft(jnp.fft.rfft(x(4, 64)))": fft(128, 3) + real_fft(64, 8),
         "jit(layers)(a, x(7, 30, 30))": 7 * SQUARE,
         "step(layers, a, x(7, 30, 30))": 21 * SQUARE,
@@ -86,7 +87,16 @@ def test_several_devices_and_lapack(shop, python):
     """
     devices = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
     result = shop.spy(python, shop.write("app.py", source), **devices)
-    assert (result.by_routine, result.warnings) == ({"dot": 3 * G, "spotrf": 385}, [])
+    with_scipys_lapack, with_its_own = (
+        ({"dot": 3 * G, "spotrf": 385}, []),
+        ({"dot": 3 * G}, ["blind_spot"]),
+    )
+    is_older = (
+        shop.bare(python, "-c", "import jax; assert jax.__version_info__ < (0, 11)").status == 0
+    )
+    assert (result.by_routine, result.warnings) == (
+        with_scipys_lapack if is_older else with_its_own
+    )
 
 
 def test_the_persistent_cache_gives_estimates(shop):
@@ -121,6 +131,13 @@ def test_an_accelerator_is_left_to_its_libraries(shop):
     source = f"{PRELUDE}    import ctypes; ctypes.CDLL('{plugin}'); layer(a, b); a @ b"
     result = shop.spy(sys.executable, shop.write("app.py", source))
     assert (result.by_routine, "JAX on a GPU" in result.stderr) == ({"sgemm": G}, True)
+    result = shop.spy(sys.executable, "app.py", JAX_PLATFORMS="cpu")
+    assert (result.by_routine, result.warnings) == ({"sgemm": G, "dot": G}, [])
+
+
+def test_a_sparse_product_is_warned_of(shop):
+    source = f"{PRELUDE}    from jax.experimental import sparse; sparse.BCOO.fromdense(square) @ b"
+    assert "blind_spot" in shop.spy(sys.executable, shop.write("app.py", source)).warnings
 
 
 def test_a_jaxlib_without_those_symbols_is_left_alone(shop):

@@ -3,7 +3,7 @@
 import pytest
 from transforms import fft, real_fft
 
-from harness import DEPS, TENSORFLOW, G, line_of
+from harness import DEPS, PACKAGE, TENSORFLOW, G, line_of
 from lines import check_lines
 
 pytestmark = pytest.mark.heavy
@@ -74,6 +74,7 @@ def test_blocks_budgets_and_warnings_after_a_late_import(shop, python):
         lambda: dense(a, b, x(20)),
         lambda: tf.function(tf.matmul, jit_compile=True)(a, b),
         lambda: tf.linalg.svd(a),
+        lambda: tf.lite.Interpreter(model_content=tf.lite.TFLiteConverter.from_concrete_functions([fresh.get_concrete_function(a, b)], fresh).convert()),
     ):
         with flopspy.count() as block: work()
         report = block.report().profile
@@ -88,8 +89,26 @@ def test_blocks_budgets_and_warnings_after_a_late_import(shop, python):
         "0 A TensorFlow kernel from",
         "0 TensorFlow's XLA compute",
         "0 An operator of TensorFlo",
+        "0 TensorFlow Lite computes",
         "True",
     ]
+
+
+def test_a_threads_region_and_the_sampler(shop):
+    """Nor is a kernel of the pool taken for arithmetic that the total misses."""
+    source = f"""{PRELUDE}
+    import flopspy, threading, time
+    big = x(8, 64, 64, 32), x(3, 3, 32, 1)
+    def work():
+        with flopspy.region("graph"): dense(a, b, x(20))
+    worker = threading.Thread(target=work)
+    worker.start(), worker.join()
+    end = time.process_time() + 3
+    while time.process_time() < end: tf.nn.depthwise_conv2d(*big, [1] * 4, "SAME")
+    """
+    script = shop.write("app.py", source)
+    result = shop.run("--", TENSORFLOW, script, PYTHONPATH=PACKAGE, TF_ENABLE_ONEDNN_OPTS=0)
+    assert (result.by_region, result.warnings) == ({"graph": G}, [])
 
 
 def test_budget_stops_a_kernel_on_a_pools_thread(shop):

@@ -115,7 +115,7 @@ static bool holds_error_names(const struct object *object, const struct elf_file
 
 // If the object does BLAS work that cannot be caught, the rest of a sentence that begins with its
 // path and says so. Otherwise NULL.
-static const char *hidden_in(const struct object *object, const struct elf_file *file) {
+static const char *hidden_in(struct object *object, const struct elf_file *file) {
     if (object->is_executable)
         return file->stripped && holds_error_names(object, file) && !blas_is_imported_by(file)
                    ? "seems to have a BLAS statically linked and stripped, whose calls are out of "
@@ -124,7 +124,8 @@ static const char *hidden_in(const struct object *object, const struct elf_file 
     if (object->is_listed && object->is_symbolic)
         return "is linked with -Bsymbolic, so its calls to its own BLAS routines are out of sight. "
                "Link it without that option.";
-    if (!file->stripped && has_unexported_blas(object, file))
+    object->hides_blas = !file->stripped && has_unexported_blas(object, file);
+    if (object->hides_blas && !object->is_warned_of_when_used)
         return "has a BLAS of its own that it does not export, whose calls are out of sight. Link "
                "it to a shared BLAS.";
     return NULL;

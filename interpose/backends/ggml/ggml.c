@@ -96,8 +96,9 @@ static const struct node_formula *formula_of(struct copy *copy, const struct ggm
     if (node->operation <= 0 || node->operation >= MOST_OPERATIONS)
         return NULL;
     const struct node_formula *_Atomic *known = &copy->formulas[node->operation];
-    const struct node_formula *formula =
-        *known ?: (*known = node_formula_named(copy->operation_name(node->operation)) ?: &none);
+    const struct node_formula *formula = *known;
+    if (!formula)
+        *known = formula = node_formula_named(copy->operation_name(node->operation)) ?: &none;
     return formula == &none ? NULL : formula;
 }
 

@@ -1,9 +1,11 @@
 #include "interpose/backends/jax/hlo.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/system.h"
+#include "base/text.h"
 
 // To the first of `ends` that is in no brackets.
 static const char *skip_to(const char *text, const char *ends) {
@@ -79,6 +81,34 @@ bool has_opcode(const struct instruction *instruction, const char *opcode) {
            instruction->opcode[strlen(opcode)] == '(';
 }
 
+// Newer versions write %tuple#2 in the place of a get-tuple-element, which is made up here.
+static const struct instruction *instruction_named(const struct computation *computation,
+                                                   const char *name) {
+    struct arena *arena = computation->module->arena;
+    const char *mark = memrchr(name, '#', name_length(name));
+    if (!mark)
+        return *named(computation->module, &computation->by_name, name);
+    struct text operands = {.arena = arena}, attributes = {.arena = arena};
+    text_add_bytes(&operands, name, (size_t)(mark - name));
+    text_format(&attributes, " index=%" PRId64, number_in(mark + 1, -1));
+    const struct instruction *tuple =
+        *named(computation->module, &computation->by_name, text_string(&operands));
+    struct instruction *element =
+        tuple && *tuple->shape == '(' ? arena_allocate(arena, sizeof *element) : NULL;
+    if (!element)
+        return NULL;
+    const char *shape = tuple->shape;
+    for (int64_t i = number_in(mark + 1, 0); i > 0 && *shape; i--)
+        shape = skip_to(shape + 1, ",)");
+    if (*shape != '(' && *shape != ',')
+        return NULL;
+    shape += 1 + strspn(shape + 1, " ");
+    shape = starts_with(shape, "/*") && strstr(shape, "*/") ? strstr(shape, "*/") + 2 : shape;
+    *element = (struct instruction){computation, shape, "get-tuple-element(",
+                                    text_string(&operands), text_string(&attributes)};
+    return element;
+}
+
 // An operand may have its shape, or a comment with its number, before its name.
 const struct instruction *operand_of(const struct instruction *instruction, int64_t number) {
     if (!instruction)
@@ -89,8 +119,7 @@ const struct instruction *operand_of(const struct instruction *instruction, int6
     const char *name = end;
     while (name > start && name[-1] != ' ' && name[-1] != '/')
         name--;
-    const struct computation *computation = instruction->computation;
-    return number || name == end ? NULL : *named(computation->module, &computation->by_name, name);
+    return number || name == end ? NULL : instruction_named(instruction->computation, name);
 }
 
 const struct computation *computation_at(const struct module *module, const char *name) {

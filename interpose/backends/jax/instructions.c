@@ -34,8 +34,13 @@ static bool describe_dot(const struct instruction *dot, struct operation *operat
     // With nothing to sum over, it is an outer product, or else only scales.
     if (summed.count || (product.m > 1 && product.n > 1))
         describe_product(operation, "dot", product);
+    // On the CPU, JAX has made it one dense product for each group.
+    if (strstr(dot->attributes, "ragged_dot"))
+        operation->accuracy = ACCURACY_ESTIMATE;
     return a;
 }
+
+enum { INPUT, KERNEL, OUTPUT };
 
 // Where a letter or a digit stands in one of the three parts of a text such as bf01_oi01->bf01.
 static int64_t axis_of(const char *labels, int part, int label) {
@@ -47,19 +52,41 @@ static int64_t axis_of(const char *labels, int part, int label) {
     return at ? at - labels : -1;
 }
 
-// The products of a convolution along one axis. XLA writes each gradient as one more convolution,
-// with zeros between and around the values, which are not counted. That of the input has its kernel
-// reversed, and that of the weights has a gradient in the kernel's place.
+// XLA writes each gradient as one more convolution, with zeros between and around the values, which
+// are not counted. That of the input has its kernel reversed, and that of the weights has its batch
+// and its features swapped. Otherwise, such padding as a transposed convolution has is taken for
+// one.
+enum role { ROLE_FORWARD, ROLE_INPUT_GRADIENT, ROLE_WEIGHT_GRADIENT };
+
+static int64_t least(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static bool is_fully_padded(int64_t input, int64_t output, int64_t kernel) {
+    return kernel > 1 && output == input + kernel - 1;
+}
+
 static int64_t products_along(int64_t input, int64_t output, int64_t kernel, bool has_gaps,
-                              bool is_reversed) {
-    if (has_gaps)
-        return input * (is_reversed || kernel < output ? kernel : output);
-    return kernel * (is_reversed && input < output ? input : output);
+                              enum role role) {
+    if (role == ROLE_WEIGHT_GRADIENT)
+        return least(input, kernel) * output;
+    if (has_gaps || is_fully_padded(input, output, kernel))
+        return input * kernel;
+    return kernel * (role == ROLE_INPUT_GRADIENT ? least(input, output) : output);
+}
+
+static enum role role_of(const struct instruction *convolution, const char *labels,
+                         bool is_optimised) {
+    if (axis_of(labels, INPUT, 'f') < axis_of(labels, INPUT, 'b'))
+        return ROLE_WEIGHT_GRADIENT;
+    return is_optimised || has_opcode(operand_of(convolution, 1), "reverse") ||
+                   attribute_in(convolution->attributes, "rhs_reversal")
+               ? ROLE_INPUT_GRADIENT
+               : ROLE_FORWARD;
 }
 
 static bool describe_window(const struct instruction *convolution, bool is_optimised,
                             struct operation *operation) {
-    enum { INPUT, KERNEL, OUTPUT };
     const char *labels = attribute_in(convolution->attributes, "dim_labels");
     const struct instruction *weights = operand_of(convolution, 1);
     if (!labels || !weights)
@@ -67,8 +94,7 @@ static bool describe_window(const struct instruction *convolution, bool is_optim
     struct sizes in = sizes_of(operand_of(convolution, 0)), kernel = sizes_of(weights),
                  out = sizes_of(convolution);
     struct sizes gaps = sizes_in(attribute_in(convolution->attributes, "lhs_dilate"));
-    bool is_reversed = is_optimised || has_opcode(weights, "reverse") ||
-                       attribute_in(convolution->attributes, "rhs_reversal");
+    enum role role = role_of(convolution, labels, is_optimised);
     struct convolution c = {
         .dimensions = out.count - 2,
         .batch = size_at(out, axis_of(labels, OUTPUT, 'b')),
@@ -82,8 +108,11 @@ static bool describe_window(const struct instruction *convolution, bool is_optim
         c.input[at] = size_at(in, axis_of(labels, INPUT, '0' + i));
         c.kernel[at] = size_at(kernel, axis_of(labels, KERNEL, '0' + i));
         c.output[at] = size_at(out, axis_of(labels, OUTPUT, '0' + i));
-        product.batch *= products_along(c.input[at], c.output[at], c.kernel[at],
-                                        size_at(gaps, i) > 1, is_reversed);
+        product.batch *=
+            products_along(c.input[at], c.output[at], c.kernel[at], size_at(gaps, i) > 1, role);
+        if (role == ROLE_FORWARD && size_at(gaps, i) == 1 &&
+            is_fully_padded(c.input[at], c.output[at], c.kernel[at]))
+            operation->accuracy = ACCURACY_ESTIMATE;
     }
     if (c.dimensions >= 1 && c.dimensions <= MAX_SPATIAL_DIMENSIONS)
         describe_convolution(operation, &c, 1);
@@ -111,6 +140,8 @@ static bool describe_transform(const struct instruction *transform, struct opera
     return true;
 }
 
+_Atomic bool jax_has_own_lapack;
+
 // Calls to LAPACK and back into Python are counted as they are made.
 static bool is_unpriced(const struct instruction *instruction) {
     static const char *const opcodes[] = {"ragged-dot", "scaled-dot", "triangular-solve",
@@ -119,9 +150,15 @@ static bool is_unpriced(const struct instruction *instruction) {
     for (size_t i = 0; i < sizeof opcodes / sizeof *opcodes; i++)
         if (has_opcode(instruction, opcodes[i]))
             return true;
+    // By now only their names tell the products of jax.experimental.sparse.
+    if (has_opcode(instruction, "scatter") && strstr(instruction->attributes, "bcoo_") &&
+        strstr(instruction->attributes, "dot_general"))
+        return true;
     const char *target = has_opcode(instruction, "custom-call")
                              ? attribute_in(instruction->attributes, "custom_call_target")
                              : NULL;
+    if (target && jax_has_own_lapack && starts_with(target, "\"lapack_"))
+        return true;
     for (size_t i = 0; target && *target && i < sizeof targets / sizeof *targets; i++)
         if (memmem(target, strcspn(target + 1, "\"") + 1, targets[i], strlen(targets[i])))
             return true;

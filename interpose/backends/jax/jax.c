@@ -4,41 +4,64 @@
 //
 // jaxlib exports nothing of XLA, and its repeated calls pass Python by. It keeps its symbol table,
 // though, so four private functions are found there. If one is missing, nothing is changed.
+#include <stdlib.h>
+
 #include "interpose/backend/backend.h"
 #include "interpose/backend/cpp.h"
+#include "interpose/backends/jax/instructions.h"
 #include "interpose/backends/jax/program.h"
 #include "interpose/charge/parts.h"
 #include "interpose/join/wake.h"
+#include "interpose/state/environment.h"
 
+#define RUN_PASSES "_ZN3xla3cpu11CpuCompiler12RunHloPassesE"
 #define EXECUTABLE "3xla4ifrt20PjRtLoadedExecutable"
 // An absl::Status that is well is 1, or 0 before 2024. No other is either.
 #define STATUS_OK 1
 // The result, `this`, the module, a device and the options.
 #define OPTIMISE_WORDS 5
 
-// The last two are known by their starts, since the rest holds the version of Abseil.
-enum { VTABLE, GET_MODULES, TO_STRING, EXECUTE, OPTIMISE, SYMBOL_COUNT };
-static const char *const symbol_names[] = {
-    "_ZTVN" EXECUTABLE "E",
-    "_ZNK" EXECUTABLE "13GetHloModulesEv",
-    "_ZNK3xla9HloModule8ToStringB5cxx11Ev",
-    "_ZN" EXECUTABLE "7ExecuteE",
-    "_ZN3xla3cpu11CpuCompiler12RunHloPassesESt10unique_ptrINS_9HloModuleE",
+// jaxlib was built with libstdc++, and later with libc++. The functions are known by the
+// starts of their names, since the rest holds the version of Abseil.
+enum { VTABLE, GET_MODULES, EXECUTE, TO_STRING, OPTIMISE, SYMBOL_COUNT };
+static const struct {
+    const char *start;
+    int symbol;
+    bool is_of_libcxx;
+} symbol_names[] = {
+    {"_ZTVN" EXECUTABLE "E", VTABLE},
+    {"_ZNK" EXECUTABLE "13GetHloModulesEv", GET_MODULES},
+    {"_ZN" EXECUTABLE "7ExecuteE", EXECUTE},
+    {"_ZNK3xla9HloModule8ToStringB5cxx11Ev", TO_STRING},
+    {"_ZNK3xla9HloModule8ToStringEv", TO_STRING, true},
+    {RUN_PASSES "St10unique_ptrINS_9HloModuleE", OPTIMISE},
+    {RUN_PASSES "NSt3__110unique_ptrINS_9HloModuleE", OPTIMISE, true},
 };
+#define NAME_COUNT (sizeof symbol_names / sizeof *symbol_names)
 
 static const struct blind_spot unknown = {
     "A JAX that flopspy does not recognise",
-    "Use jaxlib 0.6 or later from PyPI, and the newest flopspy."};
+    "It knows those of PyPI from 0.6 to 0.12. Upgrade flopspy."};
 static const struct blind_spot accelerated = {
     "JAX on a GPU or TPU", "Only its calls to NVIDIA's libraries count. To count the same work, "
                            "run it with JAX_PLATFORMS=cpu."};
 static const struct blind_spot unpriced = {
-    "An operation of JAX that has no price, such as a sparse product,", LOWER_BOUND};
+    "An operation of JAX that has no price, such as a sparse product or its own LAPACK,",
+    LOWER_BOUND};
 
 static const struct object *_Atomic library;
 static struct cpp_result (*get_modules)(const void *executable);
 static struct cpp_result (*to_string)(const void *module);
 static _Atomic bool has_plugin;
+static bool has_libcxx;
+
+// That is linked into the library, with a `delete` that nothing can have replaced.
+static void release(void *memory) {
+    if (has_libcxx)
+        free(memory);
+    else
+        cpp_delete(library, memory);
+}
 
 // A module lives as long as its executable. Its program is released once another has its address.
 static struct handle_table modules = {.value_size = sizeof(struct program)};
@@ -57,9 +80,9 @@ static struct program program_of_module(void *module, bool is_optimised) {
     if (recall(&modules, module, &program))
         return program;
     // It is too long to lie inside the string, which may have been copied.
-    struct cpp_result text = to_string(module);
-    struct program unwanted = program = program_read(text.words[0], is_optimised);
-    cpp_delete(library, text.words[0]);
+    char *text = to_string(module).words[has_libcxx ? 2 : 0];
+    struct program unwanted = program = program_read(text, is_optimised);
+    release(text);
     {
         HOLD_BRIEF_LOCK();
         struct program *kept = cpp_object_add(&modules, module);
@@ -84,7 +107,7 @@ static void *on_optimise(struct binding *binding, struct call_frame *frame) {
     return binding->real;
 }
 
-// A std::shared_ptr. The executable has another, so this one is never the last.
+// A std::shared_ptr. Its count, or the lower half of that, is one less in libc++.
 struct shared_module {
     void *module;
     struct {
@@ -92,6 +115,11 @@ struct shared_module {
         int uses;
     } *count;
 };
+
+// The executable has one too.
+static bool has_another_owner(const struct shared_module *shared) {
+    return shared->module && shared->count && shared->count->uses > !has_libcxx;
+}
 
 // One from the persistent cache, or from before `import flopspy`, was not seen being optimised.
 static struct program program_of_executable(void *executable) {
@@ -101,12 +129,12 @@ static struct program program_of_executable(void *executable) {
     struct cpp_result result = get_modules(executable);
     if ((uintptr_t)result.words[0] <= STATUS_OK) {
         struct shared_module *first = result.words[1], *end = result.words[2];
-        if (end - first == 1 && first->module && first->count && first->count->uses > 1)
+        if (end - first == 1 && has_another_owner(first))
             program = program_of_module(first->module, true);
         for (; first < end; first++)
-            if (first->count && first->count->uses > 1)
+            if (has_another_owner(first))
                 __atomic_fetch_sub(&first->count->uses, 1, __ATOMIC_ACQ_REL);
-        cpp_delete(library, result.words[1]);
+        release(result.words[1]);
     }
     HOLD_BRIEF_LOCK();
     struct program *kept = cpp_object_add(&executables, executable);
@@ -144,9 +172,10 @@ static void *on_execute(struct binding *binding, struct call_frame *frame) {
 // Most of its 700,000 names are turned away by their first word. The parts that a compiler has
 // split off a function have a dot in theirs.
 static bool find_symbols(const struct elf_file *file, const Elf64_Sym *found[SYMBOL_COUNT]) {
-    uint64_t starts[SYMBOL_COUNT];
-    for (int i = 0; i < SYMBOL_COUNT; i++)
-        memcpy(&starts[i], symbol_names[i], sizeof *starts);
+    uint64_t starts[NAME_COUNT];
+    for (size_t i = 0; i < NAME_COUNT; i++)
+        memcpy(&starts[i], symbol_names[i].start, sizeof *starts);
+    int of_libcxx = 0;
     int missing = SYMBOL_COUNT;
     for (const Elf64_Sym *symbol = file->symbols;
          missing && symbol < file->symbols + file->symbol_count; symbol++) {
@@ -154,15 +183,17 @@ static bool find_symbols(const struct elf_file *file, const Elf64_Sym *found[SYM
         uint64_t start = 0;
         if (symbol->st_size && symbol->st_name + sizeof start < file->names_size)
             memcpy(&start, name, sizeof start);
-        for (int i = 0; i < SYMBOL_COUNT; i++) {
-            if (start == starts[i] && !found[i] && starts_with(name, symbol_names[i]) &&
-                (i >= EXECUTE ? !strchr(name, '.') : !name[strlen(symbol_names[i])])) {
-                found[i] = symbol;
+        for (size_t i = 0; i < NAME_COUNT; i++) {
+            if (start == starts[i] && !found[symbol_names[i].symbol] &&
+                starts_with(name, symbol_names[i].start) && !strchr(name, '.')) {
+                found[symbol_names[i].symbol] = symbol;
+                of_libcxx += symbol_names[i].is_of_libcxx;
                 missing--;
             }
         }
     }
-    return !missing;
+    has_libcxx = of_libcxx;
+    return !missing && of_libcxx != 1;
 }
 
 static bool watch(struct object *object, const struct elf_file *file) {
@@ -195,7 +226,17 @@ static bool watch(struct object *object, const struct elf_file *file) {
     return true;
 }
 
+static bool is_jaxs_lapack(const struct object *object) {
+    return strstr(object->path, "/jaxlib/cpu/_lapack.");
+}
+
+static void note_found(struct object *object) {
+    object->is_warned_of_when_used |= is_jaxs_lapack(object);
+}
+
 static void note_loaded(struct object *object, const struct elf_file *file) {
+    if (object->hides_blas && is_jaxs_lapack(object))
+        jax_has_own_lapack = true;
     const char *name = base_name(object->path);
     if (!starts_with(name, "libjax_common.") && !starts_with(name, "xla_extension."))
         return;
@@ -208,10 +249,16 @@ static void note_loaded(struct object *object, const struct elf_file *file) {
     object->has_math = object->is_listed = true;
 }
 
+// JAX loads its plug-ins even then.
+static bool is_kept_to_cpu(void) {
+    return strcmp(environment_find(environ, "JAX_PLATFORMS") ?: "", "cpu") == 0;
+}
+
 // Each plug-in for an accelerator has this function. Its executables hold no text to read.
 static bool claim(struct object *object, const char *name, struct hook *hook) {
     (void)hook;
-    if (name[1] == 'e' && strcmp(name, "GetPjrtApi") == 0 && !strstr(object->path, "tensorflow"))
+    if (name[1] == 'e' && strcmp(name, "GetPjrtApi") == 0 &&
+        !strstr(base_name(object->path), "tensorflow") && !is_kept_to_cpu())
         has_plugin = true;
     return false;
 }
@@ -224,5 +271,6 @@ static void note_unloaded(const struct object *object) {
 const struct backend jax_backend = {.name = "JAX",
                                     .initials = "G",
                                     .claim = claim,
+                                    .found = note_found,
                                     .loaded = note_loaded,
                                     .unloaded = note_unloaded};

@@ -97,7 +97,8 @@ static void add_choice(struct reader *reader, const struct instruction *choice) 
     const char *name = first ? first + 1 : attribute_in(choice->attributes, "true_computation");
     const struct computation *least = NULL;
     bool differ = false;
-    for (const struct computation *branch; (branch = computation_at(&reader->module, name));) {
+    for (const struct computation *branch;
+         name && (branch = computation_at(&reader->module, name));) {
         differ |= (least && flops_of(branch) != flops_of(least)) || !is_whole(branch);
         least = !least || flops_of(branch) < flops_of(least) ? branch : least;
         name += strcspn(name, ",}");
@@ -115,6 +116,10 @@ static void add_choice(struct reader *reader, const struct instruction *choice) 
 static void add_called(struct reader *reader, const struct instruction *instruction) {
     const struct computation *called =
         called_as(reader, instruction, "to_apply") ?: called_as(reader, instruction, "calls");
+    // That of a custom_partitioning has the whole work.
+    const char *listed = attribute_in(instruction->attributes, "called_computations");
+    if (!called && listed)
+        add_call(reader, computation_at(&reader->module, listed + 1), 1, true);
     if (!called || !called->work.count)
         return;
     size_t length = strcspn(called->name, " ");

@@ -30,6 +30,21 @@ struct ufunc {
 
 #define CALL_WORDS 4
 
+// It is no part of NumPy, but is found in the same way: TensorFlow always loads it.
+static void *on_lite_model(struct binding *binding, struct call_frame *frame) {
+    static const struct blind_spot lite = {"TensorFlow Lite", LOWER_BOUND};
+    (void)frame;
+    KEEP_ERRNO();
+    blind_spot_warn_for_good(&lite);
+    return binding->real;
+}
+
+static const struct python_routine lite_routines[] = {
+    {"CreateWrapperFromBuffer", .handle = on_lite_model},
+    {"CreateWrapperFromFile", .handle = on_lite_model},
+    {0},
+};
+
 static const struct extension {
     const char *name;
     const char *library;
@@ -42,6 +57,7 @@ static const struct extension {
     {"pyduccfft", "SciPy's FFT", scipy_transforms},
     {"_sparsetools", "SciPy's sparse matrices", sparse_routines},
     {"_superlu", "SuperLU", superlu_routines},
+    {"_pywrap_tensorflow_interpreter_wrapper", "TensorFlow Lite", lite_routines},
 };
 #define FOR_EACH_EXTENSION(each) \
     for (const struct extension *each = extensions; \

@@ -34,7 +34,8 @@ struct buffer {
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define MEMBER(result, name, arguments) result(*name) arguments;
-#define FIND(result, name, arguments) tf.name = tf.name ?: object_function(library, "TF_" #name);
+#define FIND(result, name, arguments) \
+    tf.name = (void *)tf.name ?: object_function(library, "TF_" #name);
 #define FORGET(result, name, arguments) \
     tf.name = object_contains(library, (uintptr_t)tf.name) ? NULL : tf.name;
 #define IS_THERE(result, name, arguments) &&tf.name

@@ -2,11 +2,12 @@
 // and is seen each time that it runs, so loops and branches are exact.
 //
 // A graph's kernels run on a pool of threads, while the thread that started it waits. They are
-// shown at that thread's line of Python.
+// shown at that thread's line of Python, and in its region.
 #include <sched.h>
 
 #include "interpose/backend/cpp.h"
 #include "interpose/backends/tensorflow/operators.h"
+#include "interpose/charge/regions.h"
 
 #define MAKE_KERNEL "_ZN10tensorflow8OpKernelC"
 #define COMPUTE "_ZN10tensorflow16ThreadPoolDevice7ComputeEPNS_8OpKernelEPNS_15OpKernelContextE"
@@ -62,6 +63,7 @@ static void *on_make_kernel(struct binding *binding, struct call_frame *frame) {
 // does only once no kernel is reading them.
 struct waiter {
     struct origin origin;
+    struct regions regions;
     struct waiter *earlier;
     _Atomic int readers;
     pid_t pid;
@@ -70,6 +72,7 @@ struct waiter {
 static struct waiter *waiters; // the latest first
 static __thread unsigned own_waits;
 static __thread struct waiter *borrowed;
+static __thread struct regions own_regions;
 
 static void remove_waiter(const struct waiter *waiter) {
     HOLD_BRIEF_LOCK();
@@ -86,6 +89,7 @@ static void *on_run(struct binding *binding, struct call_frame *frame) {
         !python_capture(&waiter.origin.python, !run.stacks_from))
         return binding->real;
     waiter.origin.in_backward = false;
+    waiter.regions = run.has_regions ? regions_for_team() : (struct regions){0};
     waiter.readers = 0;
     waiter.pid = run.pid;
     {
@@ -105,6 +109,10 @@ static void *on_run(struct binding *binding, struct call_frame *frame) {
 static void give_back(void) {
     if (borrowed) {
         thread.origin = NULL;
+        if (borrowed->regions.depth) {
+            thread.regions = own_regions;
+            thread.is_team_member = false;
+        }
         borrowed->readers--;
         borrowed = NULL;
     }
@@ -136,6 +144,11 @@ static bool recall(const void *address, struct kernel *kernel) {
         borrowed = waiters;
         borrowed->readers++;
         thread.origin = &borrowed->origin;
+        if (borrowed->regions.depth) {
+            own_regions = thread.regions;
+            thread.regions = borrowed->regions;
+            thread.is_team_member = true;
+        }
     }
     return kept;
 }

@@ -235,6 +235,7 @@ def charges_for(compiled: Any, inputs: Any) -> tuple[Any, tuple[int, ...]]:
 def watch_graphs(module: Any) -> None:
     graph = module.CompiledFxGraph
     make, run = graph.__init__, graph.__call__
+    nothing: tuple[Any, tuple[int, ...]] = (), (News.UNPRICED,)
     if hasattr(run, PRICE):
         return
 
@@ -247,7 +248,7 @@ def watch_graphs(module: Any) -> None:
     # Before the graph runs, for the budget, and because it empties the list of its inputs.
     @functools.wraps(run)
     def charge_and_run(self: Any, inputs: Any) -> Any:
-        rows, news = attempt(lambda: charges_for(self, inputs), ((), (News.UNPRICED,)))
+        rows, news = attempt(lambda: charges_for(self, inputs), nothing)
         for row in rows:
             charge(*row)
         for each in news:
