@@ -1,6 +1,7 @@
 interpose_sources = files(
   'backend/arguments.c',
   'backend/backend.c',
+  'backend/claims.c',
   'backend/cpp.c',
   'backend/einsum.c',
   'backend/functions.c',

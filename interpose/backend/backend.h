@@ -85,15 +85,7 @@ extern const struct backend *const backends[];
 #define TELL_BACKENDS(event, ...) \
     FOR_EACH_BACKEND(backend) if (backend->event) backend->event(__VA_ARGS__)
 
-// Offers a function to each back end in turn, once they are prepared.
-void backends_prepare(void);
-claimer backends_claim;
-
-// For a claimer that has a table of its own.
-struct hook entry_point_hook(const struct entry_point *entry);
-bool entry_point_claim(const struct entry_point *table, const char *name, struct hook *hook);
-
-// That of a binding which such a table has claimed.
+// That of a binding which a table of entry points has claimed.
 static inline const struct entry_point *entry_point_of(const struct binding *binding) {
     return binding->hook.data;
 }

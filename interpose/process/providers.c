@@ -1,6 +1,7 @@
 #include "interpose/process/providers.h"
 
 #include "interpose/backend/backend.h"
+#include "interpose/backend/claims.h"
 #include "interpose/charge/account.h"
 #include "interpose/join/wake.h"
 #include "interpose/process/copies.h"

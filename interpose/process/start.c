@@ -4,6 +4,7 @@
 
 #include "base/system.h"
 #include "interpose/backend/backend.h"
+#include "interpose/backend/claims.h"
 #include "interpose/bind/brief_lock.h"
 #include "interpose/bind/fork_gate.h"
 #include "interpose/charge/account.h"

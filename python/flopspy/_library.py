@@ -110,6 +110,7 @@ warning = _declare(
 )
 routine_totals = _declare("routine_totals", c_size_t, c_char_p, c_bool, POINTER(RoutineTotal))
 price_product = _declare("price_product", Wide, _Sizes)
+take_contraction = _declare("take_contraction", c_bool)
 price_convolution = _declare("price_convolution", Wide, _Sizes, c_int, c_bool)
 price_attention = _declare("price_attention", Wide, _Sizes, c_bool)
 peak = _declare("peak", c_uint64, c_char_p, c_int)

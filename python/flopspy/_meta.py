@@ -43,6 +43,8 @@ def _price(name: str, args: Any, result: Any) -> int | None:
         return _product(args[1], args[2])
     if name == "addr":
         return int(_library.price_product(_sizes(1, len(args[1]), len(args[2]), 1)))
+    if name == "mul" and _library.take_contraction():
+        return int(_library.price_product(_sizes(1, 1, 1, result.numel())))
     if name in ("convolution", "_convolution"):
         return _convolution(args[0], args[1], result, args[6], args[8])
     if name == "convolution_backward":

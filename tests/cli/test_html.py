@@ -215,7 +215,8 @@ def test_names_stay_text_and_an_empty_profile_draws(shop, show):
     )
     for grouping in page.locator("#grouping span").all():
         grouping.click()
-        assert "script><img" in page.inner_text("#table")
+        # The kinds of work are flopspy's own words.
+        assert ("script><img" in page.inner_text("#table")) == (grouping.inner_text() != "Kind")
     assert all("script><img" in page.inner_text(f"{each} table") for each in ("#samples", "#audit"))
     shop.bare(COMMAND, "run", "-o", "empty.json", "true")
     assert "No call was counted" in show("empty.json").inner_text("#warnings")

@@ -86,8 +86,14 @@ def test_numpys_elementwise_kernels_are_labelled_and_do_not_warn(shop):
     assert labelled > max(0.1, 0.9 * result.profile["unseen"]["arithmetic_seconds"])
 
 
-def test_numpys_own_products_warn(shop):
-    result, line = repeated(shop, sys.executable, NUMPY, "np.einsum('ij,jk->ik', x, x)")
+def test_numpys_own_products_are_counted_and_do_not_warn(shop):
+    result, _ = repeated(shop, sys.executable, NUMPY, "np.einsum('ij,jk->ik', x, x)")
+    assert result.warnings == []
+
+
+def test_scipys_own_loops_warn(shop):
+    setup = NUMPY + "; from scipy.spatial.distance import cdist"
+    result, line = repeated(shop, sys.executable, setup, "cdist(x, x)")
     assert result.warnings == [UNSEEN]
     assert f"script.py:{line}" in result.profile["warnings"][0]["message"]
 

@@ -186,7 +186,7 @@ def test_failed_run_and_repeated_file_are_named(shop):
     ("options", "said"),
     [
         (["--format=pdf"], "text, json, csv, html, folded or trace"),
-        (["--group-by=colour"], "region or process"),
+        (["--group-by=colour"], "process or kind"),
         (["--sort=size"], "rate or name"),
         (["--limit=0"], "number of rows"),
         (["--filter=colour=red"], "routine, function"),

@@ -107,7 +107,9 @@ net.n_layers_, net.out_activation_ = 3, "identity"
 show(k_means.labels_, net.predict(x))
 """
     expected = (3 + 1) * 2 * 1024 * 8 * 30 + 2 * 1024 * (30 * 20 + 20 * 5)
-    assert work_of(shop, [python, "-c"], prelude, work) == {"dgemm": expected}
+    # The squared norms of the samples, once, and of the centres each time.
+    norms = 2 * 30 * (1024 + (3 + 1) * 8)
+    assert work_of(shop, [python, "-c"], prelude, work) == {"dgemm": expected, "einsum": norms}
 
 
 @HEAVY

@@ -322,12 +322,12 @@ def test_pytorch_in_either_order(shop, first, python):
         import flopspy
         with flopspy.count() as c: work()
         print(c.total_flops, c.report().profile["warnings"])
-        with warnings.catch_warnings(record=True) as told, flopspy.count():
+        with warnings.catch_warnings(record=True) as told, flopspy.count() as c:
             torch.ao.nn.quantized.Conv2d(4, 8, 3)(torch.quantize_per_tensor(torch.ones(1, 4, 8, 8), 1, 0, torch.quint8))
-        print(any("quantized PyTorch operator" in str(each.message) for each in told))
+        print(c.total_flops, any(each.category is flopspy.FlopspyWarning for each in told))
     """
     flops = 2 * (2 * 2 * 8 * 36 * 4 * 9) + 15_728_640 + 33_554_432 + 815 + G
-    assert shop.python(source, python=python).stdout == f"{flops} []\nTrue\n"
+    assert shop.python(source, python=python).stdout == f"{flops} []\n{2 * 8 * 36 * 4 * 9} False\n"
 
 
 @pytest.mark.heavy

@@ -1,6 +1,7 @@
 // Turns the raw arguments of a cuBLAS or cuSOLVER call into one call description. No pointer into
 // data is followed: alpha and beta may lie on the device.
 #include "interpose/backend/arguments.h"
+#include "interpose/backend/claims.h"
 #include "interpose/backends/cuda/libraries.h"
 #include "interpose/backends/cuda/signature.h"
 #include "interpose/backends/cuda/types.h"

@@ -1,4 +1,5 @@
 // cuDNN's classic convolution calls, and the execution of its plans.
+#include "interpose/backend/claims.h"
 #include "interpose/backend/plans.h"
 #include "interpose/backends/cuda/libraries.h"
 #include "interpose/backends/cuda/plan_graph.h"

@@ -1,4 +1,5 @@
 // cuFFT. A plan cannot be asked for its sizes or its stream, so both are remembered.
+#include "interpose/backend/claims.h"
 #include "interpose/backend/handles.h"
 #include "interpose/backend/layers.h"
 #include "interpose/backend/plans.h"

@@ -1,4 +1,5 @@
 // cuSPARSE's generic interface, whose descriptors hold their sizes on the host.
+#include "interpose/backend/claims.h"
 #include "interpose/backend/layers.h"
 #include "interpose/backends/cuda/libraries.h"
 #include "interpose/backends/cuda/types.h"

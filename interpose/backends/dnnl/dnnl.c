@@ -1,6 +1,7 @@
 // oneDNN 2 and 3: its primitives, and its own matrix products. A primitive is an operation that is
 // prepared once and executed many times. oneDNN can be asked for its sizes at each execution.
 #include "interpose/backend/backend.h"
+#include "interpose/backend/claims.h"
 #include "interpose/backend/layers.h"
 
 // The numbers here are those of dnnl_types.h.

@@ -4,6 +4,7 @@
 // remembering what the planners were told, that also serves a copy, and a plan that is older than
 // `import flopspy`. The layout is private, but is the same in all of 3.3. Other libraries offer
 // FFTW's functions too, so it is read only where one of FFTW's inner functions is defined.
+#include "interpose/backend/claims.h"
 #include "interpose/backend/layers.h"
 #include "interpose/backend/plans.h"
 

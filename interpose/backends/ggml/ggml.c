@@ -1,6 +1,7 @@
 // ggml, and so llama.cpp and whisper.cpp. A program builds a graph of tensors and has it computed
 // in one call, before which the graph is walked here.
 #include "base/hash.h"
+#include "interpose/backend/claims.h"
 #include "interpose/backends/ggml/nodes.h"
 #include "interpose/bind/redirect.h"
 #include "interpose/charge/parts.h"

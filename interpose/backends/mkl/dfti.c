@@ -1,6 +1,7 @@
 // MKL's FFTs. A descriptor is a plan, and can be asked for its sizes.
 #include <strings.h>
 
+#include "interpose/backend/claims.h"
 #include "interpose/backend/layers.h"
 #include "interpose/backend/plans.h"
 #include "interpose/backends/mkl/mkl.h"

@@ -1,5 +1,6 @@
 // PETSc's sparse products and solves, and the operations on vectors that it does not leave to the
 // BLAS. It exports no kernel, but calls its own public functions, and those tell an object's sizes.
+#include "interpose/backend/claims.h"
 #include "interpose/backend/layers.h"
 #include "interpose/backends/petsc/check.h"
 

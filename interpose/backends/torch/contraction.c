@@ -55,6 +55,12 @@ void contraction_note_loaded(void) {
         binding_stand_down(multiplication);
 }
 
+bool contraction_take(void) {
+    bool was_pending = pending_routine;
+    pending_routine = NULL;
+    return was_pending;
+}
+
 // Only the assembler refers to it.
 __attribute__((used)) static int end_contraction_on_unwind(void) {
     pending_routine = NULL;

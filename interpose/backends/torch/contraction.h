@@ -13,3 +13,6 @@ void contraction_note_loaded(void);
 
 // A handler for the kernel of one. A product inside it is counted as ever.
 void *contraction_run(struct binding *binding, struct call_frame *frame, const char *routine);
+
+// For tensors that hold no data, whose multiplication only Python sees.
+bool contraction_take(void);

@@ -116,7 +116,7 @@ static bool claim_operator(const char *name, struct hook *hook) {
 }
 
 static void note_found(struct object *object) {
-    static const struct framework pytorch = {is_in_backward, contains};
+    static const struct framework pytorch = {is_in_backward, contains, contraction_take};
     for (int i = 0; i < PART_COUNT; i++) {
         if (!parts[i] && starts_with(object->soname, part_names[i])) {
             parts[i] = object;

@@ -2,6 +2,7 @@
 //
 // Only libxsmm_smmdispatch and libxsmm_dmmdispatch hand out stubs. The library calls its other
 // dispatchers itself, and then reads what lies before the kernel, so those are only warned of.
+#include "interpose/backend/claims.h"
 #include "interpose/backend/kernels.h"
 
 #define DISPATCH_WORDS 10

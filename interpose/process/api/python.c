@@ -252,6 +252,11 @@ PRIVATE(struct wide, price_product, const int64_t *sizes) {
     return to_wide(price_product((struct product){sizes[0], sizes[1], sizes[2], sizes[3]}));
 }
 
+PRIVATE(bool, take_contraction, void) {
+    const struct framework *loaded = framework;
+    return loaded && loaded->take_contraction();
+}
+
 // Batch, input channels, output channels and groups; then input, output and kernel sizes.
 PRIVATE(struct wide, price_convolution, const int64_t *sizes, int dimensions, bool transposed) {
     struct convolution c = {.dimensions = dimensions,

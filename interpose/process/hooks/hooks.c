@@ -1,4 +1,5 @@
 #include "interpose/process/hooks/hooks.h"
+#include "interpose/backend/claims.h"
 
 #define INTERCEPTOR "__interceptor_"
 
