@@ -35,6 +35,7 @@ static const char usage[] =
     "  --sample HOW       how to look for arithmetic outside counted calls: auto\n"
     "                     (default), perf, ptrace (where perf is denied) or off\n"
     "  --progress         keep the rate and the budget on the terminal's last line\n"
+    "  --layers           count PyTorch's work by module, forward and backward\n"
     "  --trace            keep the first 100,000 calls, for report --format trace\n"
     "  --gpu-time         measure each site's time on the GPU, through CUPTI\n"
     "  --gpu-peaks LIST   the GPU's peak FLOPs a second, such as 16-bit=989T,fp32=67T\n"

@@ -74,6 +74,9 @@ The variables also work with the bare preload.
 *--progress*
 	Keep the rate and the budget on the terminal's last line.
 
+*--layers*, *FLOPSPY\_LAYERS*=1
+	Count PyTorch's work by module: forward, backward and recomputed.
+
 *--trace*, *FLOPSPY\_TRACE*=1
 	Keep the first 100,000 calls one by one, for a trace.
 
@@ -112,7 +115,7 @@ Several profiles are merged.
 *--format* *text*|*json*|*csv*|*html*|*folded*|*trace*
 	The default is text. A trace needs a run with *--trace*.
 
-*--group-by* *site*|*routine*|*shape*|*function*|*file*|*library*|*region*|*process*|*kind*
+*--group-by* *site*|*routine*|*shape*|*function*|*file*|*library*|*region*|*layer*|*process*|*kind*
 	What a row is, in text, JSON and CSV.
 
 *--sort* *flops*|*time*|*calls*|*rate*|*name*
@@ -122,7 +125,7 @@ Several profiles are merged.
 *--filter* _key_=_glob_
 	Keep the calls that match, or with != those that do not. The keys are
 	routine, function, file, module, type, kind, direction, device, shape,
-	library, region and process. A bare word is searched for.
+	library, region, layer and process. A bare word is searched for.
 
 *--limit* _n_, *--all*
 	List this many rows, or all. Text has 15 by default.

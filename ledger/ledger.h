@@ -35,6 +35,8 @@ enum ledger_list {
     LIST_KERNELS,
     LIST_PROCESSES,
     LIST_REGIONS,
+    LIST_LAYERS,
+    LIST_CONTEXTS,
     LIST_VISITS,
     LIST_SCOPES,
     LIST_RANKS,

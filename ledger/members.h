@@ -26,6 +26,7 @@ struct lineage {
 struct coverage {
     uint32_t serial;
     bool with_workers;
+    uint32_t strand; // only the calls made for one thread, or zero
 };
 
 bool covers(struct coverage coverage, const struct lineage *lineage);

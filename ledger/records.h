@@ -69,6 +69,15 @@ enum site_timing {
     SITE_REPLAYED, // by launches of a graph, in which they cannot be told apart
 };
 
+// interpose/state/context.h describes these. A site has none if all are zero.
+struct context_key {
+    ledger_ref region;
+    ledger_ref layer;
+    uint16_t pass;
+    uint16_t padding;
+    uint32_t strand;
+};
+
 // Each thread's seat has sites of its own, so that counting needs no atomic operation.
 struct site_key {
     ledger_ref thread;
@@ -76,7 +85,7 @@ struct site_key {
     ledger_ref library;
     ledger_ref stack;
     ledger_ref process;
-    ledger_ref region;
+    ledger_ref context;
     uint8_t timing; // enum site_timing
     uint8_t size_count;
     uint16_t paused;
@@ -133,7 +142,7 @@ struct process_counts {
 };
 
 struct visits_key {
-    ledger_ref region;
+    ledger_ref region; // or a layer
     ledger_ref process;
 };
 
@@ -145,6 +154,12 @@ struct spending {
 static inline const void *entry_key(const struct ledger *ledger, ledger_ref ref) {
     const struct entry *entry = ledger_at(ledger, ref);
     return entry ? entry->key : NULL;
+}
+
+static inline struct context_key context_of_site(const struct ledger *ledger,
+                                                 const struct site_key *site) {
+    const struct context_key *key = entry_key(ledger, site->context);
+    return key ? *key : (struct context_key){0};
 }
 
 // These return zero if the ledger is full.

@@ -38,10 +38,11 @@ struct scope *scope_open(struct ledger *ledger, struct member *owner, struct sco
     if (scope) {
         scope->is_open = false;
         scope->owner = ledger_ref_of(ledger, owner);
-        scope->coverage = (struct coverage){owner->lineage.serial, terms.with_workers};
+        scope->coverage =
+            (struct coverage){owner->lineage.serial, terms.with_workers, terms.strand};
         scope->terms = terms;
         scope->uses++;
-        scope->flops_low = scope->flops_high = scope->calls = 0;
+        scope->flops_low = scope->flops_high = scope->calls = scope->recomputed_flops = 0;
         scope->crossing = 0;
         scope->is_open = true;
         ledger->scopes_opened++;

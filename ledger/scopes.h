@@ -10,6 +10,8 @@ struct scope_terms {
     bool has_callback;
     bool with_workers;
     bool traces; // its calls go in the event log
+    bool has_layers;
+    uint32_t strand; // as in struct coverage
 };
 
 struct scope {
@@ -23,6 +25,7 @@ struct scope {
     _Alignas(CACHE_LINE) _Atomic uint64_t flops_low;
     _Atomic uint64_t flops_high;
     _Atomic uint64_t calls;
+    _Atomic uint64_t recomputed_flops;
     _Atomic ledger_ref crossing; // the name of the routine that passed the limit
 };
 

@@ -32,3 +32,11 @@ def main() -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execve(find_native("flopspy"), ["flopspy", *sys.argv[1:]], environment_at_start())
+
+
+def start_if_named() -> None:
+    """While Python imports the package of `python -m NAME`, that name is missing from sys.argv."""
+    if sys.argv[:1] == ["-m"] and len(sys.orig_argv) > len(sys.argv):
+        word = sys.orig_argv[-len(sys.argv)]
+        if (word.partition("m")[2] if word.startswith("-") else word) == "flopspy":
+            main()

@@ -12,6 +12,7 @@ report_sources = files(
   'model/fortran.c',
   'model/groups.c',
   'model/hints.c',
+  'model/layers.c',
   'model/machine.c',
   'model/outside.c',
   'model/ownership.c',
@@ -31,6 +32,7 @@ report_sources = files(
   'render/table.c',
   'render/terminal.c',
   'render/text_job.c',
+  'render/text_layers.c',
   'render/text_outside.c',
   'render/text_tables.c',
 )
@@ -56,6 +58,7 @@ offline_sources += custom_target(
     'offline/html/data.js',
     'offline/html/table.js',
     'offline/html/flame.js',
+    'offline/html/layers.js',
     'offline/html/charts.js',
     'offline/html/outside.js',
     'offline/html/summary.js',

@@ -245,6 +245,7 @@ static const struct {
     [SETTING_DEBUG] = {"FLOPSPY_DEBUG", NULL, .truth = offsetof(struct settings, debug)},
     [SETTING_SAMPLE] = {"FLOPSPY_SAMPLE", "--sample", .parse = parse_sample},
     [SETTING_TORCH_COMPILE] = {"FLOPSPY_TORCH_COMPILE", NULL, .parse = parse_torch_compile},
+    [SETTING_LAYERS] = {"FLOPSPY_LAYERS", "--layers", .truth = offsetof(struct settings, layers)},
 };
 
 const char *setting_variable(enum setting setting) {

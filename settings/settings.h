@@ -36,6 +36,7 @@ enum setting {
     SETTING_DEBUG,
     SETTING_SAMPLE,
     SETTING_TORCH_COMPILE,
+    SETTING_LAYERS,
     SETTING_COUNT
 };
 
@@ -54,6 +55,7 @@ struct settings {
     bool gpu_time;
     bool trace;
     bool debug;
+    bool layers;
     bool leaves_compiler;           // puts no Python code into the host for torch.compile
     uint64_t gpu_peaks[PEAK_COUNT]; // FLOPs a second, or zero
     enum action action;

@@ -13,13 +13,13 @@ _flopspy() {
     case $COMP_CWORD:${COMP_WORDS[1]}:$previous:$word in
     1:* | 2:help:*) choices="run audit report diff top peak budget --help --version" ;;
     *:--format:*) choices="text json csv html folded trace" ;;
-    *:--group-by:*) choices="site routine shape function file library region process kind" ;;
+    *:--group-by:*) choices="site routine shape function file library region layer process kind" ;;
     *:--sort:*) choices="flops time calls rate name" ;;
     *:--action:*) choices="abort exit signal warn" ;;
     *:--sample:*) choices="auto perf ptrace off" ;;
     *:--stacks:*) choices="all none" ;;
     *:run:*:-*)
-        choices="--budget --action --grace --output --report --stacks --progress --trace --gpu-time
+        choices="--budget --action --grace --output --report --stacks --progress --layers --trace --gpu-time
             --gpu-peaks --sample --store --name --store-wait --metrics --help"
         ;;
     *:audit:*:-*) choices="--output --report --help" ;;

@@ -31,6 +31,7 @@ run)
         '--sample=[how to look for other arithmetic]:how:(auto perf ptrace off)' \
         '--stacks=[which calls get a stack]:from:(all none)' \
         '--progress[show the rate and the budget]' \
+        '--layers[count by PyTorch module]' \
         '--trace[keep single calls]' \
         '--gpu-time[measure time on the GPU]' \
         "--gpu-peaks=[the GPU's peak rates]:list:" \
@@ -45,7 +46,7 @@ audit)
 report)
     _arguments --help \
         '--format=[what to write]:format:(text json csv html folded trace)' \
-        '--group-by=[what a row is]:grouping:(site routine shape function file library region process kind)' \
+        '--group-by=[what a row is]:grouping:(site routine shape function file library region layer process kind)' \
         '--sort=[the order of rows]:order:(flops time calls rate name)' \
         '*--filter=[keep the calls that match]:condition:' \
         '--limit=[list this many rows]:number:' \

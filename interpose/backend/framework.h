@@ -7,8 +7,6 @@
 struct framework {
     bool (*is_in_backward)(void); // on this thread, or on the one that it works for
     bool (*contains)(uintptr_t address);
-    // Whether this thread's next multiplication is that of a product. It says so once.
-    bool (*take_contraction)(void);
 };
 
 // NULL unless one is loaded.

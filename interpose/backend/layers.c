@@ -44,8 +44,14 @@ void describe_attention(struct operation *operation, struct attention a) {
     int64_t other_width = a.value_width == a.key_width ? 0 : a.value_width;
     operation->routine = "attention";
     operation->flops = price_attention(a, operation->direction == DIRECTION_BACKWARD);
-    describe_shape(operation, "%dx%dx%dx%d keys=%d dv=%o",
-                   (int64_t[]){a.batch, a.heads, a.queries, a.key_width, a.keys, other_width}, 6);
+    // While text is generated, each step has one more key, and would take a row of its own.
+    operation->shape_omits_a_size = a.queries == 1 && a.keys > 1;
+    if (operation->shape_omits_a_size)
+        describe_sizes(operation, "%dx%dx1x%d decoding", a.batch, a.heads, a.key_width);
+    else
+        describe_shape(operation, "%dx%dx%dx%d keys=%d dv=%o",
+                       (int64_t[]){a.batch, a.heads, a.queries, a.key_width, a.keys, other_width},
+                       6);
 }
 
 void describe_lstm(struct operation *operation, struct lstm l) {

@@ -138,9 +138,11 @@ struct site *account_intern_site(const struct account *account, int index, struc
     struct ledger *ledger = run.chain.ledgers[index];
     key.thread = ledger_ref_of(ledger, account->seat);
     key.process = run_process(index, false);
-    key.region = context.region;
-    key.paused = (uint16_t)context.paused;
-    return key.routine ? intern_site(ledger, &key) : NULL;
+    key.paused = context.paused;
+    struct context_key labels = {context.region, context.layer, context.pass, 0, context.strand};
+    bool has_labels = context.region || context.layer || context.pass || context.strand;
+    key.context = has_labels ? intern(ledger, LIST_CONTEXTS, &labels, sizeof labels) : 0;
+    return key.routine && has_labels == !!key.context ? intern_site(ledger, &key) : NULL;
 }
 
 struct site *account_site(struct account *account, int index, const struct call *call,
@@ -158,6 +160,8 @@ struct site *account_site(struct account *account, int index, const struct call 
     key = hash_word(key, (uintptr_t)call->operation.shape * 4 + call->operation.accuracy);
     if (context.region || context.paused)
         key = hash_word(key, context.region + context.paused);
+    if (context.layer || context.pass || context.strand)
+        key = hash_word(key, (uint64_t)context.strand << 32 | (context.layer + context.pass));
     if (call->operation.device)
         key = hash_word(key, (uintptr_t)call->operation.device + call->operation.precision);
     key |= 1;

@@ -108,9 +108,10 @@ static void record_in(int index, struct call *call, struct call *enclosing) {
     struct row *row = enclosing ? enclosing->rows[index] : NULL;
     if (!enclosing || enclosing->thread != &thread) {
         struct site *site = find_site(index, outermost, context);
-        row = site ? site_row(ledger, site, outermost->operation.sizes,
-                              outermost->operation.size_count, outermost->operation.flops)
-                   : NULL;
+        row = site
+                  ? site_row(ledger, site, outermost->operation.sizes,
+                             outermost->operation.size_count, operation_unit(&outermost->operation))
+                  : NULL;
         call->sites[index] = site && site != &thread.accounts[index]->seat->other ? site : NULL;
     }
     call->rows[index] = row;

@@ -28,7 +28,7 @@ struct row *record_many(int index, struct site *site, struct context context,
         return NULL;
     }
     struct row *row =
-        site_row(ledger, site, operation->sizes, operation->size_count, operation->flops);
+        site_row(ledger, site, operation->sizes, operation->size_count, operation_unit(operation));
     if (row->unit != operation->flops)
         row_add_flops(row, flops);
     row->calls += times;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "interpose/state/run.h"
+#include "ledger/layers.h"
 #include "ledger/notices.h"
 
 #define MAX_CALLBACKS 256
@@ -11,7 +12,8 @@
 
 #define FOR_EACH_OWN_SCOPE(scope, index) \
     if (run.members[index]) \
-    FOR_EACH_SCOPE_OVER(scope, run.chain.ledgers[index], &run.members[index]->lineage)
+        FOR_EACH_SCOPE_OVER(scope, run.chain.ledgers[index], &run.members[index]->lineage) \
+    if (!scope->terms.strand || scope->terms.strand == thread.regions.strand)
 
 // Not in the ledger, where another process could write them.
 static struct callback {
@@ -93,9 +95,19 @@ bool measure_traces(int index) {
     return false;
 }
 
+bool measure_has_layers(int index) {
+    FOR_EACH_OWN_SCOPE(scope, index) {
+        if (scope->terms.has_layers)
+            return true;
+    }
+    return false;
+}
+
 void measure_charge(int index, const char *routine, flops_t flops, uint64_t calls) {
     FOR_EACH_OWN_SCOPE(scope, index) {
         scope_charge(scope, flops, calls);
+        if (thread.regions.pass == PASS_RECOMPUTED)
+            scope->recomputed_flops += (uint64_t)flops;
         if (!scope->crossing && scope_is_exceeded(scope))
             scope->crossing = intern_text(run.chain.ledgers[index], routine);
     }

@@ -26,6 +26,7 @@ static inline bool has_scopes(const struct ledger *ledger) {
 bool measure_is_on(int index);
 bool measure_is_exceeded(int index);
 bool measure_traces(int index);
+bool measure_has_layers(int index);
 
 // `routine` names the crossing, if this is one.
 void measure_charge(int index, const char *routine, flops_t flops, uint64_t calls);

@@ -34,6 +34,7 @@ struct operation {
     flops_t flops;    // zero for a lower bound, which is charged the calls inside it
     flops_t bulk;     // the FLOPs that it looks like, which decide whether to time and unwind it
     bool is_operator; // of a framework, whose dispatcher is its direct caller
+    bool shape_omits_a_size;                          // so calls of one shape differ in price
     uint8_t quick_key_size;                           // zero if it has no hot path
     uint8_t quick_transposes[FORMULA_MAX_TRANSPOSES]; // the low byte of each, as it was passed
 
@@ -61,4 +62,9 @@ static inline void operation_init(struct operation *operation) {
     memset((char *)operation + half, 0, offsetof(struct operation, sizes) - half);
     operation->shape = "";
     operation->precision = PRECISION_OTHER;
+}
+
+// The price that all the calls of its row have, or zero.
+static inline flops_t operation_unit(const struct operation *operation) {
+    return operation->shape_omits_a_size ? 0 : operation->flops;
 }

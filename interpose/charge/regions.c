@@ -87,6 +87,23 @@ bool region_end(void) {
     return true;
 }
 
+void regions_note_labels(void) {
+    run.has_regions = true;
+    if (!thread.nesting.running)
+        nesting_set(thread.nesting);
+}
+
+// A seat's number serves again once its thread has ended, and so do the sites that carry it.
+uint32_t regions_own_strand(void) {
+    if (!thread.regions.strand) {
+        const struct account *account = account_of_thread(run.chain.depth - 1);
+        thread.regions.strand =
+            account ? account->seat->number + 1 : (uint32_t)own_thread_id() + MAX_THREAD_SEATS;
+        regions_note_labels();
+    }
+    return thread.regions.strand;
+}
+
 void regions_forget(void) {
     thread.regions = (struct regions){0};
     announce_region();
@@ -109,6 +126,7 @@ bool counting_resume(void) {
 void regions_after_fork_in_child(void) {
     thread.kind = MAIN_THREAD;
     thread.is_team_member = false;
+    thread.regions.strand = 0;
     thread.regions.inherited = thread.regions.depth;
     if (thread.regions.depth)
         announce_region();

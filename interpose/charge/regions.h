@@ -19,3 +19,9 @@ void counting_pause(void);
 void regions_forget(void);
 
 void regions_after_fork_in_child(void);
+
+// After the calling thread has changed its layer, pass or strand.
+void regions_note_labels(void);
+
+// That of the calling thread, which gets one if it has none.
+uint32_t regions_own_strand(void);

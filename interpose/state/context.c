@@ -15,7 +15,10 @@ ledger_ref context_parents_region(int index) {
 }
 
 struct context context_now(int index) {
-    struct context context = {.paused = run.pauses > 0};
+    struct context context = {.layer = thread.regions.layer[index],
+                              .strand = thread.regions.strand,
+                              .pass = thread.regions.pass,
+                              .paused = run.pauses > 0};
     if (!run.chain.ledgers[index]->lists[LIST_REGIONS])
         return context;
     if (thread.regions.depth)

@@ -5,13 +5,16 @@
 
 #define RETURN_SLOTS 4
 
-// The regions that the program has open.
+// The regions that the program has open, and the other labels of struct context.
 struct regions {
     ledger_ref innermost[MAX_RUN_DEPTH];
     ledger_ref process[MAX_RUN_DEPTH]; // whose visits they are
     uint16_t depth;
     uint16_t inherited;  // this many of them are another thread's to close
     uint32_t unrecorded; // begun beyond those, where there was no room
+    ledger_ref layer[MAX_RUN_DEPTH];
+    uint32_t strand;
+    uint16_t pass;
 };
 
 // What a thread is in the middle of. OpenMP workers take it over from the thread they work for.

@@ -10,6 +10,10 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
+from _flopspy_command import start_if_named
+
+start_if_named()  # before the library is attached, which would open a run
+
 from ._budget import Budget, flop_budget
 from ._count import Count, Report, count
 from ._library import VERSION as __version__
@@ -61,6 +65,12 @@ __all__ = [
     "region",
     "write_profile",
 ]
+
+
+def load_ipython_extension(shell: object) -> None:
+    """For `%load_ext flopspy`, which gives `%%flopspy`."""
+    importlib.import_module("flopspy._magic").register(shell)
+
 
 # The modules that are loaded at first use, so that importing the package stays quick.
 _LAZY = "devices model_size measure_flops throughput benchmark flop_measure tracker_report tracker"

@@ -11,7 +11,7 @@ from . import _library
 from ._block import Undoing
 from ._count import Count
 from ._devices import synchronize
-from ._scope import Scope
+from ._scope import TRACES, Scope
 from ._visibility import warn_of_blind_spots
 
 _Result = TypeVar("_Result")
@@ -99,7 +99,7 @@ def benchmark_torch_function_in_microseconds(
 
 
 class _Trace(Count):
-    _traces = True
+    _flags = TRACES
 
 
 def profiler_runner(

@@ -8,9 +8,9 @@ import os
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _library, _visibility
-from ._block import Block, Steps
+from ._block import Block, Steps, in_turn
 from ._library import NO_LIMIT, Wide
-from ._scope import Scope
+from ._scope import HAS_LAYERS, ONE_THREAD, Scope
 
 _Count = TypeVar("_Count", bound="Count")
 
@@ -58,11 +58,15 @@ class Count(Block[Any]):
     """A block in which the FLOPs of this process and its workers are counted."""
 
     _limit = NO_LIMIT
-    _traces = False
+    _flags = 0
 
-    def __init__(self) -> None:
+    def __init__(self, *, layers: bool = False, threads: str = "all") -> None:
+        if threads not in ("all", "this"):
+            raise ValueError(f'threads must be "all" or "this", not {threads!r}.')
+        self._flags |= HAS_LAYERS * bool(layers) | ONE_THREAD * (threads == "this")
         self._scope: Scope | None = None
         self._pool: str | None = None
+        self._following: Steps = []
 
     @property
     def total_flops(self) -> int:
@@ -84,12 +88,21 @@ class Count(Block[Any]):
     def _begin(self, undo: Steps) -> Count:
         if self._scope:
             raise RuntimeError("This counter has been used. Make a new one for each block.")
-        self._pool = _visibility.unseen_pool()
-        self._scope = Scope(undo, workers=True, detail=True, limit=self._limit, traces=self._traces)
+        workers = not self._flags & ONE_THREAD
+        self._pool = _visibility.unseen_pool() if workers else None
+        if self._flags & HAS_LAYERS:
+            from ._layers import follow_modules
+
+            undo.append(in_turn(self._following))
+            follow_modules(self._following)
+        self._scope = Scope(
+            undo, workers=workers, detail=True, limit=self._limit, flags=self._flags
+        )
         return self
 
     def _end(self) -> bool:
         """False in a fork, where the block is still the parent's, and if it is not open."""
+        in_turn(self._following)()
         if not self._scope or not self._scope.close():
             return False
         self._scope.warnings()
@@ -112,6 +125,10 @@ class Count(Block[Any]):
         return self.report()._repr_html_() if self._scope else None
 
 
-def count() -> Count:
-    """Counts a block: `with flopspy.count() as c:`, then `c.total_flops` or `c.report()`."""
-    return Count()
+def count(*, layers: bool = False, threads: str = "all") -> Count:
+    """Counts a block: `with flopspy.count() as c:`, then `c.total_flops` or `c.report()`.
+
+    `layers` adds a tree of PyTorch's modules to the report. With threads="this", only the work that
+    is done by and for the calling thread counts.
+    """
+    return Count(layers=layers, threads=threads)

@@ -52,30 +52,42 @@ def _name_in_table(name: str) -> str:
     return f"TPU {_TPU_ALIASES.get(tpu[1], tpu[1])}" if tpu else name
 
 
+def _name_and_precision(device: Any, dtype: Any) -> tuple[str, int]:
+    name, precision = str(device), _precision_of(dtype)
+    kind = name.partition(":")[0].lower()
+    if kind == "cuda":
+        import torch
+
+        name = torch.cuda.get_device_name(torch.device(name))
+        precision = _TF32 if precision == _FP32 and _uses_tf32() else precision
+    return "cpu" if kind == "cpu" else _name_in_table(name), precision
+
+
+def peak_of(device: Any, dtype: Any) -> int:
+    """Of a device that exists. Zero if it is not known."""
+    name, precision = _name_and_precision(device, dtype)
+    return int(_library.peak(name.encode(), precision)) if precision >= 0 else 0
+
+
 def get_available_flops(device: Any, dtype: Any) -> int | None:
     """The dense peak in FLOPs a second, or None with a warning if that is not known.
 
     `device` is a torch.device, "cpu", "cuda:0", or a name such as "NVIDIA L4" or "TPU v5e". A
     processor's peak is an estimate: the cores that this process may use × clock × vector width.
     """
-    name, precision = str(device), _precision_of(dtype)
-    kind = name.partition(":")[0].lower()
-    if kind == "cuda":
+    if str(device).partition(":")[0].lower() == "cuda":
         import torch
 
         if not torch.cuda.is_available():
-            warn(f"There is no GPU, so the peak of {name} is not known. Pass a GPU's name.")
+            warn(f"There is no GPU, so the peak of {device} is not known. Pass a GPU's name.")
             return None
-        name = torch.cuda.get_device_name(torch.device(name))
-        precision = _TF32 if precision == _FP32 and _uses_tf32() else precision
-    name = "cpu" if kind == "cpu" else _name_in_table(name)
-    peak = _library.peak(name.encode(), precision) if precision >= 0 else 0
+    peak, name = peak_of(device, dtype), _name_and_precision(device, dtype)[0]
     if not peak:
         warn(
             f"The peak of {name!r} in {type_name(dtype)} is not known. Pass available_flops "
             "yourself, or a device's full name, such as 'NVIDIA A100-SXM4-80GB' or 'TPU v4'."
         )
-    return int(peak) or None
+    return peak or None
 
 
 def get_compute_capability() -> float:

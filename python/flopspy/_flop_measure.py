@@ -10,8 +10,9 @@ import time
 from typing import Any
 
 from . import _library
-from ._block import Block, Finalized, Steps
+from ._block import Block, Finalized, Steps, in_turn
 from ._devices import synchronize
+from ._layers import follow_modules, modules_at, running_layer
 from ._scope import Routine, RoutineMeter
 from ._visibility import warn, warn_of_blind_spots
 
@@ -38,6 +39,32 @@ def _own_rank() -> int:
     return int(rank) if rank.isdigit() else 0
 
 
+class _Names:
+    """As FlopCounterMode names modules. The models that were given have first choice."""
+
+    def __init__(self, roots: Any) -> None:
+        self._given: dict[Any, str] = {}
+        self._others: dict[str, str] = {}
+        self._models: collections.Counter[str] = collections.Counter()
+        for root in roots:
+            for name, each in root.named_modules(prefix=self._title(type(root).__name__)):
+                self._given.setdefault(each, name)
+
+    def _title(self, kind: str) -> str:
+        self._models[kind] += 1
+        return f"{kind}#{self._models[kind]}" if self._models[kind] > 1 else kind
+
+    def of(self, place: Any) -> str:
+        layer = place.layer
+        if layer.module() in self._given:
+            return self._given[layer.module()]
+        root = (*layer.holders, layer)[0]
+        if root.name not in self._others:
+            self._others[root.name] = self._title(root.key[1])
+        title = self._others[root.name]
+        return title if layer is root else f"{title}.{layer.name.removeprefix(root.name + '.')}"
+
+
 class FlopMeasure(Block["FlopMeasure"]):
     """Skips `warmup_step` calls of step(), and measures from there to the next one.
 
@@ -61,11 +88,11 @@ class FlopMeasure(Block["FlopMeasure"]):
         if warmup_step < 0 or warmup_step != int(warmup_step):
             raise ValueError(f"warmup_step must be a whole number from 0 up, not {warmup_step!r}.")
         self.depth, self.display, self.rank, self.warmup_step = depth, display, rank, warmup_step
-        self._roots = [] if mods is None else mods if isinstance(mods, (list, tuple)) else [mods]
+        roots = [] if mods is None else mods if isinstance(mods, (list, tuple)) else [mods]
+        self._names = _Names(roots)
         self._counts: dict[str, collections.Counter[Any]] = {}
-        self._path: tuple[str, ...] = ()
         self._meter: RoutineMeter | None = None
-        self._follower: Any = None
+        self._catalogue: Any = None
         self._hooks = Finalized()
         self._undo: Steps = []
         self._pricer: Any = None
@@ -75,36 +102,33 @@ class FlopMeasure(Block["FlopMeasure"]):
         self._has_spoken = False
         self._warnings: dict[tuple[str, str], None] = {}
         if custom_mapping:
-            from ._modules import CustomPricer
+            from ._custom_prices import CustomPricer
 
             self._pricer = CustomPricer(custom_mapping, self._replace)
 
-    def _charge(self, operator: Any, flops: int) -> None:
-        for name in (GLOBAL, *self._path):
+    def _charge(self, operator: Any, layer: int, flops: int) -> None:
+        for name in (GLOBAL, *map(self._names.of, modules_at(self._catalogue, layer))):
             self._counts.setdefault(name, collections.Counter())[operator] += flops
 
     def _settle(self) -> None:
         for routine, flops in (self._meter.take() if self._meter else {}).items():
-            self._charge(_operator_of(routine), flops)
-
-    def _switch(self, path: tuple[str, ...]) -> None:
-        self._settle()
-        self._path = path
+            self._charge(_operator_of(routine), routine.layer, flops)
 
     def _replace(self, operator: Any, flops: Any) -> None:
         if flops is None:
             self._settle()
         elif self._meter and self._meter.scope.is_open:
             self._meter.take()
-            self._charge(operator, _library.amount_of(flops, f"The formula of {operator}"))
+            amount = _library.amount_of(flops, f"The formula of {operator}")
+            self._charge(operator, running_layer(), amount)
 
     def _follow_modules(self) -> None:
-        if not self._follower and "torch" in sys.modules and not self.is_done():
-            from ._modules import ModuleFollower
-
-            follower = ModuleFollower(self._roots, self._switch)
-            self._hooks = follower.attach()
-            self._follower = follower
+        """From the warm-up on, so that torch.compile does not compile again for the hooks."""
+        if not self._catalogue and not self.is_done():
+            undo: Steps = []
+            hooks = Finalized()
+            hooks.close = in_turn(undo)
+            self._hooks, self._catalogue = hooks, follow_modules(undo)
 
     def _start_if_due(self) -> None:
         self._follow_modules()
@@ -114,9 +138,6 @@ class FlopMeasure(Block["FlopMeasure"]):
             return
         synchronize()
         self._meter = RoutineMeter(self._undo, workers=False)
-        if self._follower:
-            self._undo.append(functools.partial(setattr, self._follower, "is_on", False))
-            self._follower.is_on = True
         if self._pricer:
             self._pricer.__enter__()
         self._started = time.perf_counter()
@@ -131,10 +152,8 @@ class FlopMeasure(Block["FlopMeasure"]):
             self._warnings.update(dict.fromkeys(self._meter.scope.warnings()))
         if self._pricer:
             self._pricer.stop()
-        if self._follower:
-            self._follower.is_on = False
         self._settle()
-        self._meter, self._path = None, ()
+        self._meter = None
 
     def _speak(self) -> None:
         if self._has_spoken:

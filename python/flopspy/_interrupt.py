@@ -1,4 +1,4 @@
-"""Raises a budget's exception in the thread that opened it, where the program can go on afterwards.
+"""Raises a budget's exception in its audience, where the program can go on afterwards.
 
 Python's own asynchronous exceptions land anywhere: in the middle of a queue's message, or before
 the first line of an `__exit__`. So once a budget is passed, interpose/process/api/trap.c has the
@@ -16,9 +16,9 @@ from types import CodeType, FrameType
 from typing import Any
 
 from . import _library
-from ._landings import handlers, is_landing
-from ._marks import COROUTINE
-from ._scope import FLOPBudgetExceeded, Scope
+from ._audience import Audience, end_quietly
+from ._landings import handlers, is_landing, is_own
+from ._scope import ONE_THREAD, FLOPBudgetExceeded, Scope
 
 _CLEANING_UP = {"__exit__", "__del__"}
 _UNDISTURBED = {*_CLEANING_UP, "__enter__", "__aenter__", "__aexit__", "_find_and_load"}
@@ -42,37 +42,41 @@ def stack(frame: FrameType | None) -> list[FrameType]:
     return frames
 
 
-def _greenlet() -> object:
-    return getattr(sys.modules.get("greenlet"), "getcurrent", bool)()
-
-
 class Opener:
-    """The thread, greenlet or task that hears of a budget, for as long as this is kept."""
+    """An open budget, which raises for as long as this is kept."""
 
     def __init__(self, scope: Scope, frames: list[FrameType]) -> None:
-        self.scope, self.raised_at, self.greenlet = scope, scope.limit, _greenlet()
-        self.task = [each for each in frames if each.f_code.co_flags & COROUTINE][:1]
+        self.scope, self.raised_at, self.audience = scope, scope.limit, Audience(scope, frames)
         # A whole program may run inside an import, or inside an `except`.
         self.outer = {each for each in frames if each.f_code.co_name in _UNDISTURBED}
         self.handled = sys.exc_info()[1]
         _openers[weakref.ref(self)] = _library.own_thread()
         _prepare(os.getpid())
 
-    def is_running(self, frames: list[FrameType]) -> bool:
-        return self.greenlet in (False, _greenlet()) and set(self.task) <= set(frames)
-
     def is_inside(self, frames: list[FrameType], functions: set[str]) -> bool:
         return not {each for each in frames if each.f_code.co_name in functions} <= self.outer
 
-    def may_raise(self, frames: list[FrameType], is_after_call: bool) -> bool:
-        if is_after_call:
-            return self.is_running(frames) and not self.is_inside(frames, _CLEANING_UP)
+    def stops_caller(self, frames: list[FrameType], is_own_thread: bool) -> bool:
+        """Whether to raise in code that has just made a call."""
+        if not self.scope.is_open or self.scope.flops <= self.scope.limit:
+            return False
+        if is_own_thread:
+            is_meant = self.audience.has_running_task(frames)
+        else:
+            is_meant = not self.scope.flags & ONE_THREAD and bool(self.audience.running_thread())
+        return is_meant and not self.is_inside(frames, _CLEANING_UP)
+
+    def may_interrupt(self, frames: list[FrameType]) -> bool:
+        """Whether to raise in the opener's thread, of a call that another has made."""
         error = sys.exc_info()[1]
         is_stopping = isinstance(error, _STOPPING) and error is not self.handled
         # A call that passed a budget runs to its end, with the Python code that it calls back.
         is_in_call = _library.trap_is_in_call() or not _calls.keys().isdisjoint(frames)
-        is_busy = is_stopping or is_in_call or self.is_inside(frames, _UNDISTURBED)
-        return self.is_running(frames) and not is_busy
+        if is_stopping or is_in_call or self.is_inside(frames, _UNDISTURBED):
+            return False
+        # Between cells a notebook sleeps too, with no code of the user's that could catch it.
+        is_users = any(map(is_own, self.audience.openers_frames(frames)))
+        return is_users and not self.audience.is_in_grace()
 
 
 def _due(thread: int | None) -> list[Opener]:
@@ -81,9 +85,22 @@ def _due(thread: int | None) -> list[Opener]:
     return [o for o in openers if o and o.scope.is_open and o.scope.flops > o.raised_at]
 
 
-def _raise_if_due(frame: FrameType, is_after_call: bool) -> None:
+def _raise_after_call(frame: FrameType) -> None:
+    frames, own_thread = stack(frame), _library.own_thread()
+    for reference, thread in reversed(_openers.copy().items()):
+        opener = reference()
+        if opener and opener.stops_caller(frames, thread == own_thread):
+            opener.audience.renew_grace()
+            if thread != own_thread:
+                end_quietly(opener.audience.running_thread())
+            elif opener.audience.openers_frames(frames):
+                opener.raised_at = opener.scope.flops
+            raise opener.scope.overspending()
+
+
+def _interrupt_if_due(frame: FrameType) -> None:
     for opener in reversed(_due(_library.own_thread())):
-        if opener.may_raise(stack(frame), is_after_call):
+        if opener.may_interrupt(stack(frame)):
             opener.raised_at = opener.scope.flops
             raise opener.scope.overspending()
 
@@ -104,7 +121,7 @@ def _after_call(frame: FrameType, event: int) -> None:
     ):
         _calls.pop(frame, None)
         if event != _EXCEPTION:
-            _raise_if_due(frame, is_after_call=True)
+            _raise_after_call(frame)
     else:
         # `return f(x)` leaves its `with` or `try` at once, and their clean-up must still run.
         _calls[frame] = _RETURNING
@@ -117,7 +134,7 @@ def _trace(frame: FrameType, event: int) -> None:
         if frame in _calls:
             _after_call(frame, event)
         elif event in (_LINE, _STEP) and is_landing(frame):
-            _raise_if_due(frame, is_after_call=False)
+            _interrupt_if_due(frame)
     finally:
         if not _monitoring:
             frame.f_trace_opcodes = frame in _calls

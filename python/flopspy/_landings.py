@@ -25,7 +25,7 @@ def _package(module: object) -> str:
 
 def note_own(module: object) -> None:
     """A package that opens a budget is the user's, even if it is installed."""
-    if _package(module) != _package(__name__):
+    if _package(module) not in (_package(__name__), "_flopspy_pytest"):
         _own_packages.add(_package(module))
 
 
@@ -41,12 +41,14 @@ def _is_users(file: str) -> bool:
     return not file.startswith("<") and bool(_library.is_users(file.encode(errors="replace")))
 
 
+def is_own(frame: FrameType) -> bool:
+    package = _package(frame.f_globals.get("__name__"))
+    return _is_users(frame.f_code.co_filename) or package in _own_packages
+
+
 def is_landing(frame: FrameType) -> bool:
-    code = frame.f_code
-    is_own = _is_users(code.co_filename) or (
-        _package(frame.f_globals.get("__name__")) in _own_packages
-    )
-    return (is_own or "sleep" in code.co_names) and frame.f_lasti in _landings(code, is_own)
+    code, is_users = frame.f_code, is_own(frame)
+    return (is_users or "sleep" in code.co_names) and frame.f_lasti in _landings(code, is_users)
 
 
 @functools.lru_cache(maxsize=256)

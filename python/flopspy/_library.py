@@ -1,4 +1,4 @@
-"""Attaches libflopspy.so, and declares what interpose/process/api/python.c exports."""
+"""Attaches libflopspy.so, and declares what it exports through interpose/backend/offer.h."""
 
 from __future__ import annotations
 
@@ -31,9 +31,12 @@ class ScopeState(ctypes.Structure):
     _fields_ = (
         ("flops", Wide),
         ("calls", c_uint64),
+        ("recomputed_flops", c_uint64),
         ("crossing", c_char_p),
         ("since", c_uint64),
         ("handle", c_int),
+        ("strand", c_uint32),
+        ("with_workers", c_bool),
     )
 
 
@@ -42,8 +45,9 @@ class RoutineTotal(ctypes.Structure):
         ("flops", Wide),
         ("name", c_char_p),
         ("type", c_char_p),
-        ("direction", c_uint64),
-        ("accuracy", c_uint64),
+        ("direction", c_uint32),
+        ("accuracy", c_uint32),
+        ("layer", c_uint64),
     )
 
 
@@ -89,10 +93,10 @@ regions_forget = _declare("regions_forget", None)
 add_flops = _declare("add_flops", c_int, c_char_p, Wide)
 write_profile = _declare("write_profile", c_int, c_char_p, slow=True)
 budget_exceeded = _declare("budget_exceeded", c_int)
-scope_begin = _declare("scope_begin", None, _State, Wide, c_bool, c_bool)
+scope_begin = _declare("scope_begin", None, _State, Wide, c_int)
 scope_read = _declare("scope_read", None, _State)
 scope_end = _declare("scope_end", c_bool, _State, py_object, py_object)
-snapshot = _declare("snapshot", None, c_bool, py_object, py_object)
+snapshot = _declare("snapshot", None, _State, py_object, py_object)
 trap_prepare = _declare("trap_prepare", c_bool, py_object, py_object, py_object, c_int, c_int)
 trap_set_tracing = _declare("trap_set_tracing", None, c_bool)
 trap_is_in_call = _declare("trap_is_in_call", c_bool)
@@ -105,14 +109,12 @@ report = _declare(
 )
 _save = _declare("save", c_int, c_char_p, c_char_p, c_size_t, slow=True)
 check_path = _declare("check_path", c_int, c_char_p)
-warning = _declare(
-    "warning", c_char_p, POINTER(ScopeState), c_bool, POINTER(c_uint32), POINTER(c_char_p)
-)
+warning = _declare("warning", c_char_p, _State, POINTER(c_uint32), POINTER(c_char_p))
 routine_totals = _declare("routine_totals", c_size_t, c_char_p, c_bool, POINTER(RoutineTotal))
-price_product = _declare("price_product", Wide, _Sizes)
+load_layers = _declare("load_layers", None)
+has_formula = _declare("has_formula", c_bool, c_char_p)
+price_operator = _declare("price_operator", c_bool, c_char_p, c_char_p, _Sizes, POINTER(Wide))
 take_contraction = _declare("take_contraction", c_bool)
-price_convolution = _declare("price_convolution", Wide, _Sizes, c_int, c_bool)
-price_attention = _declare("price_attention", Wide, _Sizes, c_bool)
 peak = _declare("peak", c_uint64, c_char_p, c_int)
 
 

@@ -24,6 +24,16 @@ def _unfuse_recurrence(model: Any, undo: Steps) -> None:
             set_enabled(False)
 
 
+def _unfuse_attention(undo: Steps) -> None:
+    """Fake tensors take the fast path of PyTorch's transformer layers, which hides its parts."""
+    import torch
+
+    switch = getattr(torch.backends, "mha", None)
+    if switch and torch._guards.detect_fake_mode():
+        undo.append(functools.partial(switch.set_fastpath_enabled, switch.get_fastpath_enabled()))
+        switch.set_fastpath_enabled(False)
+
+
 def measure_flops(
     model: Any, forward_fn: Callable[[], Any], loss_fn: Callable[[Any], Any] | None = None
 ) -> int:
@@ -34,6 +44,7 @@ def measure_flops(
     with Undoing() as undo, pricer:
         scope = Scope(undo, workers=False)
         _unfuse_recurrence(model, undo)
+        _unfuse_attention(undo)
         output = forward_fn()
         if loss_fn is not None:
             loss_fn(output).backward()

@@ -1,90 +1,137 @@
-"""Prices the operators on tensors that hold no data, which the engine never sees run."""
+"""Prices the operators on tensors that hold no data, which the engine never sees run.
+
+The engine's own table says which operators have a formula, and what that reads. An operator that
+is made of others is taken apart, as it would be on real tensors.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
-import math
 from typing import Any
 
-from torch import Tensor
+import torch
 from torch._subclasses.fake_tensor import FakeTensor
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from . import _library
 
+_NONE, _TENSOR, _OTHER, _INTEGER, _LIST = 0, 1, 2, 5, 6  # tags, as the engine's boxed.c reads them
+_COMPOSITE = torch._C.DispatchKey.CompositeExplicitAutograd
 
-def _sizes(*sizes: int) -> ctypes.Array[ctypes.c_int64]:
-    return (ctypes.c_int64 * len(sizes))(*sizes)
-
-
-def _product(a: Tensor, b: Tensor) -> int:
-    """A vector is one row on the left, and one column on the right."""
-    rows, columns = a.shape[-2] if a.dim() > 1 else 1, b.shape[-1] if b.dim() > 1 else 1
-    return int(_library.price_product(_sizes(math.prod(a.shape[:-2]), rows, columns, a.shape[-1])))
-
-
-def _convolution(x: Tensor, weight: Tensor, y: Tensor, transposed: bool, groups: int) -> int:
-    sizes = _sizes(*x.shape[:2], y.shape[1], groups, *x.shape[2:], *y.shape[2:], *weight.shape[2:])
-    return int(_library.price_convolution(sizes, x.dim() - 2, transposed))
-
-
-def _attention(query: Tensor, key: Tensor, value: Tensor, backward: bool) -> int:
-    heads, (queries, width) = math.prod(query.shape[:-2]), query.shape[-2:]
-    sizes = _sizes(1, heads, queries, key.shape[-2], width, value.shape[-1])
-    return int(_library.price_attention(sizes, backward))
-
-
-def _price(name: str, args: Any, result: Any) -> int | None:
-    """Finds an operator's sizes. The formulas are the engine's."""
-    if name in ("mm", "bmm", "mv", "dot", "vdot", "_int_mm", "_scaled_mm"):
-        return _product(args[0], args[1])
-    if name in ("addmm", "baddbmm", "addbmm", "addmv", "_addmm_activation"):
-        return _product(args[1], args[2])
-    if name == "addr":
-        return int(_library.price_product(_sizes(1, len(args[1]), len(args[2]), 1)))
-    if name == "mul" and _library.take_contraction():
-        return int(_library.price_product(_sizes(1, 1, 1, result.numel())))
-    if name in ("convolution", "_convolution"):
-        return _convolution(args[0], args[1], result, args[6], args[8])
-    if name == "convolution_backward":
-        return sum(args[10][:2]) * _convolution(args[1], args[2], args[0], args[7], args[9])
-    if name.startswith("_scaled_dot_product_") and "math" not in name:
-        backward = "backward" in name
-        return _attention(args[backward], args[backward + 1], args[backward + 2], backward)
-    return None
-
-
-# On real tensors, these reach counted calls from within.
+# Only their kernels for real tensors call products, and with no formula that shapes could tell.
 _UNPRICED = (
     "linalg_",
     "_linalg_",
     "cholesky",
+    "_cholesky",
     "triangular_solve",
     "geqrf",
     "ormqr",
-    "_trilinear",
-    "_euclidean_dist",
     "_cdist_",
-    "_grouped_mm",
-    "mkldnn_rnn",
+    "mkldnn_",
     "_cudnn_rnn",
+    "_native_multi_head_attention",
+    "_transformer_encoder_layer_fwd",
 )
 _FREE = ("linalg_vector_norm", "linalg_cross", "_linalg_check_errors")
+# These are made of others too, though PyTorch does not register them as such.
+_MADE_OF_OTHERS = {"_trilinear": torch._C.DispatchKey.CompositeExplicitAutogradNonFunctional}
+
+
+def _boxed(values: Any, kept: list[Any]) -> tuple[int, int]:
+    """Where they begin and end as c10::IValues, in memory that `kept` holds."""
+    words = [word for value in values for word in _words_of(value, kept)]
+    kept.append((ctypes.c_int64 * len(words))(*words))
+    return ctypes.addressof(kept[-1]), ctypes.addressof(kept[-1]) + ctypes.sizeof(kept[-1])
+
+
+def _words_of(value: Any, kept: list[Any]) -> tuple[int, int]:
+    if isinstance(value, torch.Tensor):
+        return (0, _OTHER) if value._has_symbolic_sizes_strides else (value._cdata, _TENSOR)
+    if isinstance(value, int):
+        return int(value), _INTEGER
+    if isinstance(value, (list, tuple)):
+        kept.append((ctypes.c_int64 * 4)(0, 0, *_boxed(value, kept)))
+        return ctypes.addressof(kept[-1]), _LIST
+    return 0, _NONE if value is None else _OTHER
+
+
+def _price(operator: Any, *args: Any, **kwargs: Any) -> int | None:
+    schema, kept, flops = operator._schema, list[Any](), _library.Wide()
+    later = [kwargs.get(each.name, each.default_value) for each in schema.arguments[len(args) :]]
+    stack = (ctypes.c_int64 * 2)(*_boxed([*args, *later], kept))
+    arguments = "(" + str(schema).partition("(")[2]
+    is_priced = _library.price_operator(schema.name.encode(), arguments.encode(), stack, flops)
+    return int(flops) if is_priced else None
+
+
+def _holds_no_data(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and (value.is_meta or isinstance(value, FakeTensor))
+
+
+def _as_meta(tensor: Any) -> Any:
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
 
 
 class MetaPricer(TorchDispatchMode):  # type: ignore[misc]
     """Prices what is done to meta and fake tensors. The engine counts the real ones."""
+
+    supports_higher_order_operators = True
 
     def __init__(self) -> None:
         super().__init__()
         self.flops = 0
         self.unpriced: set[str] = set()
 
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True
+
+    def _add(self, name: object, flops: int | None) -> None:
+        if flops is None:
+            self.unpriced.add(str(name))
+        self.flops += flops or 0
+
+    def _price_parts(self, operator: Any, key: Any, args: Any, kwargs: Any) -> None:
+        """On copies, since the result is to come from the operator itself."""
+        with _disable_current_modes(), contextlib.suppress(IndexError, RuntimeError, TypeError):
+            args, kwargs = tree_map_only(torch.Tensor, _as_meta, (args, kwargs))
+            if "device" not in kwargs:
+                with self:
+                    operator._op_dk(key, *args, **kwargs)
+
+    def _price_higher_order(self, operator: Any, args: Any) -> None:
+        is_attention = operator.name() == "flex_attention"
+        attention = torch.ops.aten._scaled_dot_product_flash_attention.default
+        self._add(operator.name(), _price(attention, *args[:3]) if is_attention else None)
+
+    def _price_operator(self, operator: Any, args: Any, kwargs: Any, result: Any) -> None:
+        packet, name = operator.overloadpacket, operator.overloadpacket.__name__
+        if _library.has_formula(operator._schema.name.encode()):
+            self._add(packet, _price(operator, *args, **kwargs))
+        elif name == "mul" and _library.take_contraction():
+            elements = result.reshape(-1)
+            self._add(packet, _price(torch.ops.aten.dot.default, elements, elements))
+        elif operator.namespace not in ("aten", "prim", "prims", "profiler") or (
+            name.startswith(_UNPRICED) and name not in _FREE
+        ):
+            self._add(packet, None)
+        elif name in _MADE_OF_OTHERS or (
+            operator.namespace == "aten"
+            and not operator.is_view
+            and not operator._schema.is_mutable
+            and operator.has_kernel_for_dispatch_key(_COMPOSITE)
+        ):
+            self._price_parts(operator, _MADE_OF_OTHERS.get(name, _COMPOSITE), args, kwargs)
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        tensors = [leaf for leaf in tree_leaves(args) if isinstance(leaf, Tensor)]
-        if not any(each.is_meta or isinstance(each, FakeTensor) for each in tensors):
+        if not any(map(_holds_no_data, tree_leaves(args))):
+            return func(*args, **kwargs)
+        if not isinstance(func, torch._ops.OpOverload):
+            self._price_higher_order(func, args)
             return func(*args, **kwargs)
         # In inference mode, composite operators such as linear arrive whole.
         if func.namespace == "aten":
@@ -93,12 +140,5 @@ class MetaPricer(TorchDispatchMode):  # type: ignore[misc]
             if result is not NotImplemented:
                 return result
         result = func(*args, **kwargs)
-        name = func.overloadpacket.__name__.rstrip("_")
-        flops = _price(name, args, result) if func.namespace == "aten" else None
-        if flops is not None:
-            self.flops += flops * (4 if tensors[0].is_complex() else 1)
-        elif func.namespace not in ("aten", "prim", "prims") or (
-            name.startswith(_UNPRICED) and name not in _FREE
-        ):
-            self.unpriced.add(str(func.overloadpacket))
+        self._price_operator(func, args, kwargs, result)
         return result

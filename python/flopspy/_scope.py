@@ -12,6 +12,9 @@ from ._library import NO_LIMIT, RoutineTotal, ScopeState, Wide
 
 BACKWARD = 2
 
+# The flags of a scope, as in interpose/process/api/python.c.
+WITH_WORKERS, TRACES, HAS_LAYERS, ONE_THREAD, INTERRUPTS = 1, 2, 4, 8, 16
+
 
 class FLOPBudgetExceeded(Exception):
     """`operation` took the block's count to `current` FLOPs, or on the way there past `budget`."""
@@ -42,14 +45,14 @@ class Scope(Finalized):
         workers: bool,
         detail: bool = False,
         limit: int = NO_LIMIT,
-        traces: bool = False,
+        flags: int = 0,
     ) -> None:
-        self.limit, self._workers = limit, workers
+        self.limit, self.flags = limit, flags
         self.start, self._end, self._state = bytearray(), bytearray(), ScopeState()
         self.close = functools.partial(_library.scope_end, self._state, self.start, self._end)
         self._warnings: list[tuple[str, str]] | None = None
         undo.append(self.close)
-        _library.scope_begin(self._state, Wide.of(limit), workers, traces)
+        _library.scope_begin(self._state, Wide.of(limit), flags | WITH_WORKERS * workers)
         if not self.is_open:
             raise MemoryError("flopspy has no room left to count in. Free space in /dev/shm.")
         if detail:
@@ -67,6 +70,11 @@ class Scope(Finalized):
     def flops(self) -> int:
         return int(self.read().flops)
 
+    @property
+    def recomputed_flops(self) -> int:
+        """Of those, while checkpoints are followed."""
+        return int(self.read().recomputed_flops)
+
     def overspending(self) -> FLOPBudgetExceeded:
         state = self.read()
         operation = (state.crossing or b"").decode(errors="replace")
@@ -77,7 +85,7 @@ class Scope(Finalized):
         if self._warnings is not None:
             return self._warnings
         found, cursor, code = {}, ctypes.c_uint32(), ctypes.c_char_p()
-        while message := _library.warning(self._state, self._workers, cursor, code):
+        while message := _library.warning(self._state, cursor, code):
             found[message.decode(errors="replace")] = (code.value or b"").decode()
         warnings = [(code, message) for message, code in reversed(found.items())]
         self._warnings = None if self.is_open else warnings
@@ -87,7 +95,7 @@ class Scope(Finalized):
         """Of now, or of the end."""
         taken = self._end or bytearray()
         if not taken:
-            _library.snapshot(self._workers, self.start, taken)
+            _library.snapshot(self._state, self.start, taken)
         return bytes(taken)
 
     def __reduce__(self) -> str:
@@ -99,6 +107,7 @@ class Routine(NamedTuple):
     type: str | None
     is_backward: bool
     is_exact: bool
+    layer: int
 
 
 def _routine_totals(snapshot: bytes, is_start: bool) -> dict[Routine, int]:
@@ -111,13 +120,14 @@ def _routine_totals(snapshot: bytes, is_start: bool) -> dict[Routine, int]:
             each.type and each.type.decode(),
             each.direction == BACKWARD,
             not each.accuracy,
+            each.layer,
         )
         totals[routine] = totals.get(routine, 0) + int(each.flops)
     return totals
 
 
 class RoutineMeter:
-    """Hands out the FLOPs of each routine, each of them once."""
+    """Hands out the FLOPs of each routine in each layer, each of them once."""
 
     def __init__(self, undo: Steps, *, workers: bool) -> None:
         self.scope = Scope(undo, workers=workers, detail=True)

@@ -6,13 +6,10 @@ import collections
 import math
 from typing import NamedTuple
 
+from ._block import Finalized, Steps, in_turn
+from ._layers import follow_checkpoints
 from ._scope import Scope
-from ._visibility import warn, warn_of_blind_spots
-
-RECOMPUTATION = (
-    "Measured FLOPs include activations that checkpointing computes again. With it, device/mfu is "
-    "the hardware's utilisation, which is higher than the model's."
-)
+from ._visibility import warn_of_blind_spots
 
 
 class _Update(NamedTuple):
@@ -49,9 +46,21 @@ class Throughput:
         self._updates: collections.deque[_Update] = collections.deque(maxlen=window_size)
         self._flops: collections.deque[float] = collections.deque(maxlen=window_size)
         self._scope = Scope([], workers=False) if measure else None
-        self._measured = 0
+        self._recomputed: collections.deque[float | None] = collections.deque(maxlen=window_size)
+        self._measured = 0, 0
         if measure:
-            warn(RECOMPUTATION)
+            undo: Steps = []
+            self._following = Finalized()
+            self._following.close = in_turn(undo)
+            follow_checkpoints(undo)
+
+    def _measure(self) -> tuple[int, int]:
+        """The FLOPs since the last time, and those of them that were recomputed."""
+        before = self._measured
+        self._measured = (
+            (self._scope.flops, self._scope.recomputed_flops) if self._scope else before
+        )
+        return self._measured[0] - before[0], self._measured[1] - before[1]
 
     def _check(self, new: _Update) -> None:
         last = self._updates[-1] if self._updates else None
@@ -82,18 +91,25 @@ class Throughput:
         samples: int,
         lengths: int | None = None,
         flops: float | None = None,
+        recomputed_flops: float | None = None,
     ) -> None:
-        """Takes one device's totals so far, and its FLOPs since the last update."""
+        """Takes one device's totals so far, and its FLOPs since the last update.
+
+        `recomputed_flops` is the part of those that checkpointing has done again.
+        """
         new = _Update(time, batches, samples, lengths)
         self._check(new)
         if flops is not None and not flops >= 0:
             raise ValueError(f"flops must be zero or more, not {flops!r}.")
-        if self._scope:
-            before, self._measured = self._measured, self._scope.flops
-            flops = self._measured - before if flops is None else flops
+        if recomputed_flops is not None and not 0 <= recomputed_flops <= (flops or 0):
+            raise ValueError(f"recomputed_flops must be a part of flops, not {recomputed_flops!r}.")
+        measured = self._measure()
+        if self._scope and flops is None:
+            flops, recomputed_flops = measured
         self._updates.append(new)
         if flops is not None:
             self._flops.append(flops * self.world_size)
+            self._recomputed.append(recomputed_flops)
 
     def compute(self) -> dict[str, float]:
         if not self._updates:
@@ -117,9 +133,11 @@ class Throughput:
             rate = (sum(self._flops) - self._flops[0]) / seconds
             put("flops", rate / self.world_size, rate)
             if self.available_flops:
-                metrics[f"device{self.separator}mfu"] = (
-                    rate / self.world_size / self.available_flops
-                )
+                again = sum(each or 0 for each in list(self._recomputed)[1:]) / seconds
+                on_device, name = rate / self.world_size, f"device{self.separator}"
+                metrics[f"{name}mfu"] = (on_device - again) / self.available_flops
+                if self._recomputed[-1] is not None:
+                    metrics[f"{name}hfu"] = on_device / self.available_flops
             if self._scope:
                 warn_of_blind_spots(self._scope.warnings(), is_empty=not rate)
         return metrics
@@ -127,4 +145,5 @@ class Throughput:
     def reset(self) -> None:
         self._updates.clear()
         self._flops.clear()
-        self._measured = self._scope.flops if self._scope else 0
+        self._recomputed.clear()
+        self._measure()

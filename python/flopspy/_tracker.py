@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import atexit
 import collections
+import functools
 import os
 import re
 import sys
 import threading
-from typing import Any
+from typing import Any, Callable
 
 from . import _library, _tracker_logs, _visibility
 from ._block import Block, Steps, Undoing, in_turn
@@ -16,6 +17,7 @@ from ._scope import RoutineMeter
 from ._tokenizer import CountingTokenizer
 from ._tracker_report import (
     ESTIMATED_PARTS,
+    OTHER,
     PARTS,
     TrackerReport,
     WandbConfiguration,
@@ -44,8 +46,8 @@ def _name_of(value: Any) -> str | None:
 class Tracker(Block["Tracker"]):
     """Tracks a PyTorch model or a scikit-learn estimator, from start() to stop().
 
-    All that this process and its workers compute meanwhile is the model's, but for the loss and
-    the optimizer, whose work is estimated.
+    All that this process and its workers compute meanwhile is the model's, but for the work of
+    other modules, and of the loss and the optimizer, which is estimated.
     """
 
     def __init__(self, run_name: str | None = None) -> None:
@@ -89,6 +91,11 @@ class Tracker(Block["Tracker"]):
 
                 name = self._names["loss_type"] or ""
                 TrainingHooks(model, optimizer, loss_fn, name, self._add, self._enter, self._undo)
+            self._is_others: Callable[[int], bool] = lambda layer: False
+            if _is_torch_module(model):
+                from ._tracker_torch import Ownership
+
+                self._is_others = functools.cache(Ownership([model, loss_fn], self._undo).is_others)
             self._open_logs(model, export_path, wandb_config, tensorboard)
 
             self._counts: collections.Counter[str] = collections.Counter()
@@ -136,6 +143,8 @@ class Tracker(Block["Tracker"]):
         with self._lock:
             for routine, flops in (self._meter.take() if self._meter else {}).items():
                 part = "model_backward" if routine.is_backward else self._part
+                # A teacher may also be run by the loss, or by the optimizer's closure.
+                part = OTHER if self._is_others(routine.layer) else part
                 self._add(part, flops, routine.type)
                 if not routine.is_exact:
                     self._inexact.add(part)

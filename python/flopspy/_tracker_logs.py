@@ -36,6 +36,8 @@ class CsvLog:
 
     def add(self, kind: str, snapshot: dict[str, int]) -> None:
         row = {"kind": kind, **snapshot, **self._labels}
+        # Readers may know the older columns by their places.
+        row.update({name: row.pop(name) for name in ("other_flop", "other_bop")})
         csv.writer(self._file).writerows(
             [row.values()] if self._has_header else [row, row.values()]
         )

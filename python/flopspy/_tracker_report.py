@@ -10,8 +10,9 @@ from typing import Any
 
 from ._library import printable
 
-PARTS = ("model_forward", "model_backward", "loss_forward", "loss_backward", "optimizer")
-ESTIMATED_PARTS = PARTS[2:]
+ESTIMATED_PARTS = ("loss_forward", "loss_backward", "optimizer")
+OTHER = "other"
+PARTS = ("model_forward", "model_backward", *ESTIMATED_PARTS, OTHER)
 
 
 @dataclasses.dataclass
@@ -88,6 +89,8 @@ class TrackerReport:
     preproc_ops: int
     estimates: list[str]
     system: SystemInfo
+    other_flop: int = 0
+    other_bop: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -97,6 +100,8 @@ class TrackerReport:
         users = (self.model_architecture, self.loss_type, self.optimizer_type)
         rows = [("", "FLOPs", "BOPs", "")]
         for part in (*PARTS, "overall"):
+            if part == OTHER and not self.other_flop:
+                continue
             counts = (f"{getattr(self, f'{part}_{unit}'):,}" for unit in ("flop", "bop"))
             note = "estimate" if f"{part}_flop" in self.estimates else ""
             rows.append((part.replace("_", " "), next(counts), next(counts), note))

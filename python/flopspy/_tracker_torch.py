@@ -1,4 +1,4 @@
-"""Estimates of the element-wise work in a loss and an optimizer. docs/training.md has the table."""
+"""Estimates of the element-wise work in a loss and an optimizer. docs/training-logs.md has the table."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import torch
 
 from ._block import Steps
 from ._devices import type_name
-from ._modules import is_compiling, removal_of, tensors_in
+from ._layers import follow_modules, modules_at, removal_of, tensors_in
 from ._visibility import warn
 
 # Forward and backward FLOPs for each element of the prediction.
@@ -20,6 +20,8 @@ _OTHER_LOSS = (3, 2)
 # FLOPs for each element that has a gradient, before momentum and weight decay.
 _OPTIMIZERS = {"SGD": 2, "Adagrad": 7, "RMSprop": 9}
 _OTHER_OPTIMIZER = 13  # Adam's
+
+is_compiling = getattr(torch.compiler, "is_compiling", None) or torch._utils.is_compiling
 
 Add = Callable[[str, int, str], None]
 Enter = Callable[[str], None]
@@ -143,6 +145,23 @@ class TrainingHooks:
                     sizes[parameter.dtype] = sizes.get(parameter.dtype, 0) + size
             for dtype, size in sizes.items():
                 self._add("optimizer", size * (base + 2 * extras), type_name(dtype))
+
+
+class Ownership:
+    """Tells the work of other modules, such as a teacher, from that of the given ones."""
+
+    def __init__(self, own: list[Any], undo: Steps) -> None:
+        self._own = [each for each in own if isinstance(each, torch.nn.Module)]
+        self._catalogue = follow_modules(undo)
+
+    def is_others(self, layer: int) -> bool:
+        running = [place.layer.module() for place in modules_at(self._catalogue, layer)]
+        if not running or any(getattr(each, "_is_replica", False) for each in running):
+            return False
+        own = {id(each) for root in self._own for each in root.modules()}
+        # A wrapper holds the model, and runs it with no hooks if it has compiled it.
+        held = running[-1].modules() if running[-1] is not None else ()
+        return own.isdisjoint(map(id, running)) and not any(each is self._own[0] for each in held)
 
 
 def _takes_hooks(module: Any) -> bool:

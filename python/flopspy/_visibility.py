@@ -29,11 +29,18 @@ def warn(message: str) -> None:
     warnings.warn(message, FlopspyWarning, level)
 
 
+def doubts_in(found: Iterable[tuple[str, str]]) -> list[str]:
+    """The messages that bear on a block's count. A misuse of the C interface does not."""
+    return [
+        printable(message)
+        for code, message in found
+        if warning_effect(code.encode()) != _TOTAL_IS_WHOLE and code != "misuse"
+    ]
+
+
 def warn_of_blind_spots(found: Iterable[tuple[str, str]], is_empty: bool = False) -> None:
-    for code, message in found:
-        # A misuse of the C interface is no news of a Python block's count.
-        if warning_effect(code.encode()) != _TOTAL_IS_WHOLE and code != "misuse":
-            warn(f"This count may be too low. {printable(message)}")
+    for doubt in doubts_in(found):
+        warn(f"This count may be too low. {doubt}")
     if is_empty:
         warn(NOTHING_COUNTED)
 

@@ -6,10 +6,11 @@ import sys
 import time
 from typing import TYPE_CHECKING, Any, Callable
 
+from ._block import Finalized, Steps, in_turn
 from ._devices import get_available_flops, synchronize
-from ._modules import tensors_in
+from ._layers import follow_checkpoints, tensors_in
 from ._scope import Scope
-from ._throughput import RECOMPUTATION, Throughput
+from ._throughput import Throughput
 from ._visibility import NOTHING_COUNTED, warn, warn_of_blind_spots
 
 # Lightning has two names, and a Trainer takes only its own kind of callback.
@@ -42,7 +43,7 @@ class _Stage:
     def __init__(self, throughput: Throughput) -> None:
         self.throughput = throughput
         self.seconds = 0.0
-        self.batches = self.samples = self.lengths = 0
+        self.steps = self.batches = self.samples = self.lengths = 0
 
 
 class ThroughputMonitor(Callback):
@@ -62,10 +63,11 @@ class ThroughputMonitor(Callback):
         self.batch_size_fn, self.length_fn, self._options = batch_size_fn, length_fn, options
         self._stages: dict[str, _Stage] = {}
         self._scope: Scope | None = None
-        self._clock = 0.0
+        self._batch: Finalized | None = None
+        self._clock, self._global_step = 0.0, 0
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_scope": None}
+        return {**vars(self), "_scope": None, "_batch": None}
 
     def _resume(self, *_: Any, **__: Any) -> None:
         """Time in another stage, or between epochs, is not this one's."""
@@ -73,7 +75,12 @@ class ThroughputMonitor(Callback):
         self._clock = time.perf_counter()
 
     def _begin_batch(self, trainer: Any, *_: Any, **__: Any) -> None:
-        self._scope = Scope([], workers=False) if trainer.is_global_zero else None
+        if trainer.is_global_zero:
+            undo: Steps = []
+            self._batch, self._global_step = Finalized(), trainer.global_step
+            self._batch.close = in_turn(undo)
+            follow_checkpoints(undo)
+            self._scope = Scope(undo, workers=False)
 
     def _new_stage(self, trainer: Any) -> _Stage:
         options = {"world_size": trainer.world_size, **self._options}
@@ -88,17 +95,16 @@ class ThroughputMonitor(Callback):
     def _end_batch(
         self, trainer: Any, module: Any, outputs: Any, batch: Any, *_: Any, **__: Any
     ) -> None:
-        scope, self._scope = self._scope, None
+        scope, self._scope, self._batch = self._scope, None, None
         if not scope or trainer.sanity_checking:
             return
-        scope.close()
         warn_of_blind_spots(scope.warnings())
         name = trainer.state.stage.value
         flops = getattr(module, "flops_per_batch", None)
         if name not in self._stages:
             self._stages[name] = self._new_stage(trainer)
-            if flops is None and (name == "train" or not scope.flops):
-                warn(RECOMPUTATION if scope.flops else NOTHING_COUNTED)
+            if flops is None and not scope.flops:
+                warn(NOTHING_COUNTED)
         stage, since = self._stages[name], self._clock
         self._resume()
         stage.seconds += self._clock - since
@@ -111,8 +117,12 @@ class ThroughputMonitor(Callback):
             samples=stage.samples,
             lengths=stage.lengths if self.length_fn else None,
             flops=scope.flops if flops is None else flops,
+            recomputed_flops=scope.recomputed_flops if flops is None else None,
         )
-        if trainer.log_every_n_steps and stage.batches % trainer.log_every_n_steps == 0:
+        if name == "train" and trainer.global_step == self._global_step:
+            return  # its gradients are being accumulated
+        stage.steps += 1
+        if trainer.log_every_n_steps and stage.steps % trainer.log_every_n_steps == 0:
             self._log(trainer, name, stage)
 
     def _log(self, trainer: Any, name: str, stage: _Stage) -> None:

@@ -1,4 +1,4 @@
-// The part of collecting that reads sites, with their regions, processes and events.
+// The part of collecting that reads sites, with their regions, layers, processes and events.
 #include "report/collect/collect.h"
 
 #include "formulas/peaks.h"
@@ -38,6 +38,25 @@ static struct profile_region *region_of(struct collector *collector, ledger_ref 
     return *region;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): as for regions
+static struct profile_path *path_of(struct collector *collector, ledger_ref ref) {
+    const struct ledger *ledger = collector->ledger;
+    const struct layer_key *key = entry_key(ledger, ref);
+    if (!key || key->parent >= ref)
+        return NULL;
+    void **path = counterpart(collector, ref);
+    if (!*path) {
+        struct profile_path *parent = path_of(collector, key->parent);
+        const struct layer_notes *notes = entry_data(ledger_at(ledger, ref));
+        struct profile_layer like = {.name = entry_key(ledger, key->name) ?: "unnamed",
+                                     .class_name = entry_key(ledger, key->class_name) ?: "",
+                                     .shapes = entry_key(ledger, notes->shapes),
+                                     .parameters = key->parameters};
+        *path = profile_path(collector->profile, parent, profile_layer(collector->profile, &like));
+    }
+    return *path;
+}
+
 static struct profile_process *process_of(struct collector *collector, ledger_ref ref) {
     const struct ledger *ledger = collector->ledger;
     const struct process_key *key = entry_key(ledger, ref);
@@ -73,7 +92,10 @@ static struct profile_library *library_of(struct collector *collector, ledger_re
 static struct profile_part part_of(struct collector *collector, const struct site_key *key) {
     static const struct routine_key unknown;
     const struct routine_key *routine = entry_key(collector->ledger, key->routine) ?: &unknown;
-    return (struct profile_part){.region = region_of(collector, key->region),
+    struct context_key context = context_of_site(collector->ledger, key);
+    return (struct profile_part){.region = region_of(collector, context.region),
+                                 .path = path_of(collector, context.layer),
+                                 .pass = context.pass < PASS_COUNT ? context.pass : PASS_FORWARD,
                                  .process = process_of(collector, key->process),
                                  .library = library_of(collector, key->library, routine->build),
                                  .threads = routine->threads};
@@ -194,18 +216,31 @@ static void add_siteless(struct collector *collector) {
     }
 }
 
-static void add_visits(struct collector *collector) {
-    LEDGER_FOR_EACH(struct entry, entry, collector->ledger, LIST_VISITS) {
-        struct reading visits = read_visits(collector->reader, entry_data(entry));
-        struct profile_region *region =
-            visits.calls || visits.nanoseconds
-                ? region_of(collector, ((const struct visits_key *)entry->key)->region)
-                : NULL;
-        if (region) {
-            region->entries += visits.calls;
-            region->wall_nanoseconds += visits.nanoseconds;
-        }
+static void add_visit(struct collector *collector, const struct entry *entry) {
+    struct reading visits = read_visits(collector->reader, entry_data(entry));
+    ledger_ref ref = ((const struct visits_key *)entry->key)->region;
+    const struct entry *visited = ledger_at(collector->ledger, ref);
+    if (!visited || (!visits.calls && !visits.nanoseconds))
+        return;
+    bool is_layer = visited->list == LIST_LAYERS;
+    struct profile_path *path = is_layer ? path_of(collector, ref) : NULL;
+    struct profile_region *region = is_layer ? NULL : region_of(collector, ref);
+    if (path)
+        path->runs += visits.calls;
+    if (region) {
+        region->entries += visits.calls;
+        region->wall_nanoseconds += visits.nanoseconds;
     }
+}
+
+// Oldest first, so that layers are listed as they first ran.
+static void add_visits(struct collector *collector) {
+    struct list entries = {0};
+    LEDGER_FOR_EACH(struct entry, entry, collector->ledger, LIST_VISITS) {
+        list_push(collector->profile->arena, &entries, entry);
+    }
+    for (size_t i = entries.count; i-- > 0;)
+        add_visit(collector, entries.items[i]);
 }
 
 static void add_steps(struct collector *collector) {

@@ -58,6 +58,9 @@ static void put_process(struct writer *writer, struct coverage coverage,
         put(writer, reading_of_visits(ledger, entry_data(visits)));
     }
     FOR_EACH_OF_PROCESS(site, ledger, counts->last_site) {
+        uint32_t strand = context_of_site(ledger, (const struct site_key *)site->key).strand;
+        if (coverage.strand && strand != coverage.strand)
+            continue;
         writer->site = ledger_ref_of(ledger, site);
         put_counts(site_of_entry(site), writer);
     }

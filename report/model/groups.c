@@ -4,6 +4,7 @@
 #include "formulas/kinds.h"
 #include "report/model/ceiling.h"
 #include "report/model/describe.h"
+#include "report/model/layers.h"
 #include "report/model/peak.h"
 
 // A group has no rate once this part of its FLOPs is doubtful, though its other calls may hide
@@ -11,8 +12,8 @@
 #define DOUBTFUL_PART 10
 #define LONGEST_ENDING 256
 
-const char *const grouping_names[] = {"site",    "routine", "shape",   "function", "file",
-                                      "library", "region",  "process", "kind"};
+const char *const grouping_names[] = {"site",    "routine", "shape", "function", "file",
+                                      "library", "region",  "layer", "process",  "kind"};
 const char *const order_names[] = {"flops", "time", "calls", "rate", "name"};
 
 struct grouper {
@@ -193,6 +194,8 @@ static void name_place(struct grouper *grouper, const struct place *place, enum 
 static void name_part(struct text *name, const struct profile_part *part, enum grouping grouping) {
     if (grouping == BY_REGION && part->region) {
         region_describe(name, part->region);
+    } else if (grouping == BY_LAYER) {
+        text_add_printable(name, part->path ? part->path->layer->name : NO_LAYER);
     } else if (grouping == BY_PROCESS && part->process) {
         process_describe_briefly(name, part->process);
     } else if (grouping == BY_LIBRARY && part->library) {

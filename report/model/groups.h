@@ -11,6 +11,7 @@ enum grouping {
     BY_FILE,
     BY_LIBRARY,
     BY_REGION,
+    BY_LAYER,
     BY_PROCESS,
     BY_KIND,
     GROUPING_COUNT

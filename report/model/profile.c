@@ -157,6 +157,36 @@ struct profile_region *profile_region(struct profile *profile, struct profile_re
     return region;
 }
 
+struct profile_layer *profile_layer(struct profile *profile, const struct profile_layer *like) {
+    key_begin(profile, &profile->layers);
+    key_add_text(profile, like->name);
+    key_add_text(profile, like->class_name);
+    struct profile_layer *layer = find_or_add(profile, &profile->layers, sizeof *layer);
+    if (layer && !layer->name) {
+        *layer = *like;
+        layer->index = profile->layers.count - 1;
+    }
+    if (layer)
+        layer->shapes = layer->shapes ?: like->shapes;
+    return layer;
+}
+
+struct profile_path *profile_path(struct profile *profile, struct profile_path *parent,
+                                  struct profile_layer *layer) {
+    const void *key[] = {parent, layer};
+    key_begin(profile, &profile->paths);
+    text_add_bytes(&profile->key, key, sizeof key);
+    struct profile_path *path = layer ? find_or_add(profile, &profile->paths, sizeof *path) : NULL;
+    if (path && !path->layer) {
+        *path = (struct profile_path){.layer = layer,
+                                      .parent = parent,
+                                      .index = profile->paths.count - 1,
+                                      .depth = parent ? parent->depth + 1 : 0};
+        list_push(profile->arena, parent ? &parent->children : &profile->outermost_paths, path);
+    }
+    return path;
+}
+
 struct profile_process *profile_process(struct profile *profile,
                                         const struct profile_process *like) {
     key_begin(profile, &profile->processes);
@@ -172,10 +202,11 @@ struct profile_process *profile_process(struct profile *profile,
 
 void profile_add_part(struct profile *profile, struct profile_site *site,
                       struct profile_part more) {
-    const void *key[] = {more.region, more.process, more.library};
+    const void *key[] = {more.region, more.process, more.library, more.path};
     key_begin(profile, &site->parts);
     text_add_bytes(&profile->key, key, sizeof key);
     text_add_bytes(&profile->key, &more.threads, sizeof more.threads);
+    text_add_bytes(&profile->key, &more.pass, sizeof more.pass);
     struct profile_library *library = more.threads ? more.library : NULL;
     if (library && more.threads > library->most_threads)
         library->most_threads = more.threads;
@@ -294,6 +325,49 @@ static void add_up_parts(struct profile *profile) {
     }
 }
 
+void figures_add(struct layer_figures *sum, const struct layer_figures *more) {
+    tally_add(&sum->tally, more->tally);
+    for (enum pass pass = 0; pass < PASS_COUNT; pass++)
+        sum->passes[pass] = flops_add(sum->passes[pass], more->passes[pass]);
+    sum->is_inexact |= more->is_inexact;
+}
+
+struct layer_figures figures_of(const struct profile_site *site, const struct profile_part *part) {
+    struct layer_figures figures = {part->tally, .is_inexact = site->accuracy != ACCURACY_EXACT};
+    bool is_backward = site->direction == DIRECTION_BACKWARD;
+    figures.passes[part->pass ?: is_backward ? PASS_BACKWARD : PASS_FORWARD] = part->tally.flops;
+    return figures;
+}
+
+// Profiles that are merged may have one name at two depths.
+static bool is_within_itself(const struct profile_path *path) {
+    for (const struct profile_path *outer = path->parent; outer; outer = outer->parent)
+        if (outer->layer == path->layer)
+            return true;
+    return false;
+}
+
+static void add_up_layers(struct profile *profile) {
+    if (!profile->paths.count)
+        return;
+    LIST_FOR_EACH(struct profile_path, path, profile->paths) {
+        path->figures = path->layer->figures = (struct layer_figures){0};
+        path->layer->runs = 0;
+    }
+    LIST_FOR_EACH(struct profile_site, site, profile->sites) {
+        LIST_FOR_EACH(struct profile_part, part, site->parts) {
+            struct layer_figures figures = figures_of(site, part);
+            for (struct profile_path *path = part->path; path; path = path->parent)
+                figures_add(&path->figures, &figures);
+        }
+    }
+    LIST_FOR_EACH(struct profile_path, path, profile->paths) {
+        path->layer->runs = flops_add(path->layer->runs, path->runs);
+        if (!is_within_itself(path))
+            figures_add(&path->layer->figures, &path->figures);
+    }
+}
+
 // Merging makes it longer than anyone can see.
 static void thin_out(struct list *timeline) {
     size_t count = timeline->count;
@@ -342,6 +416,7 @@ void profile_finish(struct profile *profile) {
         list_sort(arena, &site->parts, is_larger);
     }
     add_up_parts(profile);
+    add_up_layers(profile);
     thin_out(&profile->timeline);
     LIST_FOR_EACH(struct profile_region, region, profile->regions) {
         list_sort(arena, &region->children, is_larger);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formulas/routine.h"
+#include "ledger/layers.h"
 #include "report/model/machine.h"
 
 #define PROFILE_FORMAT "flopspy-profile"
@@ -70,6 +71,35 @@ struct profile_region {
     struct list children;
 };
 
+// With the layers inside it. profile_finish() fills them in.
+struct layer_figures {
+    struct tally tally;
+    flops_t passes[PASS_COUNT];
+    bool is_inexact;
+};
+
+// A module, wherever it was called from.
+struct profile_layer {
+    struct layer_figures figures;
+    const char *name;
+    const char *class_name;
+    const char *shapes; // of its first call
+    flops_t parameters;
+    flops_t runs; // of its forward pass
+    size_t index;
+};
+
+// A layer, under those that called it.
+struct profile_path {
+    struct layer_figures figures;
+    struct profile_layer *layer;
+    struct profile_path *parent;
+    flops_t runs;
+    size_t index; // larger than its parent's
+    size_t depth;
+    struct list children; // as they first ran
+};
+
 struct profile_process {
     struct tally tally;
     const char *host;
@@ -79,13 +109,15 @@ struct profile_process {
     size_t index;
 };
 
-// The calls of a site in one region, in one process and to one library. Each may be NULL.
+// The calls of a site in one region, process and layer, and to one library. Each may be NULL.
 struct profile_part {
     struct tally tally;
     struct profile_region *region;
     struct profile_process *process;
     struct profile_library *library;
     uint32_t threads; // that each call could use; zero if that is not known
+    struct profile_path *path;
+    enum pass pass; // forward leaves it to the site's direction
 };
 
 struct profile_site {
@@ -232,6 +264,9 @@ struct profile {
     struct list warnings;
     struct list regions;
     struct list outermost_regions;
+    struct list layers;
+    struct list paths;
+    struct list outermost_paths;
     struct list processes;
     struct profile_steps steps;
     flops_t paused_flops; // not in the total
@@ -255,6 +290,8 @@ void profile_init(struct profile *profile, struct arena *arena);
 
 void tally_add(struct tally *sum, struct tally more);
 struct tally tally_sum(struct list list); // of things that begin with their tally
+void figures_add(struct layer_figures *sum, const struct layer_figures *more);
+struct layer_figures figures_of(const struct profile_site *site, const struct profile_part *part);
 const char *accuracy_name(enum accuracy accuracy);
 const char *direction_name(enum direction direction); // NULL for none
 
@@ -266,6 +303,9 @@ struct profile_library *profile_library(struct profile *profile, const char *nam
                                         const char *path);
 struct profile_region *profile_region(struct profile *profile, struct profile_region *parent,
                                       const char *name);
+struct profile_layer *profile_layer(struct profile *profile, const struct profile_layer *like);
+struct profile_path *profile_path(struct profile *profile, struct profile_path *parent,
+                                  struct profile_layer *layer);
 struct profile_process *profile_process(struct profile *profile,
                                         const struct profile_process *like);
 void profile_warn(struct profile *profile, const char *code, const char *message);
@@ -283,7 +323,7 @@ void profile_add_part(struct profile *profile, struct profile_site *site, struct
 void profile_add_event(struct profile *profile, struct profile_event more);
 void profile_add_point(struct profile *profile, struct profile_point more);
 
-// Adds the sites up and puts the largest of everything first.
+// Adds the sites up and puts the largest of everything first. Layers stay in their order.
 void profile_finish(struct profile *profile);
 void profile_sort_ranks(struct profile *profile);
 void profile_sort_outside(struct profile *profile); // the places of samples and of an audit

@@ -23,13 +23,14 @@ enum key {
     SHAPE,
     LIBRARY,
     REGION,
+    LAYER,
     PROCESS,
     KEY_COUNT
 };
 
 static const char *const key_names[KEY_COUNT] = {
-    "",          "routine", "function", "file",    "module", "type",   "kind",
-    "direction", "device",  "shape",    "library", "region", "process"};
+    "",          "routine", "function", "file",    "module", "type",  "kind",
+    "direction", "device",  "shape",    "library", "region", "layer", "process"};
 
 struct condition {
     const char *text;
@@ -84,6 +85,13 @@ static bool region_matches(const char *pattern, struct subject subject) {
         if (path_matches(pattern, text_string(subject.scratch)))
             return true;
     }
+    return false;
+}
+
+static bool layer_matches(const char *pattern, const struct profile_path *path) {
+    for (; path; path = path->parent)
+        if (matches(pattern, path->layer->name) || matches(pattern, path->layer->class_name))
+            return true;
     return false;
 }
 
@@ -154,6 +162,8 @@ static bool subject_matches(const struct condition *condition, struct subject su
         return library && (matches(pattern, library->name) || path_matches(pattern, library->path));
     case REGION:
         return subject.part && region_matches(pattern, subject);
+    case LAYER:
+        return subject.part && layer_matches(pattern, subject.part->path);
     case PROCESS:
         return subject.part && process_matches(pattern, subject.part->process);
     default:
@@ -192,6 +202,10 @@ static void collapse_parts(struct profile *profile, struct profile_site *site) {
     LIST_FOR_EACH(struct profile_part, part, site->parts) {
         if (part->region != common->region)
             common->region = profile_region(profile, NULL, "(unknown)");
+        if (part->path != common->path || part->pass != common->pass) {
+            struct profile_layer unknown = {.name = "(unknown)", .class_name = ""};
+            common->path = profile_path(profile, NULL, profile_layer(profile, &unknown));
+        }
         common->process = part->process == common->process ? part->process : NULL;
         common->threads = part->threads == common->threads ? part->threads : 0;
         common->library = part->library == common->library ? part->library : NULL;
@@ -318,8 +332,8 @@ const char *filter_apply(struct profile *profile, struct list conditions) {
         has_part |= condition->key > SHAPE;
     }
     if (filter.has_shape && has_part)
-        return "a profile does not tell the shapes of one library, region or process. Filter by "
-               "one or the other";
+        return "a profile does not tell the shapes of one library, region, layer or process. "
+               "Filter by one or the other";
     flops_t whole = profile->total.flops;
     LIST_FOR_EACH(struct profile_site, site, profile->sites) {
         narrow(profile, site, &filter);

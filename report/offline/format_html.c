@@ -4,6 +4,7 @@
 #include "report/model/builds.h"
 #include "report/model/ceiling.h"
 #include "report/model/hints.h"
+#include "report/model/layers.h"
 #include "report/model/outside.h"
 #include "report/model/ownership.h"
 #include "report/model/peak.h"
@@ -176,6 +177,39 @@ static void put_groups(struct page *page, enum grouping grouping) {
         string(page, group->name);
         end_list(page);
     }
+    end_list(page);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as layers nest
+static void put_layer(struct page *page, const struct layer_row *row) {
+    begin_list(page, NULL);
+    string(page, row->label);
+    string(page, row->first ? row->first->class_name : "");
+    string(page, row->first ? row->first->shapes : "");
+    number(page, row->figures.tally.flops);
+    number(page, row->figures.tally.nanoseconds);
+    number(page, row->figures.is_inexact);
+    for (enum pass pass = 0; pass < PASS_COUNT; pass++)
+        number(page, row->figures.passes[pass]);
+    number(page, row->parameters);
+    number(page, row->runs);
+    begin_list(page, NULL);
+    LIST_FOR_EACH(struct layer_row, child, row->children) {
+        put_layer(page, child);
+    }
+    end_list(page);
+    end_list(page);
+}
+
+static void put_layers(struct page *page) {
+    struct list rows = layer_rows(page->profile, false);
+    struct layer_row outside = {figures_outside_layers(page->profile), .label = NO_LAYER};
+    begin_list(page, "layers");
+    LIST_FOR_EACH(struct layer_row, row, rows) {
+        put_layer(page, row);
+    }
+    if (rows.count && outside.figures.tally.flops)
+        put_layer(page, &outside);
     end_list(page);
 }
 
@@ -362,6 +396,7 @@ void format_html(struct text *out, const struct profile *profile,
     for (enum grouping grouping = BY_ROUTINE; grouping < GROUPING_COUNT; grouping++)
         put_groups(&page, grouping);
     put_frames(&page);
+    put_layers(&page);
     put_outside(&page);
     put_limits(&page);
     put_notices(&page);

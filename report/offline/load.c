@@ -2,11 +2,12 @@
 
 #include "base/system.h"
 #include "report/model/builds.h"
+#include "report/model/layers.h"
 #include "report/model/transposes.h"
 #include "report/offline/loader.h"
 
 // Far more than a run can record.
-#define DEEPEST_REGION 1000
+#define DEEPEST_NESTING 1000
 
 static void *item_of(struct loader *loader, const struct json *object, const char *name,
                      struct list list) {
@@ -60,12 +61,22 @@ static void load_details(
         reject(loader, name);
 }
 
+static enum pass pass_of(struct loader *loader, const struct json *object) {
+    const char *name = text_of(loader, object, "pass");
+    for (enum pass pass = 0; name && pass < PASS_COUNT; pass++)
+        if (strcmp(name, pass_name(pass)) == 0)
+            return pass;
+    return PASS_FORWARD;
+}
+
 static struct profile_part part_of(struct loader *loader, const struct json *object) {
     return (struct profile_part){tally_of(loader, object),
                                  item_of(loader, object, "region", loader->regions),
                                  item_of(loader, object, "process", loader->processes),
                                  item_of(loader, object, "library", loader->libraries),
-                                 (uint32_t)number_of(loader, object, "threads")};
+                                 (uint32_t)number_of(loader, object, "threads"),
+                                 item_of(loader, object, "layer_path", loader->paths),
+                                 pass_of(loader, object)};
 }
 
 // Release 0.1 saved none.
@@ -134,7 +145,7 @@ static void load_site(struct loader *loader, const struct json *saved, struct ta
 static void load_regions(struct loader *loader, const struct json *root) {
     JSON_FOR_EACH(each, optional(loader, root, "regions", JSON_ARRAY)) {
         struct profile_region *parent = item_of(loader, each, "parent", loader->regions);
-        if (parent && parent->depth >= DEEPEST_REGION) {
+        if (parent && parent->depth >= DEEPEST_NESTING) {
             reject(loader, "parent");
             return;
         }
@@ -145,6 +156,28 @@ static void load_regions(struct loader *loader, const struct json *root) {
             return;
         region->entries += number_of(loader, each, "entries");
         region->wall_nanoseconds += nanoseconds_of(loader, each, "wall_seconds");
+    }
+}
+
+static void load_layers(struct loader *loader, const struct json *root) {
+    struct profile *profile = loader->profile;
+    JSON_FOR_EACH(each, optional(loader, root, "layers", JSON_ARRAY)) {
+        struct profile_layer like = {.name = text_of(loader, each, "name") ?: "unnamed",
+                                     .class_name = text_of(loader, each, "class") ?: "",
+                                     .shapes = text_of(loader, each, "shapes"),
+                                     .parameters = number_of(loader, each, "parameters")};
+        list_push(profile->arena, &loader->layers, profile_layer(profile, &like));
+    }
+    JSON_FOR_EACH(each, optional(loader, root, "layer_paths", JSON_ARRAY)) {
+        struct profile_path *parent = item_of(loader, each, "parent", loader->paths);
+        struct profile_path *path =
+            profile_path(profile, parent, item_of(loader, each, "layer", loader->layers));
+        if (!path || path->depth > DEEPEST_NESTING) {
+            reject(loader, "layer_paths");
+            return;
+        }
+        list_push(profile->arena, &loader->paths, path);
+        path->runs = flops_add(path->runs, number_of(loader, each, "calls"));
     }
 }
 
@@ -206,6 +239,7 @@ static struct tally load_lists(struct loader *loader, const struct json *root) {
             profile_warn(profile, text_of(loader, each, "code"), text_of(loader, each, "message"));
     }
     load_regions(loader, root);
+    load_layers(loader, root);
     load_processes(loader, root);
     struct tally total = {0};
     JSON_FOR_EACH(each, required(loader, root, "sites", JSON_ARRAY)) {

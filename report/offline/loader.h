@@ -15,6 +15,8 @@ struct loader {
     struct list frames;
     struct list libraries;
     struct list regions;
+    struct list layers;
+    struct list paths;
     struct list processes;
     struct list sites;
     bool tells_transposes;

@@ -5,6 +5,7 @@
 #include "base/json_writer.h"
 #include "formulas/kinds.h"
 #include "report/model/hints.h"
+#include "report/model/layers.h"
 #include "report/model/outside.h"
 #include "report/model/transposes.h"
 #include "report/render/formats.h"
@@ -60,6 +61,10 @@ static void put_part(struct text *out, const void *item) {
     PUT_INDEX(out, ", ", "library", part->library);
     if (part->threads)
         put_count(out, ", ", "threads", true, part->threads);
+    if (part->path)
+        put_count(out, ", ", "layer_path", true, part->path->index);
+    if (part->pass)
+        put_text(out, ", ", "pass", pass_name(part->pass));
     put_tally(out, ", ", part->tally);
 }
 
@@ -115,6 +120,28 @@ static void put_region(struct text *out, const void *item) {
     put_count(out, ", ", "entries", true, region->entries);
     put_seconds(out, ", ", "wall_seconds", region->wall_nanoseconds);
     put_tally(out, ", ", region->tally);
+}
+
+static void put_layer(struct text *out, const void *item) {
+    const struct profile_layer *layer = item;
+    const struct layer_figures *figures = &layer->figures;
+    put_text(out, "", "name", layer->name);
+    put_text(out, ", ", "class", layer->class_name);
+    put_count(out, ", ", "parameters", true, layer->parameters);
+    put_count(out, ", ", "calls", true, layer->runs);
+    put_count(out, ", ", "forward_flops", true, figures->passes[PASS_FORWARD]);
+    put_count(out, ", ", "backward_flops", true, figures->passes[PASS_BACKWARD]);
+    put_count(out, ", ", "recomputed_flops", true, figures->passes[PASS_RECOMPUTED]);
+    put_seconds(out, ", ", "seconds", figures->tally.nanoseconds);
+    put_flag(out, ", ", "exact", !figures->is_inexact);
+    put_text(out, ", ", "shapes", layer->shapes);
+}
+
+static void put_path(struct text *out, const void *item) {
+    const struct profile_path *path = item;
+    put_count(out, "", "layer", true, path->layer->index);
+    PUT_INDEX(out, ", ", "parent", path->parent);
+    put_count(out, ", ", "calls", true, path->runs);
 }
 
 static void put_process(struct text *out, const void *item) {
@@ -312,6 +339,10 @@ void format_json(struct text *out, const struct profile *profile,
     put_list(out, 2, "libraries", profile->libraries, put_library);
     put_list(out, 2, "processes", profile->processes, put_process);
     put_list(out, 2, "regions", profile->regions, put_region);
+    if (profile->paths.count) {
+        put_list(out, 2, "layers", profile->layers, put_layer);
+        put_list(out, 2, "layer_paths", profile->paths, put_path);
+    }
     put_flag(out, ",\n  ", "transposes", tells_transposes(profile));
     put_list(out, 2, "sites", profile->sites, put_site);
     put_list(out, 2, "frames", profile->frames, put_frame);

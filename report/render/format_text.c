@@ -6,6 +6,7 @@
 #include "report/model/ceiling.h"
 #include "report/model/hints.h"
 #include "report/model/peak.h"
+#include "report/render/text_layers.h"
 #include "report/render/text_outside.h"
 #include "report/render/text_tables.h"
 #include "settings/settings.h"
@@ -211,6 +212,8 @@ void format_text(struct text *out, const struct profile *profile,
     add_passes(&lines, profile);
     add_steps(&lines, &profile->steps);
     add_outside_summary(&lines, profile, style);
+    if (options->grouping == BY_SITE)
+        add_layer_tree(&lines, profile, options);
     bool has_marked_rate = false;
     if (profile->sites.count) {
         text_add(&lines, "\n");

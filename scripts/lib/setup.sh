@@ -151,7 +151,7 @@ build() {
         fail "the build failed:"$'\n'"$(grep -v '^\[' <<<"$log")"
     # The Python package as a wheel lays it out, for PYTHONPATH.
     mkdir -p "$FLOPSPY_BUILD/site-packages"
-    ln -sft "$FLOPSPY_BUILD/site-packages" "$root"/python/{flopspy,_flopspy_command.py}
+    ln -sft "$FLOPSPY_BUILD/site-packages" "$root"/python/{flopspy,_flopspy_command.py,_flopspy_pytest.py}
     ln -sfn .. "$FLOPSPY_BUILD/site-packages/.flopspy.mesonpy.libs"
 }
 

@@ -337,3 +337,25 @@ def test_trace_opens_in_chromiums_performance_panel(shop, browser, g):
     )
     call = ["dgemm", "10x20x30", G]
     assert sorted(threads) == [[call] * 2, [call] * 3]
+
+
+def test_layers_open_as_a_tree_and_stack_as_a_flame_graph(shop, show):
+    source = """
+        import torch, torch.nn as nn
+        model = nn.Sequential(nn.Sequential(nn.Linear(30, 20)), nn.Linear(20, 10))
+        model.add_module("<img>", nn.Linear(10, 10))
+        model(torch.ones(10, 30)).sum().backward()
+    """
+    page = show(shop.write("p.json", json.dumps(shop.run("--layers", TORCH, shop.write("a.py", source)).profile)))  # fmt: skip
+    names = page.locator("#layer-table tbody td:first-child")
+    assert names.all_inner_texts() == ["Sequential", "0", "1", "<img>"]
+    names.nth(1).locator("button").click()
+    cells = page.locator("#layer-table tbody tr").nth(2).locator("td").all_inner_texts()
+    assert cells[:7] == ["0", "Linear", "24.0 k", "57.1%", "12.0 k", "12.0 k", ""]
+    names.first.locator("button").press("Enter")
+    assert names.count() == 1
+    frames = page.locator("#flame button")
+    assert sorted(frames.all_inner_texts()) == ["0", "0", "1", "<img>", "Sequential", "all"]
+    page.locator("#stacking span", has_text="Code").click()
+    assert "addmm" in frames.all_inner_texts()
+    assert page.locator("img").count() == 0

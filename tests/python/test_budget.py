@@ -149,7 +149,7 @@ def check():
                        (finishing, [1, 2, "exit"]), (exiting, ["whole"]), (polling, []),
                        (draining, []), (finishing_a_loop, [1, 2]), (finishing_briefly, [1])):
         assert stops(body)[3] == left and not lock.locked(), (body, log)
-    assert stops(retrying) == (G, 4 * G, "ddot", ["exit", "caught", "quiet"]), log
+    assert stops(retrying) == (G, 3 * G, "ddot", ["exit", "caught", "quiet"]), log
     assert stops(failing) == (G, 2 * G, "ddot", [])
     assert asyncio.run(awaiting())
     try: raise FLOPBudgetExceeded(0, 1)

@@ -341,3 +341,14 @@ def test_cuda_that_started_first_is_warned_of(shop, start, warns):
         with flopspy.count(): flopspy.add_flops("mine", 1)
     """)
     assert ("CUDA was started before" in result.stderr) == warns
+
+
+@pytest.mark.parametrize("start", [["-m", "flopspy"], ["-Bmflopspy"]])
+def test_python_m_flopspy_is_the_command(shop, start):
+    def run(*words):
+        return shop.bare(sys.executable, *start, *words, PYTHONPATH=PACKAGE)
+
+    result = run("run", "-o", shop.output, sys.executable, "-c", f"{NUMPY}exit(7)")
+    assert (result.status, result.flops, result.reports) == (7, G, 1)
+    assert run("--version").stdout == shop.bare(COMMAND, "--version").stdout
+    assert run("no-such-command").status == 2

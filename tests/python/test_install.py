@@ -90,8 +90,10 @@ def test_installed_package_runs_the_command_and_the_examples(shop, g, way, versi
     (frameworks,) = TORCH.parent.parent.glob("lib/*/site-packages")
     (packages / "frameworks.pth").write_text(f"{frameworks}\n")
     assert (packages / "flopspy/py.typed").exists()
-    assert sorted(EXPECTED) == sorted(name for name in os.listdir(EXAMPLES) if name.endswith(".py"))
+    scripts = {name for name in os.listdir(EXAMPLES) if name.endswith(".py")}
+    assert scripts == {*EXPECTED, "fine_tune.py"}  # test_modules.py runs that one
     for name, expected in EXPECTED.items():
         result = succeed("clean place/bin/python", shutil.copy(EXAMPLES / name, shop.folder))
         assert (expected in result.stdout, result.stderr) == (True, ""), result.stdout
     assert succeed(command, "run", "clean place/bin/python", "budget.py").reports == 1
+    assert "flop_budget(" in succeed("clean place/bin/python", "-m", "pytest", "--markers").stdout

@@ -41,8 +41,7 @@ def test_equals_lightnings_on_the_same_updates(script):
 
 def test_measures_and_loses_nothing_to_a_bad_update(script):
     script("""
-        with pytest.warns(flopspy.FlopspyWarning, match="activations"):
-            throughput = flopspy.Throughput(available_flops=10 * G, window_size=2, measure=True)
+        throughput = flopspy.Throughput(available_flops=10 * G, window_size=2, measure=True)
         with pytest.raises(RuntimeError, match="update"): throughput.compute()
         g(9); throughput.update(time=1, batches=1, samples=1)
         g(4)
@@ -105,3 +104,31 @@ def test_callback_in_a_fit_of_two_ranks(shop, strategy):
             rate = row[f"{stage}/device/flops_per_sec"]
             assert rate / row[f"{stage}/device/batches_per_sec"] == pytest.approx(flops)
             assert row[f"{stage}/flops_per_sec"] == pytest.approx(2 * rate)
+
+
+@pytest.mark.heavy
+def test_callback_logs_each_optimizer_step_and_tells_mfu_from_hfu(script):
+    source = """
+        import lightning, torch
+        from flopspy.lightning import ThroughputMonitor
+        from torch.utils.checkpoint import checkpoint
+        entries = []
+        class Logger(lightning.pytorch.loggers.CSVLogger):
+            def log_metrics(self, metrics, step=None): entries.append((step, metrics))
+        class Model(lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.layer = torch.nn.Linear(8, 8)
+            def training_step(self, x): return checkpoint(lambda x: self.layer(x).tanh(), x, use_reentrant=False).sum()
+            def configure_optimizers(self): return torch.optim.SGD(self.parameters(), lr=0.01)
+        lightning.Trainer(
+            accelerator="cpu", max_epochs=1, accumulate_grad_batches=4, log_every_n_steps=1, logger=Logger("."),
+            callbacks=[ThroughputMonitor(window_size=2, available_flops=512)], enable_checkpointing=False, enable_progress_bar=False,
+        ).fit(Model(), torch.utils.data.DataLoader(torch.ones(48, 8), batch_size=4))
+        assert [(step, each["train/batches"]) for step, each in entries] == [(0, 4), (1, 8), (2, 12)], entries
+        # A batch is three products of 512: forward, forward again, and the weights' gradient.
+        last = entries[-1][1]
+        shares = [last[f"train/device/{key}"] / last["train/device/batches_per_sec"] for key in ("mfu", "hfu")]
+        assert shares == pytest.approx([2, 3])
+    """
+    script(source, python=TORCH)

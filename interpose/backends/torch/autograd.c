@@ -17,6 +17,7 @@ static struct task {
     const struct thread *starter;
     uint64_t number;
     uint64_t last_use;
+    uint32_t strand;
     struct python_stack python;
 } tasks[RECENT_TASKS];
 
@@ -56,8 +57,11 @@ static void *on_start_task(struct binding *binding, struct call_frame *frame) {
     HOLD_BRIEF_LOCK();
     struct task *task = slot_for(own_task);
     events++;
-    *task = (struct task){
-        .address = own_task, .starter = &thread, .number = events, .last_use = events};
+    *task = (struct task){.address = own_task,
+                          .starter = &thread,
+                          .number = events,
+                          .last_use = events,
+                          .strand = thread.regions.strand};
     if (stack.has_python)
         task->python = stack.python;
     return binding->real;
@@ -74,6 +78,12 @@ static void work_for(const struct task *task) {
         worker->origin.python = task->python;
     }
     thread.origin = worker ? &worker->origin : NULL;
+    thread.regions.strand = task->strand;
+}
+
+static void work_for_nobody(void) {
+    thread.origin = NULL;
+    thread.regions.strand = 0;
 }
 
 static void *on_run_node(struct binding *binding, struct call_frame *frame) {
@@ -88,7 +98,7 @@ static void *on_run_node(struct binding *binding, struct call_frame *frame) {
     if (is_known && (worker || task->starter != &thread))
         work_for(task);
     else if (worker)
-        thread.origin = NULL;
+        work_for_nobody();
     return binding->real;
 }
 

@@ -45,6 +45,7 @@ static const struct role {
     ROLE("n", n, INTEGER),
     ROLE("layers", layers, INTEGER),
     ROLE("both_ways", both_ways, TRUTH),
+    ROLE("transposed", base.transposed, TRUTH),
 };
 
 // To the comma or the parenthesis after an argument, such as "Tensor(a!) out" or "int[2] s=[1, 1]".
@@ -191,4 +192,12 @@ void boxed_take_list(void *list, int64_t *integers, size_t most) {
     uint32_t *count = (uint32_t *)((void **)list + 1);
     if (__atomic_load_n(count, __ATOMIC_RELAXED) > 1)
         __atomic_fetch_sub(count, 1, __ATOMIC_RELEASE);
+}
+
+// Both kinds of std::string begin with the address of their text.
+const char *boxed_text(const void *stack, int from_end) {
+    const struct vector *values = stack;
+    if (values->end - values->first < from_end || values->end[-from_end].tag <= TAG_INTEGER)
+        return "";
+    return *members_of(values->end[-from_end].pointer);
 }

@@ -4,7 +4,7 @@
 
 #include "interpose/backends/torch/kernels.h"
 
-#define ROLE_COUNT 17
+#define ROLE_COUNT 18
 
 struct schema {
     uint8_t argument_count;
@@ -22,3 +22,6 @@ bool boxed_read(const struct schema *schema, const void *stack, struct kernel_op
 // Copies the first integers of a c10::List that an object has returned from among its members, and
 // gives up the reference to it.
 void boxed_take_list(void *list, int64_t *integers, size_t most);
+
+// The string that lies so many values from the end of a stack.
+const char *boxed_text(const void *stack, int from_end);

@@ -15,6 +15,7 @@ const struct blind_spot changed_operator = {
     }
 AS_IN_OPERATORS(linear)
 AS_IN_OPERATORS(attention)
+AS_IN_OPERATORS(outer)
 
 // The batches of the two may be broadcast.
 const struct blind_spot *kernel_matrices(const struct kernel_operands *o,
@@ -67,6 +68,16 @@ const struct blind_spot *kernel_convolution(const struct kernel_operands *o,
                                             struct operation *operation) {
     struct operands operands = o->base;
     operands.transposed = operands.output_padding.count;
+    operator_convolution(&operands, operation);
+    return NULL;
+}
+
+// It says whether it is transposed. Backward, dims says which gradients it computes.
+const struct blind_spot *kernel_any_convolution(const struct kernel_operands *o,
+                                                struct operation *operation) {
+    struct operands operands = o->base;
+    for (size_t i = 0; i < o->dims.count && i < sizeof operands.gradients; i++)
+        operands.gradients |= (uint32_t)!!o->dims.first[i] << CHAR_BIT * i;
     operator_convolution(&operands, operation);
     return NULL;
 }

@@ -38,6 +38,8 @@ static struct wrapped {
 } wrapped[MOST_KERNELS];
 static _Atomic size_t wrapped_count;
 
+static void (*_Atomic range_handler)(const char *name);
+
 static void *dump_state_of_new_strings(void) {
     return TORCH_FUNCTION("_ZNK" ENTRY "9dumpStateB5cxx11Ev");
 }
@@ -97,19 +99,9 @@ static enum answer describe(const struct binding *binding, const struct call_fra
     if (!is_read || !first->impl)
         return cannot_price(&changed_operator);
 
-    enum direction direction = operation->direction;
-    operation->routine = row->routine;
-    operation->type = first->type;
-    operation->is_operator = true;
-    operation->direction = row->is_backward ? DIRECTION_BACKWARD : DIRECTION_FORWARD;
-    const struct blind_spot *spot = row->describe(&operands, operation);
+    const struct blind_spot *spot = kernel_row_describe(row, &operands, operation);
     if (spot)
         return cannot_price(spot);
-    if (direction == DIRECTION_BACKWARD)
-        operation->direction = direction;
-    // A transform's price is that of complex numbers already.
-    if (first->is_complex && row->describe != kernel_fft)
-        operation->flops = flops_multiply(operation->flops, 4);
     device_place(operation, first->device);
     bool is_empty =
         operation->size_count || (!first->elements && tensor_kind(first) != TENSOR_NESTED);
@@ -118,6 +110,11 @@ static enum answer describe(const struct binding *binding, const struct call_fra
 
 static void *on_kernel(struct binding *binding, struct call_frame *frame) {
     const struct kernel_row *row = ((const struct wrapped *)binding->hook.data)->row;
+    if (row->keys & KEYS_RANGE) {
+        range_handler(strcmp(row->routine, "begin") == 0 ? boxed_text(frame_pointer(frame, 3), 2)
+                                                         : NULL);
+        return binding->real;
+    }
     return row->describe ? backend_handle(binding, frame, describe, FAILS_BY_EXCEPTION)
                          : contraction_run(binding, frame, row->routine);
 }
@@ -143,31 +140,12 @@ static int kind_of_key(uint16_t key) {
     return starts_with(device, "CUDA") ? KEYS_CUDA : KEYS_CPU;
 }
 
-// The first row that has the name, or else one that has not.
-static const struct kernel_row *first_row(const char *name) {
-    size_t low = 0;
-    for (size_t high = kernel_row_count - 1; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (strcmp(kernel_rows[middle].name, name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return &kernel_rows[low];
-}
-
-static bool is_named(const struct kernel_row *row, const char *name) {
-    return row < kernel_rows + kernel_row_count && strcmp(row->name, name) == 0;
-}
-
 // Returns whether it was changed. PyTorch knows the fallthrough by its address.
 static bool wrap(const char *name, int kind, struct kernel *kernel) {
     if (kind == KEYS_COMPOSITE && starts_with(name, "quantized::"))
         packed_note_kernel(name, kernel->functor, kernel->unboxed[0]);
-    const struct kernel_row *row = first_row(name);
-    while (is_named(row, name) && !(row->keys & kind))
-        row++;
-    if (!is_named(row, name) || !kernel->boxed || binding_of_stub(kernel->boxed) ||
+    const struct kernel_row *row = kernel_row_for(name, kind | (range_handler ? KEYS_RANGE : 0));
+    if (!row || !kernel->boxed || binding_of_stub(kernel->boxed) ||
         kernel->boxed == TORCH_FUNCTION(FALLTHROUGH))
         return false;
     size_t number = wrapped_count++;
@@ -188,7 +166,8 @@ static bool wrap(const char *name, int kind, struct kernel *kernel) {
 }
 
 static bool is_wanted(const char *name) {
-    return (*name == 'q' && starts_with(name, "quantized::")) || is_named(first_row(name), name);
+    return (*name == 'q' && starts_with(name, "quantized::")) ||
+           kernel_row_for(name, ~KEYS_META & ~(range_handler ? 0 : KEYS_RANGE));
 }
 
 static void *the_dispatcher(void) {
@@ -274,4 +253,9 @@ void dispatcher_catch_up(void) {
     bool is_done = false;
     if (torch_is_recognised && (!runtime_try(wrap_registered, &is_done) || !is_done))
         blind_spot_warn_for_good(&earlier);
+}
+
+void dispatcher_watch_ranges(void (*tell)(const char *name)) {
+    range_handler = tell;
+    dispatcher_catch_up();
 }

@@ -8,3 +8,6 @@ bool dispatcher_claim(const char *name, struct hook *hook);
 
 // Wraps those that were registered before flopspy was loaded.
 void dispatcher_catch_up(void);
+
+// From now on `tell` is told each record_function range's name, and NULL at its end.
+void dispatcher_watch_ranges(void (*tell)(const char *name));

@@ -1,4 +1,4 @@
-"""Writes operators.tbl, kernels.tbl and inductor.py as C: generate.py OUT.c OUT.c OUT.c"""
+"""Writes the two tables, and the Python for the host, as C: generate.py OUT.c OUT.c OUT.c"""
 
 from __future__ import annotations
 
@@ -24,6 +24,11 @@ TYPES = {
 BASE_36 = string.digits + string.ascii_uppercase
 TENSORS = {"a", "b", "c"}
 VALUES = {"stride", "padding", "dilation", "output_padding", "transposed", "groups", "gradients"}
+HOST_MODULES = {
+    "when_imported": ["when_imported.py"],
+    "inductor": ["inductor.py"],
+    "layers": ["layer_names.py", "layers.py"],
+}
 
 
 def type_of(parameter: str) -> tuple[str, int]:
@@ -102,18 +107,20 @@ def kernel_source() -> Iterator[str]:
     for name, (formula, routine, flags, roles) in kernels():
         kinds = [flag for flag in flags.split() if flag != "backward"] or ["cpu", "cuda"]
         keys = " | ".join(f"KEYS_{kind.upper()}" for kind in kinds)
-        function = "NULL" if formula == "contraction" else f"kernel_{formula}"
+        function = "NULL" if formula in ("contraction", "range") else f"kernel_{formula}"
         is_backward = int("backward" in flags)
         yield f'{{"{name}", {function}, "{routine}", "{roles}", {keys}, {is_backward}}},'
     yield "};\nconst size_t kernel_row_count = sizeof kernel_rows / sizeof *kernel_rows;"
 
 
-def inductor_source() -> Iterator[str]:
-    escaped = "".join(
-        f"\\{byte:o}" for byte in Path(__file__).with_name("inductor.py").read_bytes()
-    )
-    yield f'const char inductor_source[] = "{escaped}";'
+def python_sources() -> Iterator[str]:
+    for name, files in HOST_MODULES.items():
+        first, *others = (Path(__file__).with_name(file).read_text() for file in files)
+        # Only a module's first statement may import from the future.
+        text = first + "".join(others).replace("from __future__ import annotations", "")
+        escaped = "".join(f"\\{byte:o}" for byte in text.encode())
+        yield f'const char {name}_source[] = "{escaped}";'
 
 
 if __name__ == "__main__":
-    table.write_outputs(source(rows_of("operators.tbl")), kernel_source(), inductor_source())
+    table.write_outputs(source(rows_of("operators.tbl")), kernel_source(), python_sources())

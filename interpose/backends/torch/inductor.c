@@ -3,10 +3,9 @@
 #include "interpose/backend/backend.h"
 #include "interpose/backend/layers.h"
 #include "interpose/backends/torch/device.h"
+#include "interpose/backends/torch/host_python.h"
 #include "interpose/backends/torch/runtime.h"
 #include "interpose/site/python/python.h"
-
-#define FILE_INPUT 257 // Py_file_input
 
 extern const char inductor_source[];
 
@@ -90,60 +89,15 @@ static void *on_charge(struct binding *binding, struct call_frame *frame) {
     return do_nothing;
 }
 
-#define PYTHON(result, name, ...) \
-    result (*name)(__VA_ARGS__) = object_function(python, #name); \
-    if (!(name)) \
-    return
-
-static void run_source(const struct object *python, const void *charge) {
-    PYTHON(void *, Py_CompileStringExFlags, const char *, const char *, int, void *, int);
-    PYTHON(void *, Py_BuildValue, const char *, ...);
-    PYTHON(void *, PyEval_EvalCode, void *, void *, void *);
-    PYTHON(void *, PyEval_GetBuiltins, void);
-    PYTHON(void, Py_DecRef, void *);
-    PYTHON(int, PyErr_ExceptionMatches, void *);
-    PYTHON(void, PyErr_SetInterrupt, void);
-    PYTHON(void, PyErr_Clear, void);
-    void **interrupt = object_variable(python, "PyExc_KeyboardInterrupt");
-    void *code = Py_CompileStringExFlags(inductor_source, "<flopspy>", FILE_INPUT, NULL, -1);
-    void *names = code ? Py_BuildValue("{sOsssKsKsi}", "__builtins__", PyEval_GetBuiltins(),
-                                       "__name__", "flopspy._inductor", "CHARGE_ADDRESS",
-                                       (unsigned long long)charge, "TELL_ADDRESS",
-                                       (unsigned long long)hear, "IS_DEBUGGING", (int)debug_is_on)
-                       : NULL;
-    void *result = names ? PyEval_EvalCode(code, names, names) : NULL;
-    // A Ctrl-C that landed here is the program's.
-    bool was_interrupted = !result && interrupt && PyErr_ExceptionMatches(*interrupt);
-    PyErr_Clear();
-    if (was_interrupted)
-        PyErr_SetInterrupt();
-    Py_DecRef(result);
-    Py_DecRef(names);
-    Py_DecRef(code);
-}
-
 void inductor_catch_up(void) {
-    const struct object *python = python_object;
-    if (!python || !torch_is_recognised || !run.chain.depth ||
+    if (!python_object || !torch_is_recognised || !run.chain.depth ||
         run_own_ledger()->settings.leaves_compiler || atomic_exchange(&is_installed, true))
         return;
     KEEP_ERRNO();
     struct binding *binding = binding_create((struct object *)torch_library, do_nothing,
                                              &(struct hook){.handle = on_charge});
     if (binding)
-        run_source(python, binding_stub(binding));
-}
-
-// `import torch` calls it with the GIL.
-static void *on_init_module(struct binding *binding, struct call_frame *frame) {
-    (void)frame;
-    inductor_catch_up();
-    return binding->real;
-}
-
-bool inductor_claim(const char *name, struct hook *hook) {
-    if (strcmp(name, "initModule") != 0)
-        return false;
-    *hook = (struct hook){.handle = on_init_module};
-    return true;
+        host_python_run(
+            &(struct host_module){"flopspy._inductor", inductor_source,
+                                  .given = {(uintptr_t)binding_stub(binding), (uintptr_t)hear}});
 }

@@ -4,10 +4,7 @@
 
 #include "interpose/bind/binding.h"
 
-// For the functions of libtorch_python.so.
-bool inductor_claim(const char *name, struct hook *hook);
-
-// For a PyTorch that was imported before flopspy. The caller has the GIL.
+// As PyTorch is imported, or afterwards. The caller has the GIL.
 void inductor_catch_up(void);
 
 // Whether the graphs that are compiled from now on are priced.

@@ -10,7 +10,6 @@ from __future__ import annotations
 import collections
 import ctypes
 import functools
-import importlib.util
 import math
 import re
 import sys
@@ -18,9 +17,10 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
-    from typing import Any, TypeVar
+    from typing import Any
 
-    Result = TypeVar("Result")
+    from .when_imported import attempt, when_imported
+
     Product = tuple[str, Any, tuple[Any, ...]]  # its routine, an input, and its sizes
 
 OLDEST_TORCH = (2, 8)
@@ -33,9 +33,9 @@ class News:
 
 
 # Each keeps the GIL, which can take milliseconds to get back.
-tell = ctypes.PYFUNCTYPE(None, ctypes.c_int)(globals()["TELL_ADDRESS"])
+tell = ctypes.PYFUNCTYPE(None, ctypes.c_int)(globals()["GIVEN"][1])
 charge = ctypes.PYFUNCTYPE(None, *[ctypes.c_char_p] * 2, *[ctypes.c_int64] * 8)(
-    globals()["CHARGE_ADDRESS"]
+    globals()["GIVEN"][0]
 )
 
 # An operator's routine, and the place of the factor whose last size is summed over.
@@ -65,22 +65,6 @@ CONTRACTIONS.update(dict.fromkeys(("linalg_vecdot", "tensordot", "inner"), "dot"
 
 # Kernels are named after the operators that they came from.
 KERNEL_OF_A_PRODUCT = r"_fused\w*_(b?mm|addmm|mv|addmv|dot|flex_attention)_|_tem_|micro_gemm"
-
-
-def attempt(work: Callable[[], Result], otherwise: Result) -> Result:
-    """A failure of this code happens again. One that does not came from a signal's handler."""
-    try:
-        return work()
-    except Exception:
-        try:
-            work()
-        except Exception:
-            if globals()["IS_DEBUGGING"]:
-                import traceback
-
-                print(f"flopspy: a graph has no price:\n{traceback.format_exc()}", file=sys.stderr)
-            return otherwise
-        raise
 
 
 def name_of(function: Any) -> str:
@@ -282,34 +266,5 @@ def watch(module: Any) -> None:
         WATCHERS[module.__name__](module)
 
 
-class InductorFinder:
-    """Has the usual finders find those modules, and watches each once it is loaded."""
-
-    def __init__(self) -> None:
-        self.finding: set[str] = set()
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name not in WATCHERS or name in self.finding:
-            return None
-        self.finding.add(name)
-        try:
-            return attempt(lambda: self.watched_spec(name), None)
-        finally:
-            self.finding.discard(name)
-
-    @staticmethod
-    def watched_spec(name: str) -> Any:
-        spec: Any = importlib.util.find_spec(name)
-        load = spec.loader.exec_module
-
-        def load_and_watch(module: Any) -> None:
-            load(module)
-            attempt(lambda: watch(module), None)
-
-        spec.loader.exec_module = load_and_watch
-        return spec
-
-
-sys.meta_path.insert(0, InductorFinder())
-for loaded in WATCHERS.keys() & sys.modules.keys():
-    watch(sys.modules[loaded])
+for watched in WATCHERS:
+    when_imported(watched, watch)

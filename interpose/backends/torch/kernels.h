@@ -26,8 +26,8 @@ typedef const struct blind_spot *kernel_formula(const struct kernel_operands *op
 
 // dense.c
 kernel_formula kernel_matrices, kernel_linear, kernel_given_width, kernel_scaled_width, kernel_int4,
-    kernel_convolution, kernel_deformed, kernel_attention, kernel_recurrent, kernel_fft,
-    kernel_unpriced;
+    kernel_outer, kernel_convolution, kernel_any_convolution, kernel_deformed, kernel_attention,
+    kernel_recurrent, kernel_fft, kernel_unpriced;
 // packed.c
 kernel_formula kernel_packed_linear, kernel_packed_convolution;
 // ragged.c
@@ -44,12 +44,14 @@ enum kernel_keys {
     KEYS_CUDA = 2,
     KEYS_SPARSE = 4,
     KEYS_NESTED = 8,
-    KEYS_COMPOSITE = 16
+    KEYS_COMPOSITE = 16,
+    KEYS_META = 32, // of tensors that hold no data; meta.c prices them
+    KEYS_RANGE = 64 // as composite, once layers are followed
 };
 
 struct kernel_row {
     const char *name;         // without the overload
-    kernel_formula *describe; // NULL for a contraction
+    kernel_formula *describe; // NULL for a contraction or a range
     const char *routine;
     const char *roles;
     uint8_t keys;
@@ -59,6 +61,14 @@ struct kernel_row {
 // Sorted by name. A name has a row for each kind of its kernels.
 extern const struct kernel_row kernel_rows[];
 extern const size_t kernel_row_count;
+
+// The first that has the name and is for one of those kinds of kernel, or NULL.
+const struct kernel_row *kernel_row_for(const char *name, int keys);
+
+// Returns what to warn of, if it has no price for the call.
+const struct blind_spot *kernel_row_describe(const struct kernel_row *row,
+                                             const struct kernel_operands *operands,
+                                             struct operation *operation);
 
 // A composite kernel in quantized::, which may be one of those that tell what packed weights hold.
 void packed_note_kernel(const char *name, void *functor, void *unboxed);

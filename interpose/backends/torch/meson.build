@@ -6,7 +6,11 @@ interpose_sources += files(
   'device.c',
   'dispatcher.c',
   'generated.c',
+  'host_python.c',
   'inductor.c',
+  'kernels.c',
+  'layers.c',
+  'meta.c',
   'operators.c',
   'packed.c',
   'ragged.c',
@@ -18,7 +22,15 @@ interpose_sources += files(
 )
 
 interpose_sources += custom_target(
-  output: ['operator_rows.c', 'kernel_rows.c', 'inductor_source.c'],
-  depend_files: ['operators.tbl', 'kernels.tbl', 'inductor.py', tables],
+  output: ['operator_rows.c', 'kernel_rows.c', 'python_sources.c'],
+  depend_files: [
+    'operators.tbl',
+    'kernels.tbl',
+    'inductor.py',
+    'layer_names.py',
+    'layers.py',
+    'when_imported.py',
+    tables,
+  ],
   kwargs: generate,
 )

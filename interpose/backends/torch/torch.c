@@ -2,6 +2,7 @@
 // caught above that, by the C++ names that libtorch_cpu.so exports. operators.tbl lists them, and
 // dispatcher.c catches the rest.
 #include "interpose/backend/backend.h"
+#include "interpose/backend/claims.h"
 #include "interpose/backends/torch/autograd.h"
 #include "interpose/backends/torch/contraction.h"
 #include "interpose/backends/torch/device.h"
@@ -9,6 +10,7 @@
 #include "interpose/backends/torch/generated.h"
 #include "interpose/backends/torch/inductor.h"
 #include "interpose/backends/torch/kernels.h"
+#include "interpose/backends/torch/layers.h"
 #include "interpose/backends/torch/runtime.h"
 #include "interpose/backends/torch/unseen.h"
 #include "interpose/join/wake.h"
@@ -116,7 +118,7 @@ static bool claim_operator(const char *name, struct hook *hook) {
 }
 
 static void note_found(struct object *object) {
-    static const struct framework pytorch = {is_in_backward, contains, contraction_take};
+    static const struct framework pytorch = {is_in_backward, contains};
     for (int i = 0; i < PART_COUNT; i++) {
         if (!parts[i] && starts_with(object->soname, part_names[i])) {
             parts[i] = object;
@@ -132,10 +134,26 @@ static void note_found(struct object *object) {
         device_note_cuda(object);
 }
 
+static void start_own_python(void) {
+    inductor_catch_up();
+    if (torch_is_recognised)
+        layers_start_if_asked();
+}
+
+// `import torch` calls it with the GIL.
+static void *on_init_module(struct binding *binding, struct call_frame *frame) {
+    (void)frame;
+    start_own_python();
+    return binding->real;
+}
+
+static const struct entry_point python_entry_points[] = {{"initModule", .handle = on_init_module},
+                                                         {0}};
+
 static bool claim(struct object *object, const char *name, struct hook *hook) {
     if (name[0] != '_' || name[1] != 'Z' || name[2] != 'N' || !name[3])
         return name[0] == 'i' && starts_with(object->soname, "libtorch_python.") &&
-               inductor_claim(name, hook);
+               entry_point_claim(python_entry_points, name, hook);
     tensor_notice(object, name);
     if (object != parts[CPU_KERNELS] && object != parts[CUDA_KERNELS])
         return false;
@@ -197,4 +215,4 @@ const struct backend torch_backend = {.name = "PyTorch",
                                       .loaded = note_loaded,
                                       .unloaded = note_unloaded,
                                       .started_late = dispatcher_catch_up,
-                                      .imported = inductor_catch_up};
+                                      .imported = start_own_python};

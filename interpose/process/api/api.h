@@ -2,11 +2,10 @@
 // int return 0 or an errno value.
 #pragma once
 
+#include "interpose/backend/offer.h"
 #include "interpose/charge/measure.h"
 #include "report/collect/snapshot.h"
 #include "report/model/profile.h"
-
-#define EXPORTED __attribute__((visibility("default")))
 
 // Whether this process is in a run, which in the quiet mode it now joins.
 bool api_is_ready(void);

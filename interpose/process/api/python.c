@@ -1,8 +1,7 @@
-// What the Python package calls. It is private, and the package checks that the versions match.
-// python/flopspy/_library.py declares the same functions and structures.
+// What the Python package calls. python/flopspy/_library.py declares the same structures.
 #include "base/output.h"
-#include "formulas/layers.h"
 #include "interpose/backend/backend.h"
+#include "interpose/backend/offer.h"
 #include "interpose/charge/regions.h"
 #include "interpose/join/wake.h"
 #include "interpose/process/api/api.h"
@@ -16,13 +15,6 @@
 #include "report/render/formats.h"
 #include "settings/destination.h"
 
-// Each function is exported as a pointer, so that one of the engine's own needs no wrapper.
-#define OFFER(name, function) EXPORTED __typeof__(function) *const flopspy_private_##name = function
-#define PRIVATE(type, name, ...) \
-    static type private_##name(__VA_ARGS__); \
-    OFFER(name, private_##name); \
-    static type private_##name(__VA_ARGS__)
-
 OFFER(region_begin, region_begin);
 OFFER(regions_forget, regions_forget);
 OFFER(write_profile, api_write_profile);
@@ -33,20 +25,6 @@ OFFER(is_users, python_file_is_users);
 OFFER(is_control, is_control);
 OFFER(check_path, destination_check);
 OFFER(warning_effect, warning_effect);
-
-// A flops_t that needs no alignment.
-struct wide {
-    uint64_t low;
-    uint64_t high;
-};
-
-static struct wide to_wide(flops_t value) {
-    return (struct wide){(uint64_t)value, (uint64_t)(value >> 64)};
-}
-
-static flops_t from_wide(struct wide value) {
-    return (flops_t)value.high << 64 | value.low;
-}
 
 // Why nothing can be counted, or NULL. The other functions may be called only then.
 PRIVATE(const char *, problem, void) {
@@ -79,10 +57,25 @@ PRIVATE(int, add_flops, const char *name, struct wide flops) {
     return api_add_flops(name, from_wide(flops), (uintptr_t)__builtin_return_address(0), true);
 }
 
+// A scope opens and closes in one call each, which no KeyboardInterrupt can split. Python owns
+// this, and no pointer to it is kept.
+struct scope_state {
+    struct wide flops;
+    uint64_t calls;
+    uint64_t recomputed_flops;
+    const char *crossing;
+    uint64_t since;     // on the monotonic clock
+    _Atomic int handle; // zero unless it is open
+    uint32_t strand;
+    bool with_workers;
+};
+
 // Into a bytearray, which is left empty if Python has no memory for it.
-PRIVATE(void, snapshot, bool with_workers, const python_value *start, python_value *into) {
+PRIVATE(void, snapshot, const struct scope_state *state, const python_value *start,
+        python_value *into) {
     static _Atomic size_t likely_size;
-    struct coverage coverage = api_coverage(with_workers);
+    struct coverage coverage = api_coverage(state->with_workers);
+    coverage.strand = state->strand;
     const struct snapshot *earlier = cpython.bytes_size(start) ? cpython.bytes_of(start) : NULL;
     size_t size = 0, needed = likely_size;
     do {
@@ -97,23 +90,18 @@ PRIVATE(void, snapshot, bool with_workers, const python_value *start, python_val
     cpython.resize_bytes(into, (ssize_t)needed);
 }
 
-// A scope opens and closes in one call each, which no KeyboardInterrupt can split. Python owns
-// this, and no pointer to it is kept.
-struct scope_state {
-    struct wide flops;
-    uint64_t calls;
-    const char *crossing;
-    uint64_t since;     // on the monotonic clock
-    _Atomic int handle; // zero unless it is open
-};
+enum { WITH_WORKERS = 1, TRACES = 2, HAS_LAYERS = 4, ONE_THREAD = 8, INTERRUPTS = 16 };
 
-PRIVATE(void, scope_begin, struct scope_state *state, struct wide limit, bool with_workers,
-        bool traces) {
+PRIVATE(void, scope_begin, struct scope_state *state, struct wide limit, int flags) {
+    state->with_workers = flags & WITH_WORKERS;
+    api_coverage(state->with_workers);
+    state->strand = flags & ONE_THREAD ? regions_own_strand() : 0;
     struct scope_terms terms = {.limit = from_wide(limit),
-                                .opener = from_wide(limit) < FLOPS_MAX ? cpython.own_thread() : 0,
-                                .with_workers = with_workers,
-                                .traces = traces};
-    api_coverage(with_workers);
+                                .opener = flags & INTERRUPTS ? cpython.own_thread() : 0,
+                                .with_workers = state->with_workers,
+                                .traces = flags & TRACES,
+                                .has_layers = flags & HAS_LAYERS,
+                                .strand = state->strand};
     state->since = clock_now();
     state->handle = measure_begin(terms, NULL, NULL);
 }
@@ -121,6 +109,7 @@ PRIVATE(void, scope_begin, struct scope_state *state, struct wide limit, bool wi
 static void read_scope(struct scope_state *state, const struct scope *scope) {
     state->flops = to_wide(scope_flops(scope));
     state->calls = scope->calls;
+    state->recomputed_flops = scope->recomputed_flops;
     state->crossing = entry_key(run_own_ledger(), scope->crossing);
 }
 
@@ -135,11 +124,10 @@ PRIVATE(bool, scope_end, struct scope_state *state, const python_value *start, p
     struct scope *scope = measure_find(atomic_exchange(&state->handle, 0));
     if (!scope)
         return false;
-    bool with_workers = scope->terms.with_workers;
     read_scope(state, scope);
     measure_end(scope);
     if (cpython.bytes_size(start))
-        private_snapshot(with_workers, start, end);
+        private_snapshot(state, start, end);
     return true;
 }
 
@@ -188,13 +176,13 @@ PRIVATE(int, save, const char *path, char *bytes, size_t size) {
 }
 
 // Walks the warnings that concern a scope, from the latest back. `cursor` starts at zero.
-PRIVATE(const char *, warning, const struct scope_state *state, bool with_workers,
-        ledger_ref *cursor, const char **code) {
+PRIVATE(const char *, warning, const struct scope_state *state, ledger_ref *cursor,
+        const char **code) {
     const struct ledger *ledger = run_own_ledger();
     const struct entry *entry = *cursor ? ledger_previous(ledger, ledger_at(ledger, *cursor))
                                         : ledger_at(ledger, ledger->lists[LIST_NOTICES]);
     const struct lineage *own = run_lineage(run.chain.depth - 1);
-    while (entry && !notice_concerns(ledger, entry, own, with_workers, state->since))
+    while (entry && !notice_concerns(ledger, entry, own, state->with_workers, state->since))
         entry = ledger_previous(ledger, entry);
     if (!entry)
         return NULL;
@@ -208,8 +196,9 @@ struct routine_total {
     struct wide flops;
     const char *name;
     const char *type;
-    uint64_t direction;
-    uint64_t accuracy;
+    uint32_t direction;
+    uint32_t accuracy;
+    uint64_t layer;
 };
 
 static struct routine_total routine_of(const struct site_key *key) {
@@ -220,7 +209,8 @@ static struct routine_total routine_of(const struct site_key *key) {
     return (struct routine_total){.name = entry_key(ledger, routine->name),
                                   .type = entry_key(ledger, routine->type),
                                   .direction = routine->direction,
-                                  .accuracy = routine->accuracy};
+                                  .accuracy = routine->accuracy,
+                                  .layer = context_of_site(ledger, key).layer};
 }
 
 _Static_assert(sizeof(struct routine_total) <= sizeof(struct reading),
@@ -237,47 +227,15 @@ PRIVATE(size_t, routine_totals, const struct snapshot *snapshot, bool is_start,
         const struct site_key *key = entry_key(run_own_ledger(), reading->site);
         if (key && key->paused)
             continue;
-        // The search ends at this one, if no earlier one is like it.
+        // A site's rows follow one another.
         totals[count] = routine_of(key);
-        struct routine_total *total = totals;
-        while (memcmp(&total->name, &totals[count].name, sizeof *total - sizeof total->flops) != 0)
-            total++;
-        count += total == &totals[count];
-        total->flops = to_wide(from_wide(total->flops) + reading->flops);
+        totals[count].flops = to_wide(reading->flops);
+        if (count && reading->site == reading[-1].site && reading[-1].kind == PART_ROW && key)
+            totals[count - 1].flops = to_wide(from_wide(totals[count - 1].flops) + reading->flops);
+        else
+            count++;
     }
     return count;
-}
-
-PRIVATE(struct wide, price_product, const int64_t *sizes) {
-    return to_wide(price_product((struct product){sizes[0], sizes[1], sizes[2], sizes[3]}));
-}
-
-PRIVATE(bool, take_contraction, void) {
-    const struct framework *loaded = framework;
-    return loaded && loaded->take_contraction();
-}
-
-// Batch, input channels, output channels and groups; then input, output and kernel sizes.
-PRIVATE(struct wide, price_convolution, const int64_t *sizes, int dimensions, bool transposed) {
-    struct convolution c = {.dimensions = dimensions,
-                            .transposed = transposed,
-                            .batch = sizes[0],
-                            .in_channels = sizes[1],
-                            .out_channels = sizes[2],
-                            .groups = sizes[3]};
-    if (dimensions > MAX_SPATIAL_DIMENSIONS)
-        return to_wide(0);
-    for (int i = 0; i < dimensions; i++) {
-        c.input[i] = sizes[4 + i];
-        c.output[i] = sizes[4 + dimensions + i];
-        c.kernel[i] = sizes[4 + 2 * dimensions + i];
-    }
-    return to_wide(price_convolution(&c));
-}
-
-PRIVATE(struct wide, price_attention, const int64_t *s, bool backward) {
-    return to_wide(
-        price_attention((struct attention){s[0], s[1], s[2], s[3], s[4], s[5]}, backward));
 }
 
 // In FLOPs a second, or zero. The device is "cpu", or a name in the table of peaks.

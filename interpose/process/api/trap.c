@@ -79,7 +79,7 @@ void trap_set_tracing(bool is_on) {
     set_tracing(cpython.running_thread(), is_on);
 }
 
-// The opener's own calls.
+// The calls of Python's threads. _interrupt.py decides which of them to stop.
 
 // A call that was made without the GIL, until the thread has that again.
 static __thread struct {
@@ -132,11 +132,13 @@ static void take_gil_and_mark(python_thread *state) {
 // False sounds the alarm. A call without the GIL needs that too, in case it takes the GIL back
 // unseen, as a module does that is linked into Python itself.
 static bool note_call(void *opener) {
-    if (cpython.is_finalizing() || opener != cpython.own_thread())
+    python_thread *own = cpython.is_finalizing() ? NULL : cpython.own_thread();
+    // A member of a team works for another thread, whatever Python it has run before.
+    if (!own || (own != opener && thread.origin))
         return false;
-    if (cpython.running_thread() == opener) {
+    if (cpython.running_thread() == own) {
         mark_call();
-        return true;
+        return own == opener;
     }
     struct python_stack stack;
     if (python_capture(&stack, false))
@@ -168,7 +170,7 @@ static int redirect_taking_gil(struct dl_phdr_info *info, size_t size, void *unu
     return 0;
 }
 
-// The calls of other threads and of workers.
+// Telling the opener of the calls of other threads and of workers.
 
 // Python ends it as it ends a daemon thread.
 static void listen_for_alarms(void *is_ready) {

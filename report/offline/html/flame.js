@@ -3,7 +3,7 @@ const ROW_HEIGHT = 22;
 const NARROWEST = 0.002;
 const FLAME_HELP = "Click or press Enter to zoom, and Escape to go back. The arrow keys move.";
 
-const flame = { weight: "flops", root: null, top: null };
+const flame = { weight: "flops", isByLayer: false, root: null, top: null };
 
 function childOf(node, name, kind) {
   node.children ??= new Map();
@@ -93,13 +93,22 @@ function drawFlame(top, takesFocus) {
 
 function startFlame() {
   const rebuild = () => {
-    flame.root = buildTree(byId("library-frames").checked);
+    byId("library-frames").disabled = flame.isByLayer;
+    flame.root = flame.isByLayer ? buildLayerTree() : buildTree(byId("library-frames").checked);
     drawFlame(flame.root, false);
   };
   addChoices("weight", [["flops", "FLOPs"], ["time", "Time"]], (weight) => {
     flame.weight = weight;
     drawFlame(flame.top[weight] ? flame.top : flame.root, false);
   });
+  if (layers.length) {
+    flame.isByLayer = true;
+    byId("stacking").hidden = false;
+    addChoices("stacking", [["layers", "Layers"], ["code", "Code"]], (stacking) => {
+      flame.isByLayer = stacking === "layers";
+      rebuild();
+    });
+  }
   byId("library-frames").checked = !data.frames.some(([, isUsers]) => isUsers);
   byId("library-frames").addEventListener("change", rebuild);
   rebuild();

@@ -57,6 +57,7 @@ function startTheme() {
 
 startTheme();
 startSummary();
+startLayers();
 startTable();
 startOutside();
 startFlame();

@@ -150,7 +150,7 @@ function revealSite(site) {
 }
 
 function startTable() {
-  const groupings = ["site", "routine", "shape", "function", "file", "library", "region", "process", "kind"];
+  const groupings = ["site", "routine", "shape", "function", "file", "library", "region", ...(layers.length ? ["layer"] : []), "process", "kind"];
   addChoices("grouping", groupings.map((name) => [name, capitalised(name)]), groupBy);
   byId("search").addEventListener("input", drawRows);
   byId("more").addEventListener("click", () => showMoreRows());
