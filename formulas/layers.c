@@ -19,6 +19,9 @@ flops_t price_convolution(const struct convolution *c) {
 }
 
 flops_t price_product(struct product p) {
+    // Nearly every product's sizes are too small to overflow.
+    if ((uint64_t)(p.batch | p.m | p.n | p.k) <= INT32_MAX)
+        return (flops_t)(uint64_t)(2 * p.batch * p.m) * (uint64_t)(p.n * p.k);
     return TIMES(2, p.batch, p.m, p.n, p.k);
 }
 

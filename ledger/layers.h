@@ -16,7 +16,7 @@ struct layer_key {
 };
 
 struct layer_notes {
-    _Atomic ledger_ref shapes; // a text, of its first call
+    _Atomic ledger_ref shapes; // a text, of its first call in the latest block
 };
 
 // Zero if the ledger is full.

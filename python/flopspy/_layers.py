@@ -13,7 +13,6 @@ _follower: Any = sys.modules["_flopspy_layers"]
 # interpose/backends/torch/layers.py describes these.
 follow_checkpoints = _follower.follow_checkpoints
 follow_modules = _follower.follow_modules
-removal_of = _follower.removal_of
 running_layer = _follower.running_layer
 tensors_in = _follower.tensors_in
 

@@ -1,4 +1,4 @@
-"""Estimates of the element-wise work in a loss and an optimizer. docs/training-logs.md has the table."""
+"""A Tracker's hooks. docs/training-logs.md has the estimates for losses and optimizers."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import torch
 
 from ._block import Steps
 from ._devices import type_name
-from ._layers import follow_modules, modules_at, removal_of, tensors_in
+from ._layers import follow_modules, modules_at, tensors_in
 from ._visibility import warn
 
 # Forward and backward FLOPs for each element of the prediction.
@@ -38,6 +38,12 @@ class _Hook:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial, (sys.audit, "flopspy.hook")
+
+
+def removal_of(handle: Any) -> Steps:
+    """What a hook's handle.remove() does."""
+    tables = [reference() for reference in (handle.hooks_dict_ref, *handle.extra_dict_ref)]
+    return [functools.partial(each.pop, handle.id, None) for each in tables if each is not None]
 
 
 def _ignore(*_: object) -> None:

@@ -13,20 +13,21 @@ from . import _library
 from ._block import Finalized, Steps, in_turn
 from ._devices import peak_of, synchronize
 from ._layers import follow_checkpoints
-from ._scope import Scope
+from ._scope import ONE_THREAD, Scope
 from ._visibility import warn, warn_of_blind_spots
 
 if TYPE_CHECKING:
 
     class TrainerCallback: ...
 
-    class ExportableState: ...
-
     CallbackHandler: Any
 else:
-    from transformers.trainer_callback import CallbackHandler, ExportableState, TrainerCallback
+    from transformers.trainer_callback import CallbackHandler, TrainerCallback
 
 __all__ = ["FlopCallback"]
+
+# Under the name of its class, the Trainer might replace the callback with one of the saved budget.
+_STATE = "flopspy"
 
 
 def _sum_over_ranks(counts: list[int], device: Any) -> list[int]:
@@ -48,7 +49,7 @@ def _peak_of_job(args: Any, model: Any) -> float:
     return float(peak * hosts)
 
 
-class FlopCallback(TrainerCallback, ExportableState):
+class FlopCallback(TrainerCallback):
     """Counts the training steps of all ranks, and adds their figures to the Trainer's logs.
 
     After the step that passes `budget`, it saves a checkpoint and stops. `total_flops` is saved in
@@ -59,6 +60,7 @@ class FlopCallback(TrainerCallback, ExportableState):
         is_unlimited = budget is None or budget == math.inf
         self.budget = None if is_unlimited else _library.amount_of(budget, "The budget")
         self.total_flops = 0
+        self._must_save = False
         self._step: Finalized | None = None
         self._scope: Scope | None = None
         self._peak = self._began = self._seconds = 0.0
@@ -66,9 +68,6 @@ class FlopCallback(TrainerCallback, ExportableState):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_step": None, "_scope": None}
-
-    def state(self) -> dict[str, Any]:
-        return {"args": {"budget": self.budget}, "attributes": {"total_flops": self.total_flops}}
 
     def _go_first(self) -> None:
         """Reporters read the logs in turn, and the Trainer tells a callback of no other."""
@@ -83,21 +82,24 @@ class FlopCallback(TrainerCallback, ExportableState):
     def on_train_begin(self, args: Any, state: Any, control: Any, model: Any, **_: Any) -> None:
         self._go_first()
         self.total_flops, self._peak = 0, _peak_of_job(args, model)
-        name = type(self).__name__
-        saved = state.stateful_callbacks.get(name)
-        if state.global_step and saved:
-            saved = saved[-1] if isinstance(saved, list) else saved
-            self.total_flops = saved["attributes"]["total_flops"]
+        if state.global_step and _STATE in state.stateful_callbacks:
+            self.total_flops = state.stateful_callbacks[_STATE]["total_flops"]
         elif state.global_step:
             warn("This checkpoint was saved without FlopCallback, so its total starts from zero.")
-        state.stateful_callbacks[name] = self.state()
+        if self._is_spent():
+            warn("This checkpoint is past the budget already, so training stops after one step.")
 
-    def on_step_begin(self, *_: Any, **__: Any) -> None:
+    def _is_spent(self) -> bool:
+        return self.budget is not None and self.total_flops > self.budget
+
+    def on_step_begin(self, args: Any, *_: Any, **__: Any) -> None:
         undo: Steps = []
         self._step = Finalized()
         self._step.close = in_turn(undo)
         follow_checkpoints(undo)
-        self._scope, self._began = Scope(undo, workers=False), time.perf_counter()
+        # Other threads may hold other Trainers. But with several GPUs, this one has threads too.
+        self._scope = Scope(undo, workers=False, flags=ONE_THREAD if args.n_gpu <= 1 else 0)
+        self._began = time.perf_counter()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         scope, self._scope, self._step = self._scope, None, None
@@ -110,8 +112,17 @@ class FlopCallback(TrainerCallback, ExportableState):
         self.total_flops += flops
         self._flops += flops
         self._recomputed += recomputed
-        if self.budget is not None and self.total_flops > self.budget:
+        state.stateful_callbacks[_STATE] = {"total_flops": self.total_flops}
+        self._must_save = self._is_spent()
+        if self._must_save:
             control.should_training_stop = control.should_save = control.should_log = True
+
+    def on_save(self, *_: Any, **__: Any) -> None:
+        self._must_save = False
+
+    def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        """An evaluation may have called the saving off, if only the best models are kept."""
+        control.should_save |= self._must_save
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any, **_: Any) -> None:
         if "loss" not in logs and "train_runtime" not in logs:  # an evaluation's

@@ -91,6 +91,20 @@ def test_ranges_compiled_models_and_other_followers(script):
         compiled = torch.compile(model, backend="aot_eager", fullgraph=True)
         assert passes(lambda: compiled(x).sum().backward()) == {{"OptimizedModule": [2, 4, 0]}}
 
+        from torch._dynamo.testing import CompileCounter
+        from torch.jit._trace import trace
+        counter = CompileCounter()
+        counted = torch.compile(nn.Sequential(linear(), nn.Tanh()), backend=counter, fullgraph=True)
+        for rows in (1, 2, 3):
+            assert layers(lambda: (counted(x), linear()(x[:rows])))["Linear"]["shapes"] == f"{{rows}}x8 -> {{rows}}x8"
+        assert counter.frame_count == 1
+        assert passes(lambda: (trace(model, x), torch.export.export(model, (x,), strict=True), linear()(x)))["Linear"] == [1, 0, 0]
+
+        from concurrent.futures import ThreadPoolExecutor
+        policy = module("Policy", lambda self, x: torch.distributions.Normal(x @ torch.eye(8), 1))
+        found = passes(lambda: ThreadPoolExecutor(1).submit(policy, model(x)).result().mean.sum().backward())
+        assert (found["Sequential"], found["Policy"]) == ([2, 4, 0], [1, 1, 0]), found
+
         teacher = nn.Sequential(linear())
         def work():
             with flopspy.FlopMeasure(model, display=False, warmup_step=0) as measure, flopspy.Tracker() as tracker:

@@ -21,6 +21,7 @@ JOB = """
         arguments = hf.TrainingArguments(
             "saved", max_steps=5, per_device_train_batch_size=2, gradient_accumulation_steps=2, logging_steps=2, save_steps=1000,
             report_to=[], use_cpu=True, ddp_backend="gloo", disable_tqdm=True, gradient_checkpointing=checkpoints,
+            restore_callback_states_from_checkpoint=True,
         )
         rows = [{"input_ids": torch.arange(8), "labels": torch.arange(8)}] * 80
         trainer = hf.Trainer(model, arguments, train_dataset=rows, callbacks=[Reporter(), callback])

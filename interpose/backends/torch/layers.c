@@ -39,7 +39,7 @@ static ledger_ref define(ledger_ref *handle, const ledger_ref *parent, const cha
         struct layer_notes *notes = entry_data(ledger_at(ledger, layer));
         if (!notes)
             ledger->detail_lost = true;
-        else if (shapes && !notes->shapes)
+        else if (shapes)
             notes->shapes = intern_text(ledger, shapes);
     }
     return layer;

@@ -12,6 +12,7 @@ import collections.abc
 import contextlib
 import ctypes
 import functools
+import itertools
 import sys
 import threading
 import warnings
@@ -34,6 +35,9 @@ enter_layer = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_bo
 mark_range = ctypes.PYFUNCTYPE(None, ctypes.c_char_p)(MARK_RANGE)
 warn_of_failure = ctypes.PYFUNCTYPE(None)(WARN)
 
+CLAIMER = "flopspy"  # in a node's metadata
+COMPILE_WARNING = r"Using `torch.compile\(module\)` when there are global hooks"
+
 # Any other exception, such as TimeoutError, comes from a signal's handler and is the program's.
 FAILURES = AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError
 
@@ -41,7 +45,7 @@ torch: Any = None
 is_compiling: Callable[[], bool] = bool
 
 # Those who want modules followed, oldest first, and those who want only recomputation marked.
-followers: dict[object, None] = {}
+followers: dict[int, Steps] = {}
 checkpoint_followers: dict[object, None] = {}
 
 
@@ -59,7 +63,7 @@ class Visit:
 class Running(threading.local):
     def __init__(self) -> None:
         self.visits: list[Visit] = []
-        self.claimed: set[int] = set()
+        self.token = object()
 
 
 running, catalogue = Running(), Catalogue()
@@ -71,6 +75,8 @@ def tensors_in(value: Any) -> Iterator[Any]:
     elif isinstance(value, (list, tuple, collections.abc.Mapping)):
         for part in value.values() if isinstance(value, collections.abc.Mapping) else value:
             yield from tensors_in(part)
+    elif hasattr(type(value), "log_prob") and not hasattr(value, "forward"):  # a distribution
+        yield from tensors_in(getattr(value, "__dict__", ()))
     elif hasattr(type(value), "__dataclass_fields__"):
         yield from tensors_in([getattr(value, name, None) for name in value.__dataclass_fields__])
 
@@ -134,8 +140,6 @@ def end(owner: object, output: Any) -> Visit | None:
         enter_layer(None, FORWARD, False)
     if visit.place and followers:
         claim_nodes(output, visit.place, visit.first_node)
-    if not visits:
-        running.claimed.clear()
     return visit
 
 
@@ -154,12 +158,15 @@ def claim_nodes(output: Any, place: Place, first: int) -> None:
         number = node._sequence_nr() if following else -1
         if number < first or number in seen:
             continue
-        seen.add(number)
-        waiting += [each for each, _ in following]
-        if number not in running.claimed:
+        claimer = node.metadata.get(CLAIMER)
+        if claimer is None:
+            node.metadata[CLAIMER] = running.token
             node.register_prehook(functools.partial(before_node, place))
             node.register_hook(functools.partial(after_node, place))
-    running.claimed |= seen
+        # Each thread numbers its own nodes.
+        if claimer in (None, running.token):
+            seen.add(number)
+            waiting += [each for each, _ in following]
 
 
 def before_node(place: Place, gradients: Any) -> None:
@@ -185,9 +192,11 @@ def phase_of_generation(module: Any, frame: FrameType) -> bytes | None:
 
 
 def enter_module(module: Any, frame: FrameType) -> None:
+    if torch._C._get_tracing_state():
+        return  # torch.jit.trace would record the reading of sizes
     outer = innermost(frame)
-    if outer and type(module).__name__.endswith("GraphModule") and not any(module.children()):
-        return  # what torch.compile has made of the module around it
+    if hasattr(type(module), "recompile") and not module._modules and not module._parameters:
+        return  # a graph that torch.compile has made of other modules
     layer = catalogue.layer_of(module, frame, torch.nn.Module)
     is_again = outer.stage != FORWARD if outer else is_in_backward()
     place = catalogue.place_of(layer, outer.place if outer else None)
@@ -206,33 +215,61 @@ def leave_module(module: Any, inputs: Any, output: Any) -> None:
         visit.place.define(f"{shape_in(inputs)} -> {shape_in(output)}".strip())
 
 
-def removal_of(handle: Any) -> Steps:
-    """What a hook's handle.remove() does, in steps that no interrupt can split."""
-    tables = [reference() for reference in (handle.hooks_dict_ref, *handle.extra_dict_ref)]
-    return [functools.partial(each.pop, handle.id, None) for each in tables if each is not None]
-
-
-def add_hooks(follower: object, undo: Steps) -> None:
+@functools.cache
+def hooks_of(follower: int) -> tuple[Callable[..., None], Callable[..., None]]:
     """Each follower has hooks of its own to take away. Only those of the oldest act."""
-    global torch, is_compiling
-    torch = sys.modules["torch"]
-    is_compiling = getattr(sys.modules["torch.compiler"], "is_compiling", None) or (
-        torch._utils.is_compiling
-    )
 
     def before_module(module: Any, inputs: Any) -> None:
-        if not is_compiling() and next(iter(followers), None) is follower:
+        if not is_compiling() and next(iter(followers), None) == follower:
             safely(enter_module, module, sys._getframe(1))
 
     def after_module(module: Any, inputs: Any, output: Any) -> None:
-        if not is_compiling() and next(iter(followers), None) is follower:
+        if not is_compiling() and next(iter(followers), None) == follower:
             safely(leave_module, module, inputs, output)
 
-    if follower in followers:
-        warnings.filterwarnings("ignore", r"Using `torch.compile\(module\)` when there are global")
-        hooks = sys.modules["torch.nn.modules.module"]
-        undo += removal_of(hooks.register_module_forward_pre_hook(before_module))
-        undo += removal_of(hooks.register_module_forward_hook(after_module, always_call=True))
+    return before_module, after_module
+
+
+def hook_entries(follower: int) -> list[tuple[dict[int, Any], object]]:
+    """Registering them would give a new key each time, for which torch.compile compiles again."""
+    tables, (before, after) = sys.modules["torch.nn.modules.module"], hooks_of(follower)
+    return [
+        (tables._global_forward_hooks_always_called, True),
+        (tables._global_forward_hooks, after),
+        (tables._global_forward_pre_hooks, before),
+    ]
+
+
+def add_hooks(follower: int, undo: Steps) -> None:
+    global torch, is_compiling
+    if followers.get(follower) is not undo:
+        return
+    torch, compiler = sys.modules["torch"], sys.modules["torch.compiler"]
+    is_compiling = getattr(compiler, "is_compiling", None) or torch._utils.is_compiling
+    if not any(getattr(each[1], "pattern", None) == COMPILE_WARNING for each in warnings.filters):
+        warnings.filterwarnings("ignore", COMPILE_WARNING)
+    for table, entry in hook_entries(follower):
+        undo.append(functools.partial(table.pop, follower, None))
+        table[follower] = entry
+
+
+def watch_export(module: Any) -> None:
+    """A strict export fails on any global hook."""
+    export: Any = getattr(module, "_export_to_torch_ir", None)
+
+    @functools.wraps(export)
+    def export_without_hooks(*arguments: Any, **named: Any) -> Any:
+        try:
+            for follower in list(followers):
+                for table, _ in hook_entries(follower):
+                    table.pop(follower, None)
+            return export(*arguments, **named)
+        finally:
+            for follower, undo in list(followers.items()):
+                add_hooks(follower, undo)
+
+    if export:
+        module._export_to_torch_ir = export_without_hooks
 
 
 def as_recomputation(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -286,10 +323,12 @@ def follow_modules(undo: Steps) -> Catalogue:
     if not followers:
         running, catalogue = Running(), Catalogue()
     follow_checkpoints(undo)
-    follower = object()
+    # PyTorch's own keys for hooks are never negative.
+    follower = next(
+        key for key in itertools.count(-1, -1) if followers.setdefault(key, undo) is undo
+    )
     undo.append(functools.partial(followers.pop, follower, None))
     undo.append(functools.partial(enter_layer, None, FORWARD, False))
-    followers[follower] = None
     when_imported(
         "torch.nn.modules.module",
         lambda _: when_imported("torch.compiler", lambda _: add_hooks(follower, undo)),
@@ -297,6 +336,7 @@ def follow_modules(undo: Steps) -> Catalogue:
     return catalogue
 
 
-when_imported("torch.utils.checkpoint", watch_checkpoints)
+when_imported("torch.utils.checkpoint", lambda module: safely(watch_checkpoints, module))
+when_imported("torch.export._trace", lambda module: safely(watch_export, module))
 if IS_ASKED:
     follow_modules([])
