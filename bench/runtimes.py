@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import statistics
 import sys
 import tempfile
@@ -38,6 +39,8 @@ def compare(
 
 
 def main(build: Path, deps: Path, rounds: int, folder: str) -> bool:
+    # On one core, since how their threads fall on several differs from run to run by a tenth.
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     preload = "env", f"LD_PRELOAD={build}/libflopspy.so", "FLOP_BUDGET=1P"
     jax, keras = f"{deps}/venv/bin/python", f"{deps}/tensorflow/bin/python"
     run(keras, str(Path(__file__).with_name("random_llama.py")), "m.gguf", *LLAMA, folder=folder)

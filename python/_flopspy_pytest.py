@@ -128,7 +128,7 @@ class Counter:
             return
         from flopspy._budget import QuietBudget
 
-        amounts = [*marker.args, *marker.kwargs.values()] if marker else [float("inf")]
+        amounts: Any = [*marker.args, *marker.kwargs.values()] if marker else [float("inf")]
         try:
             block = QuietBudget(
                 amounts[0] if len(amounts) == 1 else tuple(amounts), soft=not marker

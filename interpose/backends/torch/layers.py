@@ -88,7 +88,7 @@ def shape_in(value: Any) -> str:
     )
 
 
-def safely(work: Callable[..., None], *arguments: Any) -> None:
+def safely(work: Callable[..., object], *arguments: Any) -> None:
     try:
         work(*arguments)
     except FAILURES:
