@@ -5,6 +5,9 @@
 
 #define FILE_INPUT 257 // Py_file_input
 
+#define RUN_LATER \
+    "when_imported(WAITS_FOR, lambda _: exec(compile(SOURCE, '<flopspy>', 'exec'), globals()))"
+
 extern const char when_imported_source[];
 
 #define PYTHON(result, name, ...) \
@@ -27,9 +30,10 @@ void host_python_run(const struct host_module *module) {
     void **interrupt = object_variable(python_object, "PyExc_KeyboardInterrupt");
     const uintptr_t *given = module->given;
     void *first_names =
-        Py_BuildValue("{sOsssis(kkkkkk)}", "__builtins__", PyEval_GetBuiltins(), "__name__",
+        Py_BuildValue("{sOsssis(kkkkkk)szsz}", "__builtins__", PyEval_GetBuiltins(), "__name__",
                       module->name, "IS_DEBUGGING", (int)debug_is_on, "GIVEN", given[0], given[1],
-                      given[2], given[3], given[4], given[5]);
+                      given[2], given[3], given[4], given[5], "WAITS_FOR", module->waits_for,
+                      "SOURCE", module->waits_for ? module->source : NULL);
     void *names = first_names;
     if (names && module->is_importable) {
         void *added = PyImport_AddModule(module->name);
@@ -37,7 +41,8 @@ void host_python_run(const struct host_module *module) {
         names = names && PyDict_Update(names, first_names) == 0 ? names : NULL;
     }
     bool has_run = names;
-    const char *const sources[] = {when_imported_source, module->source};
+    const char *const sources[] = {when_imported_source,
+                                   module->waits_for ? RUN_LATER : module->source};
     for (size_t i = 0; has_run && i < sizeof sources / sizeof *sources; i++) {
         void *code = Py_CompileStringExFlags(sources[i], "<flopspy>", FILE_INPUT, NULL, -1);
         void *result = code ? PyEval_EvalCode(code, names, names) : NULL;

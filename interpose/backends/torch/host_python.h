@@ -8,7 +8,8 @@ struct host_module {
     const char *name;
     const char *source;
     bool is_importable;
-    uintptr_t given[6]; // the module reads these as GIVEN
+    uintptr_t given[6];    // the module reads these as GIVEN
+    const char *waits_for; // a module until whose import it is not even compiled, or NULL
 };
 
 // With the GIL. when_imported.py runs first, among the same names. Nothing is raised.

@@ -99,5 +99,6 @@ void inductor_catch_up(void) {
     if (binding)
         host_python_run(
             &(struct host_module){"flopspy._inductor", inductor_source,
-                                  .given = {(uintptr_t)binding_stub(binding), (uintptr_t)hear}});
+                                  .given = {(uintptr_t)binding_stub(binding), (uintptr_t)hear},
+                                  .waits_for = "torch._inductor"});
 }
