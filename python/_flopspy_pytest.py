@@ -128,11 +128,10 @@ class Counter:
             return
         from flopspy._budget import QuietBudget
 
-        amounts: Any = [*marker.args, *marker.kwargs.values()] if marker else [float("inf")]
+        amounts = [*marker.args, *marker.kwargs.values()] if marker else [float("inf")]
+        amount: Any = amounts[0] if len(amounts) == 1 else tuple(amounts)
         try:
-            block = QuietBudget(
-                amounts[0] if len(amounts) == 1 else tuple(amounts), soft=not marker
-            )
+            block = QuietBudget(amount, soft=not marker)
         except (TypeError, ValueError) as error:
             self.results[item.nodeid] = {"problem": f"flop_budget: {error}"}
             yield
