@@ -14,7 +14,8 @@ pytestmark = pytest.mark.heavy
 
 # A Linear(8, 8) on x does L FLOPs.
 MODELS = """
-        import contextlib, flopspy, numpy, torch, torch.nn as nn
+        import contextlib, flopspy, torch, torch.nn as nn
+        import torch._dynamo  # which computes a little, or the first checkpoint would import it
         from torch.utils.checkpoint import checkpoint
         L, x = 2 * 4 * 8 * 8, torch.ones(4, 8, requires_grad=True)
         def linear(): return nn.Linear(8, 8, bias=False)
