@@ -31,6 +31,14 @@ class Finalized:
         __del__ = property(operator.attrgetter("close"))
 
 
+class Held(Finalized):
+    """Takes the steps that `undo` gets, when it is closed or dropped."""
+
+    def __init__(self) -> None:
+        self.undo: Steps = []
+        self.close = in_turn(self.undo)
+
+
 class _Guard(functools.partial, Finalized):  # type: ignore[type-arg]
     """An `__exit__`, which `with` looks up just before `__enter__` and holds to the block's end."""
 

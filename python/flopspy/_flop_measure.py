@@ -10,7 +10,7 @@ import time
 from typing import Any
 
 from . import _library
-from ._block import Block, Finalized, Steps, in_turn
+from ._block import Block, Held, Steps
 from ._devices import synchronize
 from ._layers import follow_modules, modules_at, running_layer
 from ._scope import Routine, RoutineMeter
@@ -93,7 +93,7 @@ class FlopMeasure(Block["FlopMeasure"]):
         self._counts: dict[str, collections.Counter[Any]] = {}
         self._meter: RoutineMeter | None = None
         self._catalogue: Any = None
-        self._hooks = Finalized()
+        self._hooks = Held()
         self._undo: Steps = []
         self._pricer: Any = None
         self._seconds = self._started = 0.0
@@ -125,10 +125,8 @@ class FlopMeasure(Block["FlopMeasure"]):
     def _follow_modules(self) -> None:
         """From the warm-up on, so that torch.compile does not compile again for the hooks."""
         if not self._catalogue and not self.is_done():
-            undo: Steps = []
-            hooks = Finalized()
-            hooks.close = in_turn(undo)
-            self._hooks, self._catalogue = hooks, follow_modules(undo)
+            hooks = Held()
+            self._hooks, self._catalogue = hooks, follow_modules(hooks.undo)
 
     def _start_if_due(self) -> None:
         self._follow_modules()

@@ -6,7 +6,7 @@ import collections
 import math
 from typing import NamedTuple
 
-from ._block import Finalized, Steps, in_turn
+from ._block import Held
 from ._layers import follow_checkpoints
 from ._scope import Scope
 from ._visibility import warn_of_blind_spots
@@ -49,10 +49,8 @@ class Throughput:
         self._recomputed: collections.deque[float | None] = collections.deque(maxlen=window_size)
         self._measured = 0, 0
         if measure:
-            undo: Steps = []
-            self._following = Finalized()
-            self._following.close = in_turn(undo)
-            follow_checkpoints(undo)
+            self._following = Held()
+            follow_checkpoints(self._following.undo)
 
     def _measure(self) -> tuple[int, int]:
         """The FLOPs since the last time, and those of them that were recomputed."""

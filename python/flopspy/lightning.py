@@ -6,7 +6,7 @@ import sys
 import time
 from typing import TYPE_CHECKING, Any, Callable
 
-from ._block import Finalized, Steps, in_turn
+from ._block import Held
 from ._devices import get_available_flops, synchronize
 from ._layers import follow_checkpoints, tensors_in
 from ._scope import Scope
@@ -63,7 +63,7 @@ class ThroughputMonitor(Callback):
         self.batch_size_fn, self.length_fn, self._options = batch_size_fn, length_fn, options
         self._stages: dict[str, _Stage] = {}
         self._scope: Scope | None = None
-        self._batch: Finalized | None = None
+        self._batch: Held | None = None
         self._clock, self._global_step = 0.0, 0
 
     def __getstate__(self) -> dict[str, Any]:
@@ -76,11 +76,9 @@ class ThroughputMonitor(Callback):
 
     def _begin_batch(self, trainer: Any, *_: Any, **__: Any) -> None:
         if trainer.is_global_zero:
-            undo: Steps = []
-            self._batch, self._global_step = Finalized(), trainer.global_step
-            self._batch.close = in_turn(undo)
-            follow_checkpoints(undo)
-            self._scope = Scope(undo, workers=False)
+            self._batch, self._global_step = Held(), trainer.global_step
+            follow_checkpoints(self._batch.undo)
+            self._scope = Scope(self._batch.undo, workers=False)
 
     def _new_stage(self, trainer: Any) -> _Stage:
         options = {"world_size": trainer.world_size, **self._options}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from . import _library
-from ._block import Finalized, Steps, in_turn
+from ._block import Held
 from ._devices import peak_of, synchronize
 from ._layers import follow_checkpoints
 from ._scope import ONE_THREAD, Scope
@@ -61,7 +61,7 @@ class FlopCallback(TrainerCallback):
         self.budget = None if is_unlimited else _library.amount_of(budget, "The budget")
         self.total_flops = 0
         self._must_save = False
-        self._step: Finalized | None = None
+        self._step: Held | None = None
         self._scope: Scope | None = None
         self._peak = self._began = self._seconds = 0.0
         self._flops = self._recomputed = 0  # since the last log, as are those seconds
@@ -93,12 +93,11 @@ class FlopCallback(TrainerCallback):
         return self.budget is not None and self.total_flops > self.budget
 
     def on_step_begin(self, args: Any, *_: Any, **__: Any) -> None:
-        undo: Steps = []
-        self._step = Finalized()
-        self._step.close = in_turn(undo)
-        follow_checkpoints(undo)
+        self._step = Held()
+        follow_checkpoints(self._step.undo)
         # Other threads may hold other Trainers. But with several GPUs, this one has threads too.
-        self._scope = Scope(undo, workers=False, flags=ONE_THREAD if args.n_gpu <= 1 else 0)
+        flags = ONE_THREAD if args.n_gpu <= 1 else 0
+        self._scope = Scope(self._step.undo, workers=False, flags=flags)
         self._began = time.perf_counter()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
