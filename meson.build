@@ -88,6 +88,15 @@ offline = static_library('offline', offline_sources, include_directories: includ
 # Before glibc 2.34 these are libraries of their own.
 glibc_parts = ['-Wl,--push-state,--no-as-needed', '-l:libdl.so.2', '-l:libpthread.so.0', '-Wl,--pop-state']
 
+# Only GNU ld follows the script. A sanitizer reads pointers before the library starts.
+layout = ['-Wl,-T,' + meson.project_source_root() / 'interpose/layout.ld']
+if get_option('b_sanitize') != 'none' or not meson.can_run_host_binaries()
+  layout = []
+else
+  trial = cc.run(files('scripts/lib/layout_trial.c')[0], args: layout + ['-fPIE', '-pie'], include_directories: includes, name: 'layout.ld')
+  layout = trial.compiled() and trial.returncode() == 0 ? layout : []
+endif
+
 library = shared_library(
   'flopspy',
   interpose_sources,
@@ -101,11 +110,11 @@ library = shared_library(
   gnu_symbol_visibility: 'hidden',
   link_with: core,
   # Every process pays for each dependency, binding and segment. See interpose/process/imports.h.
-  link_args: (cc.has_function('dlopen') ? [] : glibc_parts) + [
+  link_args: (cc.has_function('dlopen') ? [] : glibc_parts) + layout + [
     '-Wl,-z,lazy,-z,noseparate-code,-z,nodelete,--gc-sections',
     '-Wl,--version-script=' + meson.project_source_root() / 'interpose/exports.map',
   ],
-  link_depends: 'interpose/exports.map',
+  link_depends: ['interpose/exports.map', 'interpose/layout.ld'],
   install: true,
 )
 

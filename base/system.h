@@ -19,6 +19,9 @@
 
 #define SECOND 1000000000ULL
 
+// For a constant with pointers that is read before pointers_fill_in(), or from outside the library.
+#define READY_AT_LOAD __attribute__((section(".data.rel.ro.at_load")))
+
 // Tells a process from a later one with the same number, and from one in another container.
 struct process_id {
     pid_t pid;

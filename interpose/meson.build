@@ -49,6 +49,7 @@ interpose_sources = files(
   'process/hooks/seccomp.c',
   'process/hooks/spawn.c',
   'process/imports.c',
+  'process/pointers.c',
   'process/providers.c',
   'process/reach.c',
   'process/start.c',

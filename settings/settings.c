@@ -133,7 +133,7 @@ static const char *parse_stacks(const char *text, struct settings *settings) {
 }
 
 static const char *parse_truth(const char *text, bool *truth) {
-    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
+    static const char words[][6] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
     for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
         if (is_word(text, words[i])) {
             *truth = i % 2;
@@ -227,7 +227,7 @@ static const struct {
     const char *flag;
     const char *(*parse)(const char *text, struct settings *settings);
     size_t truth; // in place of a parser: where a switch is kept
-} table[SETTING_COUNT] = {
+} table[SETTING_COUNT] READY_AT_LOAD = {
     [SETTING_BUDGET] = {"FLOP_BUDGET", "--budget", .parse = parse_budget},
     [SETTING_ACTION] = {"FLOP_BUDGET_ACTION", "--action", .parse = parse_action},
     [SETTING_GRACE] = {"FLOP_BUDGET_GRACE", "--grace", .parse = parse_grace},

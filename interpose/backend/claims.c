@@ -18,15 +18,19 @@ struct hook entry_point_hook(const struct entry_point *entry) {
                          .needs_detour = entry->plan == PLAN_FORGET || entry->plan == PLAN_PREPARE};
 }
 
-bool entry_point_claim(const struct entry_point *table, const char *name, struct hook *hook) {
-    for (const struct entry_point *entry = table; entry->name; entry++) {
+const struct entry_point *entry_point_find(const struct entry_point *table, const char *name) {
+    for (const struct entry_point *entry = table; entry->name; entry++)
         if (entry->name[0] == name[0] && entry->name[1] == name[1] &&
-            strcmp(entry->name, name) == 0) {
-            *hook = entry_point_hook(entry);
-            return true;
-        }
-    }
-    return false;
+            strcmp(entry->name, name) == 0)
+            return entry;
+    return NULL;
+}
+
+bool entry_point_claim(const struct entry_point *table, const char *name, struct hook *hook) {
+    const struct entry_point *entry = entry_point_find(table, name);
+    if (entry)
+        *hook = entry_point_hook(entry);
+    return entry;
 }
 
 // For each first letter, a bit for each back end that may want such a name. Mangled names go by 0.

@@ -13,16 +13,12 @@
 #define LARGEST_TOOL (1 << 20)
 #define MOST_SECTIONS 48
 
-static bool is_hooked_by(const struct entry_point *table, const char *name) {
-    return entry_point_claim(table, name, &(struct hook){0});
-}
-
 static enum reach reach_of_import(const char *name) {
     // A quiet process opens a run for the workers that sem_open() announces.
     if (starts_with(name, "flopspy_") || strcmp(name, "sem_open") == 0 ||
-        is_hooked_by(loader_hooks, name) || is_hooked_by(memory_lock_hooks, name))
+        entry_point_find(loader_hooks, name) || entry_point_find(memory_lock_hooks, name))
         return REACHES_MATH;
-    return is_hooked_by(spawn_hooks, name) || is_hooked_by(seccomp_hooks, name) ? REACHES_PROGRAMS
+    return entry_point_find(spawn_hooks, name) || entry_point_find(seccomp_hooks, name) ? REACHES_PROGRAMS
                                                                                 : REACHES_NOTHING;
 }
 

@@ -17,6 +17,7 @@
 #include "interpose/process/copies.h"
 #include "interpose/process/hooks/hooks.h"
 #include "interpose/process/imports.h"
+#include "interpose/process/pointers.h"
 #include "interpose/process/providers.h"
 #include "interpose/process/reach.h"
 #include "interpose/state/console.h"
@@ -63,10 +64,11 @@ static void at_exit(int status, void *unused) {
     sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
-// For a C library that flopspy cannot work with. Inside a run, the parent has warned of musl.
-static void stand_aside(const char *why) {
+// For a C library that flopspy cannot work with. Inside a run, the parent has warned of musl. If
+// inlined, its large frame would cost every process page faults.
+__attribute__((noinline)) static void stand_aside(const char *why) {
     static const char refused[] = "flopspy: the budget cannot be enforced, so it is not started.\n";
-    static struct settings settings;
+    struct settings settings = {0};
     struct typed_settings typed;
     struct problem problem;
     settings_from_environment(&typed);
@@ -82,14 +84,17 @@ static void stand_aside(const char *why) {
 
 // Returns whether the process's libraries are to be watched.
 static bool start(void) {
-    if (!gnu_get_libc_version) {
+    bool is_glibc = gnu_get_libc_version;
+    enum reach reach =
+        !is_glibc || settings_turn_on(SETTING_DEBUG) ? REACHES_MATH : process_reach();
+    if (reach != REACHES_MATH && wake_needs_math())
+        return false;
+    pointers_fill_in();
+    if (!is_glibc) {
         stand_aside(
             "flopspy: this program uses musl, so it is not counted. Build it with glibc.\n");
         return false;
     }
-    enum reach reach = settings_turn_on(SETTING_DEBUG) ? REACHES_MATH : process_reach();
-    if (reach != REACHES_MATH && wake_needs_math())
-        return false;
     if (is_later_copy())
         return false;
     if (!imports_load_glibc_parts()) {

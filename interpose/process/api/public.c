@@ -114,7 +114,7 @@ static int add_flops_indirectly(const char *name, double flops) {
     return add(name, flops, __builtin_return_address(0), true);
 }
 
-EXPORTED const struct flopspy_interface flopspy_table = {
+EXPORTED READY_AT_LOAD const struct flopspy_interface flopspy_table = {
     .size = sizeof flopspy_table,
     .read = read_totals,
     .region_begin = begin_region,

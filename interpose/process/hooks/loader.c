@@ -102,7 +102,7 @@ static void *on_dladdr(struct binding *binding, struct call_frame *frame) {
     return NULL;
 }
 
-const struct entry_point loader_hooks[] = {
+READY_AT_LOAD const struct entry_point loader_hooks[] = {
     {"dlopen", 2, .handle = on_dlopen},   {"dlclose", 1, .handle = on_dlclose},
     {"dlsym", 2, .handle = on_dlsym},     {"dlvsym", 3, .handle = on_dlsym},
     {"dlmopen", 3, .handle = on_dlmopen}, {"dladdr", 2, .handle = on_dladdr},

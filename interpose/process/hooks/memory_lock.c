@@ -73,7 +73,7 @@ static void *on_mlockall(struct binding *binding, struct call_frame *frame) {
     return NULL;
 }
 
-const struct entry_point memory_lock_hooks[] = {
+READY_AT_LOAD const struct entry_point memory_lock_hooks[] = {
     {"mlockall", 1, .handle = on_mlockall},
     {0},
 };

@@ -212,7 +212,7 @@ static void *on_syscall(struct binding *binding, struct call_frame *frame) {
     return binding->real;
 }
 
-const struct entry_point seccomp_hooks[] = {
+READY_AT_LOAD const struct entry_point seccomp_hooks[] = {
     {"prctl", 5, .handle = on_prctl},
     {"syscall", 7, .handle = on_syscall},
     {0},

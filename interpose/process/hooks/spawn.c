@@ -140,7 +140,7 @@ static void *on_sem_open(struct binding *binding, struct call_frame *frame) {
         __VA_ARGS__ \
     }
 
-const struct entry_point spawn_hooks[] = {
+READY_AT_LOAD const struct entry_point spawn_hooks[] = {
     {"sem_open", 4, .handle = on_sem_open},
     {"daemon", 2, .handle = on_daemon},
     {"execve", 3, SPAWNS(0, 2, 1, false, false, REPLACES)},
