@@ -10,11 +10,18 @@ struct einsum {
 static void add_operand(struct einsum *einsum, const void *object,
                         const struct subscripts *subscripts) {
     const struct array *array = array_of(object);
-    einsum->lacks_sizes |= !array && subscripts->count;
-    if (array)
+    struct buffer buffer;
+    if (array) {
         einsum->type = wider_type(einsum->type, array_type(array));
-    contraction_add_operand(&einsum->contraction, subscripts, array ? array->sizes : NULL,
-                            array ? array->rank : 0);
+        contraction_add_operand(&einsum->contraction, subscripts, array->sizes, array->rank);
+    } else if (subscripts->count && buffer_borrow(object, &buffer)) {
+        einsum->type = wider_type(einsum->type, buffer_type(&buffer));
+        contraction_add_operand(&einsum->contraction, subscripts, buffer.sizes, buffer.rank);
+        buffer_release(&buffer);
+    } else {
+        einsum->lacks_sizes |= subscripts->count != 0;
+        contraction_add_operand(&einsum->contraction, subscripts, NULL, 0);
+    }
 }
 
 static void read_equation(struct python_call call, const char *text, struct einsum *einsum) {

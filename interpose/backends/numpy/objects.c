@@ -96,6 +96,30 @@ int64_t array_elements(const struct array *array) {
     return elements;
 }
 
+bool buffer_borrow(const void *object, struct buffer *buffer) {
+    const int with_strides_and_format = 0x1c; // PyBUF_RECORDS_RO
+    if (PYTHON(int, PyObject_GetBuffer, object, buffer, with_strides_and_format) == 0)
+        return true;
+    PYTHON(void, PyErr_Clear);
+    return false;
+}
+
+void buffer_release(struct buffer *buffer) {
+    PYTHON(void, PyBuffer_Release, buffer);
+}
+
+// The format is that of Python's struct module.
+enum array_type buffer_type(const struct buffer *buffer) {
+    static const char formats[][3] = {"?", "b", "B",  "h",  "H",  "i",
+                                      "I", "l", "L",  "q",  "Q",  "f",
+                                      "d", "g", "Zf", "Zd", "Zg", [TYPE_FLOAT16] = "e"};
+    const char *format = buffer->format ? buffer->format + strspn(buffer->format, "@=<>!") : "B";
+    for (size_t type = 0; *format && type < sizeof formats / sizeof *formats; type++)
+        if (strcmp(format, formats[type]) == 0)
+            return (enum array_type)type;
+    return TYPE_OBJECT;
+}
+
 const char *type_name(enum array_type type) {
     static const char *const names[] = {
         NULL,      "int8",     "uint8",     "int16",      "uint16",     "int32",

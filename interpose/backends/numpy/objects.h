@@ -71,6 +71,21 @@ const struct array *array_of(const void *object);
 enum array_type array_type(const struct array *array);
 int64_t array_elements(const struct array *array);
 
+// CPython's Py_buffer. NumPy takes whatever lends one for an array, as Cython's memoryviews do.
+struct buffer {
+    void *data, *owner;
+    ssize_t size, item_size;
+    int is_read_only, rank;
+    const char *format;
+    const int64_t *sizes, *strides, *offsets;
+    void *internal;
+};
+
+// If it succeeds, the buffer must be released.
+bool buffer_borrow(const void *object, struct buffer *buffer);
+void buffer_release(struct buffer *buffer);
+enum array_type buffer_type(const struct buffer *buffer);
+
 // NULL for booleans, and for all that is no number.
 const char *type_name(enum array_type type);
 
