@@ -7,6 +7,7 @@
 #include "interpose/bind/brief_lock.h"
 
 #define BUCKET_COUNT 4096
+#define FILTER_BITS 65536
 
 // Not static, because the stubs refer to it.
 _Alignas(CACHE_LINE) struct binding bindings[STUB_COUNT];
@@ -15,6 +16,14 @@ _Alignas(CACHE_LINE) struct binding bindings[STUB_COUNT];
 static _Atomic uint32_t used;
 static uint32_t first_free;
 static _Atomic uint32_t buckets[BUCKET_COUNT];
+
+// A bit is set for each address that has ever had a binding. A scan asks of many more that have
+// none, and in the buckets each of those would cost a wrong guess of the processor's.
+static _Atomic uint64_t filter[FILTER_BITS / 64];
+
+static size_t filter_bit(const void *real) {
+    return hash_word(0, (uintptr_t)real) % FILTER_BITS;
+}
 
 static _Atomic uint32_t *bucket_of(const void *real) {
     return &buckets[hash_word(0, (uintptr_t)real) % BUCKET_COUNT];
@@ -29,6 +38,7 @@ struct binding *binding_create(struct object *object, void *real, const struct h
         _Atomic uint32_t *bucket = bucket_of(real);
         *binding = (struct binding){
             .entry = arch_enter, .hook = *hook, .real = real, .object = object, .next = *bucket};
+        filter[filter_bit(real) / 64] |= (uint64_t)1 << filter_bit(real) % 64;
         atomic_store_explicit(bucket, number, memory_order_release);
         atomic_store_explicit(&used, number > used ? number : used, memory_order_release);
         object->has_bindings = true;
@@ -79,6 +89,8 @@ void bindings_retire(const struct object *object) {
 }
 
 struct binding *binding_of_function(const void *real) {
+    if (!(filter[filter_bit(real) / 64] >> filter_bit(real) % 64 & 1))
+        return NULL;
     for (uint32_t number = *bucket_of(real); number; number = bindings[number - 1].next)
         if (bindings[number - 1].real == real)
             return &bindings[number - 1];

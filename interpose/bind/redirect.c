@@ -1,5 +1,7 @@
 #include "interpose/bind/redirect.h"
 
+#define LOOK_AHEAD 8
+
 static const char FORBIDDEN[] = "the system forbids changing its memory";
 
 static struct binding *create(struct object *object, void *real, const struct hook *hook) {
@@ -81,6 +83,9 @@ void redirect_exports(struct object *object, claimer *claim, struct span *redire
     int protection = 0;
     for (Elf64_Sym *symbol = object->symbols; symbol < object->symbols + object->symbol_count;
          symbol++) {
+        // The names lie in another order than their symbols.
+        if (symbol + LOOK_AHEAD < object->symbols + object->symbol_count)
+            __builtin_prefetch(object_symbol_name(object, symbol + LOOK_AHEAD));
         struct hook hook;
         if (!is_defined_function(symbol) ||
             !claim(object, object_symbol_name(object, symbol), &hook))

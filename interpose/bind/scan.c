@@ -86,8 +86,9 @@ static uint64_t layout_of(const struct object *object) {
 // An object stays listed from its unloading until the next scan, and other code may take its place.
 static bool is_still_mapped(const struct record *record) {
     const struct object *object = &record->object;
-    return memory_is_readable(object->segments) &&
-           memory_is_readable((const uint64_t *)(object->segments + object->segment_count) - 1) &&
+    const uint64_t *last = (const uint64_t *)(object->segments + object->segment_count) - 1;
+    bool is_on_one_page = ((uintptr_t)last ^ (uintptr_t)object->segments) < (size_t)getpagesize();
+    return memory_is_readable(object->segments) && (is_on_one_page || memory_is_readable(last)) &&
            layout_of(object) == record->layout;
 }
 

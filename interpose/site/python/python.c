@@ -198,7 +198,7 @@ __attribute__((always_inline)) static inline uint64_t walk(const struct python_l
         uintptr_t position = FIELD(uintptr_t, frame, position_at) & position_mask;
         if (memo && visited++ < room)
             memo->frames[visited - 1] =
-                (struct python_frame){FIELD(void *, frame, code_at), position};
+                (struct remembered_frame){frame, {FIELD(void *, frame, code_at), position}};
         if (owner_at && FIELD(uint8_t, frame, owner_at) >= FIRST_HIDDEN_OWNER)
             continue;
         struct code_slot *slot = slot_of((void *)code);
@@ -247,12 +247,17 @@ static inline bool memo_holds(const struct python_layout *layout, const void *fr
     const size_t position_at = layout->frame_position;
     const size_t previous_at = layout->frame_previous;
     const uintptr_t position_mask = python_position_mask(layout);
-    const struct python_frame *end = memo->frames + memo->count;
-    for (const struct python_frame *known = memo->frames; known != end; known++) {
-        if (!frame || FIELD(void *, frame, code_at) != known->code ||
-            (FIELD(uintptr_t, frame, position_at) & position_mask) != known->position)
+    const struct remembered_frame *end = memo->frames + memo->count;
+    for (const struct remembered_frame *known = memo->frames; known != end; known++) {
+        const void *same = known->address;
+        // By the remembered address, the processor fetches all the frames at once. The compiler
+        // must not learn that the two are equal, or it makes each fetch wait for the last.
+        uintptr_t difference = (uintptr_t)frame ^ (uintptr_t)same;
+        __asm__("" : "+r"(difference));
+        if (difference || FIELD(void *, same, code_at) != known->frame.code ||
+            (FIELD(uintptr_t, same, position_at) & position_mask) != known->frame.position)
             return false;
-        frame = FIELD(void *, frame, previous_at);
+        frame = FIELD(void *, same, previous_at);
     }
     return memo->count && memo->deaths == all_deaths;
 }

@@ -45,7 +45,10 @@ struct python_memo {
     uint64_t hash;
     uint64_t deaths; // of code objects, by then
     size_t count;
-    struct python_frame frames[32]; // as they lie, with their tags
+    struct remembered_frame {
+        const void *address;
+        struct python_frame frame; // as it lies, with its tags
+    } frames[32];
 };
 
 // The hash that python_capture() gives a stack that ends at the user's line. Zero if there is none.
