@@ -19,6 +19,8 @@ from typing import NamedTuple
 
 WORKLOADS = str(Path(__file__).with_name("workloads.py").absolute())
 CALLGRIND = ("valgrind", "--tool=callgrind", "--trace-children=yes")
+# Without --nest-libcall it sees no call from Python's modules. The filter only spares the disk.
+UFTRACE = ("uftrace", "record", "--force", "--nest-libcall", "--time-filter=1s")
 HPCC_ORDER = 2000
 SETTINGS = {
     "OMP_NUM_THREADS": "1",
@@ -30,6 +32,8 @@ SETTINGS = {
     "OMPI_MCA_ess_singleton_isolated": "1",
 }
 
+Prefix = tuple[str, ...]  # for env, before the command
+
 
 class Case(NamedTuple):
     name: str
@@ -40,7 +44,8 @@ class Case(NamedTuple):
     counted: int = 1
     tool: str = ""  # in place of the preload
     program: str = ""  # in the build folder, in place of workloads.py
-    clock_target: float | None = None
+    clock_target: float | None = None  # such a case is also set beside an empty preload
+    is_traced: bool = False  # and beside uftrace
 
 
 def cases_of(part: str, python: str) -> list[Case]:
@@ -59,11 +64,13 @@ def cases_of(part: str, python: str) -> list[Case]:
             Case("import torch", 1.03, (python, "-c", "import torch")),
         ]
     return [
-        Case("import numpy", None, (python, "-c", "import numpy"), clock_target=1.03),
+        Case(
+            "import numpy", None, (python, "-c", "import numpy"), clock_target=1.03, is_traced=True
+        ),
         Case("hpcc", 1.01, ("hpcc",)),
         Case("LogisticRegression.fit", 1.01, workload="logistic"),
         Case("KMeans.fit", 1.01, workload="k-means"),
-        Case("Lasso.fit", None, (), "lasso", 50, 5, clock_target=1.05),
+        Case("Lasso.fit", None, (), "lasso", 50, 5, clock_target=1.05, is_traced=True),
         Case("NumPy's dot, n=4", None, workload="dot", timed=500_000, counted=50_000),
     ]
 
@@ -90,41 +97,52 @@ class Bench:
     def __init__(self, build: Path, python: str, rounds: int) -> None:
         self.build, self.python, self.rounds = build, python, rounds
 
-    def command(self, case: Case, is_bare: bool, times: int) -> tuple[str, ...]:
+    def spy(self, case: Case) -> Prefix:
+        if case.tool:
+            return (f"PYTHONPATH={self.build}/site-packages",)
+        return (f"LD_PRELOAD={self.build}/libflopspy.so", "FLOP_BUDGET=1P")
+
+    def command(self, case: Case, prefix: Prefix, times: int) -> tuple[str, ...]:
         program = (str(self.build / case.program),) if case.program else (self.python, WORKLOADS)
         words = case.command or (*program, case.workload, str(times))
-        if is_bare:
-            return ("env", *words)
-        if case.tool:
-            return ("env", f"PYTHONPATH={self.build}/site-packages", *words, case.tool)
-        return ("env", f"LD_PRELOAD={self.build}/libflopspy.so", "FLOP_BUDGET=1P", *words)
+        return ("env", *prefix, *words, *([case.tool] if prefix and case.tool else []))
 
-    def seconds(self, case: Case, is_bare: bool) -> float:
+    def seconds(self, case: Case, prefix: Prefix) -> float:
         with tempfile.TemporaryDirectory() as folder:
             start = time.perf_counter()
-            output = run(*self.command(case, is_bare, case.timed), folder=folder)
+            output = run(*self.command(case, prefix, case.timed), folder=folder)
             return time.perf_counter() - start if case.command else float(output)
 
-    def instructions(self, case: Case, is_bare: bool) -> float:
+    def instructions(self, case: Case, prefix: Prefix) -> float:
         with tempfile.TemporaryDirectory() as folder:
             # A child starts with its parent's count, unless that has just been dumped.
             mark = f"--dump-before={'clone' if case.command else 'getsid'}"
-            run(*CALLGRIND, mark, *self.command(case, is_bare, case.counted), folder=folder)
+            run(*CALLGRIND, mark, *self.command(case, prefix, case.counted), folder=folder)
             dumps = Path(folder).glob("callgrind.out.*" if case.command else "callgrind.out.*.2")
             totals = (re.findall(r"(?m)^totals: (\d+)", dump.read_text()) for dump in dumps)
             return sum(int(each) for found in totals for each in found) / case.counted
 
     def measure(self, case: Case) -> bool:
-        pairs = [(self.seconds(case, True), self.seconds(case, False)) for _ in range(self.rounds)]
-        low, ratio, high = statistics.quantiles([b / a for a, b in pairs], n=4)
-        microseconds = 1e6 * statistics.median(a for a, _ in pairs)
-        line = f"{ratio:.3f} ({low:.3f} to {high:.3f}) times {microseconds:,.2f} µs"
+        floor = [(f"LD_PRELOAD={self.build}/bench/empty.so",)] if case.clock_target else []
+        ways = [(), self.spy(case), *floor]
+        rounds = [[self.seconds(case, way) for way in ways] for _ in range(self.rounds)]
+        seconds = statistics.median(each[0] for each in rounds)
+
+        def multiple(way: int) -> tuple[str, float]:
+            low, ratio, high = statistics.quantiles([each[way] / each[0] for each in rounds], n=4)
+            return f"{ratio:.3f} ({low:.3f} to {high:.3f})", ratio
+
         print(f"\n{case.name}")
-        is_met = judge(line, ratio, case.clock_target)
+        text, ratio = multiple(1)
+        is_met = judge(f"{text} times {1e6 * seconds:,.2f} µs", ratio, case.clock_target)
+        if floor:
+            print(f"  {multiple(2)[0]} with an empty preload")
+        if case.is_traced:
+            print(f"  {self.seconds(case, UFTRACE) / seconds:.1f} under uftrace, in one run")
         if not case.counted:
             return is_met
         with ThreadPoolExecutor() as pool:
-            bare, spied = pool.map(lambda is_bare: self.instructions(case, is_bare), (True, False))
+            bare, spied = pool.map(lambda way: self.instructions(case, way), ways[:2])
         line = f"{spied / bare:.4f} times {bare:,.0f} instructions"
         return judge(line, spied / bare, case.target) and is_met
 
