@@ -24,9 +24,11 @@ flopspy - count the floating-point operations of an unmodified program
 
 # DESCRIPTION
 
-flopspy catches a program's BLAS, LAPACK, oneDNN, PyTorch and CUDA library calls,
-and reports how many FLOPs they do, on which lines and how fast. It can stop the program at
-a budget. A multiply-add is 2 FLOPs.
+flopspy catches a program's calls to math libraries: BLAS, LAPACK, FFTs, sparse
+products, oneDNN, PyTorch, TensorFlow, JAX, ggml and NVIDIA's. It reports how many
+FLOPs they do, on which lines and how fast, and can stop the program at a budget.
+A multiply-add is 2 FLOPs. Other arithmetic is not in the total: *flopspy run*
+samples for it, and *flopspy audit* measures it.
 
 A run is the program and all its descendants. It has one total, one budget and
 one report. *flopspy run* also reports when the program is killed. Each command
