@@ -93,15 +93,6 @@ bool tripwire_on_set_up(const struct blind_spot *spot, struct hook *hook) {
     return true;
 }
 
-void *tripwire_around(struct object *owner, void *function, const struct blind_spot *spot) {
-    struct hook hook;
-    struct binding *binding =
-        tripwire_hook(spot, &hook) ? binding_create(owner, function, &hook) : NULL;
-    if (!binding)
-        blind_spot_warn_for_good(spot);
-    return binding ? (void *)binding_stub(binding) : function;
-}
-
 const struct blind_spot *watched_find(const struct watched_name *table, const char *name) {
     while (table->prefix && !starts_with(name, table->prefix))
         table++;

@@ -45,9 +45,6 @@ bool tripwire_hook(const struct blind_spot *spot, struct hook *hook);
 // The same for a function that sets up what later computes unseen. It warns for good.
 bool tripwire_on_set_up(const struct blind_spot *spot, struct hook *hook);
 
-// What to call in the function's place.
-void *tripwire_around(struct object *owner, void *function, const struct blind_spot *spot);
-
 struct watched_name {
     const char *prefix; // NULL ends a table
     const struct blind_spot *spot;

@@ -113,11 +113,6 @@ void object_read(struct object *object, const struct dl_phdr_info *info) {
         read_dynamic(object, dynamic);
 }
 
-bool object_has_code_at(const struct object *object, const void *address) {
-    return object_contains(object, (uintptr_t)address) &&
-           (object_protection(object, address) & PROT_EXEC);
-}
-
 static int change_pages(void *address, size_t size, int protection) {
     uintptr_t start = (uintptr_t)address & -(uintptr_t)getpagesize();
     return mprotect((void *)start, (uintptr_t)address + size - start, protection);

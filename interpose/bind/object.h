@@ -77,8 +77,6 @@ static inline bool is_defined_function(const Elf64_Sym *symbol) {
         for (const Elf64_Rela *each = table->first; each && each < table->first + table->count; \
              each++)
 
-bool object_has_code_at(const struct object *object, const void *address);
-
 // Makes read-only memory writable for a while. It stays executable, since a page may hold both
 // symbols and code that another thread is running.
 bool memory_unprotect(void *address, size_t size, int protection);
