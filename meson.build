@@ -66,8 +66,9 @@ subdir('report')
 subdir('interpose')
 subdir('cli')
 
-# What runs inside the host binds to the symbol versions of glibc 2.28.
-host_arguments = ['-include', meson.project_source_root() / 'base/old_glibc.h']
+# What runs inside the host binds to the symbol versions of glibc 2.28. Its assembly names
+# static functions, which link-time optimisation would rename.
+host_arguments = ['-include', meson.project_source_root() / 'base/old_glibc.h', '-fno-lto']
 core = static_library(
   'core',
   base_sources,
@@ -88,9 +89,9 @@ offline = static_library('offline', offline_sources, include_directories: includ
 # Before glibc 2.34 these are libraries of their own.
 glibc_parts = ['-Wl,--push-state,--no-as-needed', '-l:libdl.so.2', '-l:libpthread.so.0', '-Wl,--pop-state']
 
-# Only GNU ld follows the script. A sanitizer reads pointers before the library starts.
+# Only GNU ld follows the script. Instrumentation reads pointers that may not be filled in yet.
 layout = ['-Wl,-T,' + meson.project_source_root() / 'interpose/layout.ld']
-if get_option('b_sanitize') != 'none' or not meson.can_run_host_binaries()
+if get_option('b_sanitize') != 'none' or get_option('b_coverage') or get_option('b_pgo') == 'generate' or not meson.can_run_host_binaries()
   layout = []
 else
   trial = cc.run(files('scripts/lib/layout_trial.c')[0], args: layout + ['-fPIE', '-pie'], include_directories: includes, name: 'layout.ld')
