@@ -4,7 +4,7 @@
 struct einsum {
     struct contraction contraction;
     enum array_type type;
-    bool lacks_sizes;
+    bool has_unread_operand;
 };
 
 static void add_operand(struct einsum *einsum, const void *object,
@@ -15,11 +15,15 @@ static void add_operand(struct einsum *einsum, const void *object,
         einsum->type = wider_type(einsum->type, array_type(array));
         contraction_add_operand(&einsum->contraction, subscripts, array->sizes, array->rank);
     } else if (subscripts->count && buffer_borrow(object, &buffer)) {
-        einsum->type = wider_type(einsum->type, buffer_type(&buffer));
+        enum array_type type = buffer_type(&buffer);
+        if (type != TYPE_OBJECT)
+            einsum->type = wider_type(einsum->type, type);
+        else
+            einsum->has_unread_operand = true;
         contraction_add_operand(&einsum->contraction, subscripts, buffer.sizes, buffer.rank);
         buffer_release(&buffer);
     } else {
-        einsum->lacks_sizes |= subscripts->count != 0;
+        einsum->has_unread_operand |= subscripts->count != 0;
         contraction_add_operand(&einsum->contraction, subscripts, NULL, 0);
     }
 }
@@ -73,7 +77,7 @@ enum answer describe_einsum(const struct binding *binding, const struct call_fra
     else
         read_lists(call, &einsum);
     describe_contraction(operation, &einsum.contraction, type_name(einsum.type) ?: "");
-    if (operation->flops && einsum.lacks_sizes)
+    if (operation->flops && einsum.has_unread_operand)
         return cannot_price(&of_lists);
     return type_name(einsum.type) ? count_from_python(operation) : ANSWER_PASS_ON;
 }

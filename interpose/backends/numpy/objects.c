@@ -113,11 +113,11 @@ enum array_type buffer_type(const struct buffer *buffer) {
     static const char formats[][3] = {"?", "b", "B",  "h",  "H",  "i",
                                       "I", "l", "L",  "q",  "Q",  "f",
                                       "d", "g", "Zf", "Zd", "Zg", [TYPE_FLOAT16] = "e"};
-    const char *format = buffer->format ? buffer->format + strspn(buffer->format, "@=<>!") : "B";
+    const char *format = buffer->format ? buffer->format + strspn(buffer->format, "@=<>!^") : "B";
     for (size_t type = 0; *format && type < sizeof formats / sizeof *formats; type++)
         if (strcmp(format, formats[type]) == 0)
             return (enum array_type)type;
-    return TYPE_OBJECT;
+    return strcmp(format, "n") == 0 || strcmp(format, "N") == 0 ? TYPE_INT64 : TYPE_OBJECT;
 }
 
 const char *type_name(enum array_type type) {

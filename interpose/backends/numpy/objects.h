@@ -84,7 +84,7 @@ struct buffer {
 // If it succeeds, the buffer must be released.
 bool buffer_borrow(const void *object, struct buffer *buffer);
 void buffer_release(struct buffer *buffer);
-enum array_type buffer_type(const struct buffer *buffer);
+enum array_type buffer_type(const struct buffer *buffer); // TYPE_OBJECT if it is not known
 
 // NULL for booleans, and for all that is no number.
 const char *type_name(enum array_type type);
