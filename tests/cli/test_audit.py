@@ -143,22 +143,24 @@ def test_pytorchs_kernels_are_told_apart_by_their_callers(shop):
         import torch
         x, w, b = torch.ones(2, 16, 128, 128), torch.ones(16, 16, 3, 3), torch.ones(16)
         torch.conv2d(x, w, b, padding=1)
-        # This one adds its bias with the same kernel as the loop below.
-        torch.nn.functional.linear(x.transpose(0, 1), torch.ones(128, 128), torch.ones(128))
+        # This one adds its bias, inside the counted call, with the same kernel as the loop below.
+        x, w, b = x.double(), w.double(), b.double()
+        torch.conv_transpose2d(x, w, b, padding=1)
         for _ in range(5):
             x + x
     """
     result = audit(shop, TORCH, shop.write("script.py", source), timeout=1200, **TWO_THREADS)
     elements = 2 * 16 * 128 * 128
-    assert (result.flops, result.warnings) == (2 * elements * (16 * 9 + 128), [])
+    assert (result.flops, result.warnings) == (2 * 2 * elements * 16 * 9, [])
     # Padding is not multiplied.
     assert 0.99 * result.flops < result.audit["executed_in_calls"] < 1.05 * result.flops
     places = result.audit["places"]
-    apart = [p for p in places if "libtorch_cpu" in p["module"]]
+    apart = [p for p in places if p["function"] == "add_kernel"]
     # An addition is x + alpha * y.
-    assert sum(p["executed_flops"] for p in apart) == pytest.approx(5 * 2 * elements, abs=10_000)
+    assert sum(p["executed_flops"] for p in apart) == 5 * 2 * elements
     assert all(p["elementwise"] for p in apart)
-    assert result.audit["undecoded_instructions"] == 0
+    # oneDNN's generated kernels run millions. A few others may be gone too soon to be read.
+    assert result.audit["undecoded_instructions"] < 1000
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ PACKAGE = """
         until = time.process_time() + 0.2
         while time.process_time() < until:
             getattr(library, name)()
+        time.sleep(0.05)  # a line is read just after its sample
 """
 SCRIPT = """
     import threading, solver
