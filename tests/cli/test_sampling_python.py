@@ -92,6 +92,7 @@ def test_numpys_own_products_are_counted_and_do_not_warn(shop):
     assert result.warnings == []
 
 
+@pytest.mark.heavy
 def test_scipys_own_loops_warn(shop):
     setup = NUMPY + "; from scipy.spatial.distance import cdist"
     result, line = repeated(shop, sys.executable, setup, "cdist(x, x)")

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from harness import TORCH, G
 
@@ -40,6 +39,8 @@ def test_cells(shop):
     ]
     assert outputs["later"][0]["ename"] == "FLOPBudgetExceeded"
     assert outputs["idle"][0]["text"] == f"2 {3 * G}\n"
+
+    from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path="/usr/bin/chromium").new_page()

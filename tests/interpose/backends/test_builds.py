@@ -61,7 +61,7 @@ def test_openblas_in_every_format(shop, first):
     [
         (SHIM + OPENBLAS, "openblas_set_num_threads"),
         (OPENBLAS_OPENMP, "omp_set_num_threads"),
-        (MKL, "MKL_Set_Num_Threads"),
+        pytest.param(MKL, "MKL_Set_Num_Threads", marks=pytest.mark.heavy),
         (WHOLE_BLIS, "bli_thread_set_num_threads"),
     ],
     ids=["OpenBLAS", "OpenMP", "MKL", "BLIS"],
@@ -119,6 +119,7 @@ def test_lapack_has_its_own_version_and_the_threads_of_its_blas(shop):
     )
 
 
+@pytest.mark.heavy
 def test_blis_and_mkl_give_their_own_versions(shop):
     body = """
         BIG(); char *bli_info_get_version_str(), *bli_arch_string();
@@ -135,6 +136,7 @@ def test_blis_and_mkl_give_their_own_versions(shop):
     )
 
 
+@pytest.mark.heavy
 def test_asking_starts_no_thread_and_loads_nothing(shop):
     body = """
         int n = 3, one = 1; double x[3] = {0}; ddot_(&n, x, &one, x, &one);
@@ -175,6 +177,7 @@ def test_flexiblas_names_each_back_end_that_it_switches_to(shop):
     ]
 
 
+@pytest.mark.heavy
 def test_libblastrampoline_names_its_back_end(shop):
     body = f"""
         CHECK(lbt_forward("{CLIENTS}/lib/libopenblas.so.0", 1, 0, NULL) > 0);
@@ -187,6 +190,7 @@ def test_libblastrampoline_names_its_back_end(shop):
     assert [said["backend"], said["version"]] == result.stdout.split()[:2]
 
 
+@pytest.mark.heavy
 def test_wheels_under_threadpoolctl(shop):
     source = """
         import json, numpy, scipy.linalg.blas, threadpoolctl

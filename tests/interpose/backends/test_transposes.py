@@ -75,6 +75,7 @@ def test_cblas_is_shown_as_it_was_called(shop, layout):
     assert shapes(shop.spy(shop.main(body, link=OPENBLAS)).profile) == expected
 
 
+@pytest.mark.heavy
 def test_batches_and_lapack(shop):
     body = f"""
         {ARRAYS} void cblas_dgemm_batch_strided(), cblas_dgemm_batch(), dgetrs_();
