@@ -47,7 +47,9 @@ class Job:
 def replicate(replica, primary, witness):
     replica.do("cluster", "replicate", primary.id)
     wait_until(lambda: "master_link_status:up" in replica("info", "replication"))
-    wait_until(lambda: f"slave {primary.id}" in witness("cluster", "nodes"))
+    # A primary ignores a failover that is asked for before it has heard of its replica.
+    for node in witness, primary:
+        wait_until(lambda node=node: f"slave {primary.id}" in node("cluster", "nodes"))
 
 
 def kill_without_loss(primary, replica):
