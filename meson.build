@@ -112,7 +112,8 @@ library = shared_library(
   link_with: core,
   # Every process pays for each dependency, binding and segment. See interpose/process/imports.h.
   link_args: (cc.has_function('dlopen') ? [] : glibc_parts) + layout + [
-    '-Wl,-z,lazy,-z,noseparate-code,-z,nodelete,--gc-sections',
+    '-Wl,-z,lazy,-z,nodelete,--gc-sections',
+    cc.get_supported_link_arguments('-Wl,-z,noseparate-code'),
     '-Wl,--version-script=' + meson.project_source_root() / 'interpose/exports.map',
   ],
   link_depends: ['interpose/exports.map', 'interpose/layout.ld'],
