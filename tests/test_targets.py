@@ -17,6 +17,7 @@ BLAS += ["interpose/backends/test_transposes.py::test_one_line_alternates_every_
 BLAS += ["interpose/backends/test_transposes.py::test_cblas_is_shown_as_it_was_called"]
 BLAS += ["interpose/charge/test_changing_sizes.py"]
 DETOURS = "interpose/bind/test_detours.py"
+LATE_POINTERS = "interpose/process/test_late_pointers.py"
 BUDGET = "ledger/test_budget.py"
 # These fail under a sanitizer by themselves, or start a program that lacks its runtime.
 UNSANITARY = ["origin", "dlmopen", "DEEPBIND", "wholly_static", "fsanitize", "pool", "joblib", "other_programs", "each_program"]  # fmt: skip
@@ -42,7 +43,9 @@ def test_aarch64():
     left_out = ["forbids_patching", "fsanitize and address", "wholly_static", "silent_zero and run"]
     left_out += ["past_a_signal_handler"]  # Arm's signal frames have no unwind tables
     left_out += ["python_lines"]
-    assert passed([*BLAS, DETOURS, "interpose/site/test_unwinding.py"], left_out, "aarch64") > 100
+    left_out += ["few_of_the_librarys_pages"]  # the emulator's own would be counted
+    files = [*BLAS, DETOURS, "interpose/site/test_unwinding.py", LATE_POINTERS]
+    assert passed(files, left_out, "aarch64") > 100
 
 
 def test_aarch64_without_sve():

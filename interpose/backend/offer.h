@@ -8,7 +8,8 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 // Each is exported as a pointer, so that one of the engine's own needs no wrapper.
-#define OFFER(name, function) EXPORTED READY_AT_LOAD __typeof__(function) *const flopspy_private_##name = function
+#define OFFER(name, function) \
+    EXPORTED READY_AT_LOAD __typeof__(function) *const flopspy_private_##name = function
 #define PRIVATE(type, name, ...) \
     static type private_##name(__VA_ARGS__); \
     OFFER(name, private_##name); \

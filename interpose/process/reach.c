@@ -18,8 +18,9 @@ static enum reach reach_of_import(const char *name) {
     if (starts_with(name, "flopspy_") || strcmp(name, "sem_open") == 0 ||
         entry_point_find(loader_hooks, name) || entry_point_find(memory_lock_hooks, name))
         return REACHES_MATH;
-    return entry_point_find(spawn_hooks, name) || entry_point_find(seccomp_hooks, name) ? REACHES_PROGRAMS
-                                                                                : REACHES_NOTHING;
+    return entry_point_find(spawn_hooks, name) || entry_point_find(seccomp_hooks, name)
+               ? REACHES_PROGRAMS
+               : REACHES_NOTHING;
 }
 
 // Reads the file only if its header is that of the running program.

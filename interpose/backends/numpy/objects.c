@@ -116,7 +116,7 @@ enum array_type buffer_type(const struct buffer *buffer) {
     const char *format = buffer->format ? buffer->format + strspn(buffer->format, "@=<>!^") : "B";
     for (size_t type = 0; *format && type < sizeof formats / sizeof *formats; type++)
         if (strcmp(format, formats[type]) == 0)
-            return (enum array_type)type;
+            return (enum array_type)type; // NOLINT(*EnumCastOutOfRange): not all have names
     return strcmp(format, "n") == 0 || strcmp(format, "N") == 0 ? TYPE_INT64 : TYPE_OBJECT;
 }
 
