@@ -105,7 +105,7 @@ def test_numpys_own_loops(shop, python):
         "einsum(b'ij,ij', a(), a())": 600,
         "einsum('ij,ij->j', memoryview(a()), a().data)": 600,
         "einsum('ij,jk', a('c8').data, b('f2').data)": 4 * G,
-        "einsum('i,i', memoryview(bytes(80)).cast('n'), ones(10))": 20,
+        "einsum('i,i', memoryview(bytes(80)).cast('n' if np.__version__ >= '2' else 'q'), ones(10))": 20,
         "einsum('i,i', np.frombuffer(bytes(161), 'g', offset=1).data, ones(10))": 20,
         "v = bytearray(80); einsum('i,i', memoryview(v).cast('d'), ones(10)); v.clear()": 20,
         "einsum('ij,jk,k->i', a(), b(), ones(20))": 3 * 10 * 30 * 20,
