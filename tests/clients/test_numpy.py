@@ -106,6 +106,8 @@ def test_numpys_own_loops(shop, python):
         "einsum('ij,ij->j', memoryview(a()), a().data)": 600,
         "einsum('ij,jk', a('c8').data, b('f2').data)": 4 * G,
         "einsum('i,i', memoryview(bytes(80)).cast('n' if np.__version__ >= '2' else 'q'), ones(10))": 20,
+        "einsum('i,i', memoryview(bytes(80)).cast('N' if np.__version__ >= '2' else 'Q'), ones(10))": 20,
+        "einsum('ij,jk', a(object), b()); einsum('ij,jk', a(object).data, b())": 0,
         "einsum('i,i', np.frombuffer(bytes(161), 'g', offset=1).data, ones(10))": 20,
         "v = bytearray(80); einsum('i,i', memoryview(v).cast('d'), ones(10)); v.clear()": 20,
         "einsum('ij,jk,k->i', a(), b(), ones(20))": 3 * 10 * 30 * 20,
@@ -163,6 +165,17 @@ def test_what_has_no_price_is_warned_of(shop):
         "",
         "An einsum of operands that are no arrays",
     ]
+
+
+def test_buffer_of_an_unusual_format_is_warned_of(shop):
+    source = """
+        import _testbuffer, numpy
+        x = _testbuffer.ndarray([1.0, 2.0], shape=[2], format="1d")
+        assert numpy.einsum("i,i", x, x) == 5
+    """
+    result = shop.spy(sys.executable, shop.write("unusual.py", source))
+    assert (result.status, result.flops) == (0, 0)
+    assert "An einsum of operands that are no arrays" in result.stderr
 
 
 @SCIPYS

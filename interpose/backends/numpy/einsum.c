@@ -16,7 +16,7 @@ static void add_operand(struct einsum *einsum, const void *object,
         contraction_add_operand(&einsum->contraction, subscripts, array->sizes, array->rank);
     } else if (subscripts->count && buffer_borrow(object, &buffer)) {
         enum array_type type = buffer_type(&buffer);
-        if (type != TYPE_OBJECT)
+        if (type != TYPE_UNKNOWN)
             einsum->type = wider_type(einsum->type, type);
         else
             einsum->has_unread_operand = true;

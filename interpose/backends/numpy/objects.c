@@ -110,14 +110,15 @@ void buffer_release(struct buffer *buffer) {
 
 // The format is that of Python's struct module.
 enum array_type buffer_type(const struct buffer *buffer) {
-    static const char formats[][3] = {"?", "b", "B",  "h",  "H",  "i",
-                                      "I", "l", "L",  "q",  "Q",  "f",
-                                      "d", "g", "Zf", "Zd", "Zg", [TYPE_FLOAT16] = "e"};
+    // clang-format off
+    static const char formats[][3] = {"?", "b", "B", "h", "H", "i", "I", "l", "L", "q", "Q",
+                                      "f", "d", "g", "Zf", "Zd", "Zg", "O", [TYPE_FLOAT16] = "e"};
+    // clang-format on
     const char *format = buffer->format ? buffer->format + strspn(buffer->format, "@=<>!^") : "B";
     for (size_t type = 0; *format && type < sizeof formats / sizeof *formats; type++)
         if (strcmp(format, formats[type]) == 0)
             return (enum array_type)type; // NOLINT(*EnumCastOutOfRange): not all have names
-    return strcmp(format, "n") == 0 || strcmp(format, "N") == 0 ? TYPE_INT64 : TYPE_OBJECT;
+    return strcmp(format, "n") == 0 || strcmp(format, "N") == 0 ? TYPE_INT64 : TYPE_UNKNOWN;
 }
 
 const char *type_name(enum array_type type) {

@@ -53,7 +53,8 @@ enum array_type {
     TYPE_COMPLEX128,
     TYPE_COMPLEX_LONG_DOUBLE,
     TYPE_OBJECT,
-    TYPE_FLOAT16 = 23
+    TYPE_FLOAT16 = 23,
+    TYPE_UNKNOWN = 25 // NPY_NOTYPE
 };
 
 // How a PyArrayObject goes on after its header.
@@ -84,7 +85,7 @@ struct buffer {
 // If it succeeds, the buffer must be released.
 bool buffer_borrow(const void *object, struct buffer *buffer);
 void buffer_release(struct buffer *buffer);
-enum array_type buffer_type(const struct buffer *buffer); // TYPE_OBJECT if it is not known
+enum array_type buffer_type(const struct buffer *buffer);
 
 // NULL for booleans, and for all that is no number.
 const char *type_name(enum array_type type);
