@@ -10,6 +10,9 @@
 
 #define BUILD_ID_SIZE 41
 
+// The header of the library or program that this code is linked into, and so its first byte.
+extern char __ehdr_start[] __attribute__((visibility("hidden"))); // NOLINT: the linker's
+
 struct elf_file {
     const char *bytes;
     size_t size;

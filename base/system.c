@@ -10,8 +10,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define POPULATE_READ 22 // MADV_POPULATE_READ, which old headers lack
-
 void sleep_for(uint64_t nanoseconds) {
     struct timespec left = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
     // The raw call is no cancellation point.

@@ -19,6 +19,10 @@
 
 #define SECOND 1000000000ULL
 
+// MADV_POPULATE_READ and MADV_POPULATE_WRITE, which old headers lack and old kernels refuse.
+#define POPULATE_READ 22
+#define POPULATE_WRITE 23
+
 // For a constant with pointers that is read before pointers_fill_in(), or from outside the library.
 #define READY_AT_LOAD __attribute__((section(".data.rel.ro.at_load")))
 

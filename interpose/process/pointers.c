@@ -1,14 +1,13 @@
 #include "interpose/process/pointers.h"
 
-#include <elf.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#define POPULATE_FOR_WRITING 23 // MADV_POPULATE_WRITE, which older kernels refuse
+#include "base/elf_file.h"
+#include "base/system.h"
 
-// All but the first are NULL in a library that was linked without layout.ld.
+// These are NULL in a library that was linked without layout.ld.
 #define FROM_LINKER extern __attribute__((weak, visibility("hidden")))
-FROM_LINKER char __ehdr_start[]; // NOLINT: the linker's
 FROM_LINKER const Elf64_Rela late_pointers[], late_pointers_end[];
 FROM_LINKER char late_tables[], late_tables_end[];
 
@@ -21,7 +20,7 @@ void pointers_fill_in(void) {
     uintptr_t end = (uintptr_t)late_tables_end & -page;
     // One call costs less than a fault for each page.
     if (start < end)
-        madvise((void *)start, end - start, POPULATE_FOR_WRITING);
+        madvise((void *)start, end - start, POPULATE_WRITE);
     for (const Elf64_Rela *each = late_pointers; each != late_pointers_end; each++)
         *(char **)(__ehdr_start + each->r_offset) = __ehdr_start + each->r_addend;
     if (start < end)

@@ -75,7 +75,6 @@ static bool is_always_there(const struct dl_phdr_info *info) {
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (strcmp(base_name(info->dlpi_name), names[i]) == 0)
             return true;
-    extern const char __ehdr_start[] __attribute__((visibility("hidden"))); // NOLINT: the linker's
     return info->dlpi_addr == (uintptr_t)__ehdr_start || info->dlpi_addr == getauxval(AT_BASE) ||
            info->dlpi_addr == getauxval(AT_SYSINFO_EHDR);
 }
