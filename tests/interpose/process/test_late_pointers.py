@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import LIBRARY, ROOT, G
+from harness import BUILD, LIBRARY, ROOT, G
 
 RELATIVE = {"x86_64": 8, "aarch64": 1027}  # R_X86_64_RELATIVE and R_AARCH64_RELATIVE, in elf.h
 WRITTEN = r"""
@@ -30,12 +30,25 @@ def late_relocations():
     return [each[:2] for each in struct.iter_unpack("QQq", LIBRARY.read_bytes()[start:end])]
 
 
-def test_every_late_pointer_leads_into_the_library():
+@pytest.fixture
+def laid_out():
+    # CI counts a skip as a failure, so its build cannot lose the layout unnoticed.
+    if "late_pointers_end" not in readelf("-s"):
+        pytest.skip("this build goes without layout.ld")
+
+
+def test_layout_names_files_that_are_built():
+    named = re.findall(r"\*\S+\.c\.o", (ROOT / "interpose/layout.ld").read_text())
+    assert len(named) > 10
+    assert [each for each in named if not any(BUILD.glob(f"lib*.p/{each}"))] == []
+
+
+def test_every_late_pointer_leads_into_the_library(laid_out):
     processor = "aarch64" if "AArch64" in readelf("-h") else "x86_64"
     assert {kind for _, kind in late_relocations()} == {RELATIVE[processor]}
 
 
-def test_no_exported_variable_is_late():
+def test_no_exported_variable_is_late(laid_out):
     exported = re.findall(r"(?m)^ *\d+: (\w+) +(\d+) OBJECT .* \d+ (\w+)$", readelf("--dyn-syms"))
     late = [address for address, _ in late_relocations()]
     assert len(exported) > 10
@@ -44,7 +57,7 @@ def test_no_exported_variable_is_late():
 
 
 @pytest.mark.parametrize("quiet", ["1", " 'Yes' ", "ON"])
-def test_quiet_tool_writes_to_few_of_the_librarys_pages(shop, quiet):
+def test_quiet_tool_writes_to_few_of_the_librarys_pages(shop, laid_out, quiet):
     tool = shop.main(WRITTEN, "-s", link=[])
     result = shop.bare(tool, LD_PRELOAD=LIBRARY, FLOPSPY_QUIET=quiet)
     assert (result.status, result.stderr) == (0, "")
