@@ -32,6 +32,8 @@ add_project_arguments(
   '-DFLOPSPY_BINDIR_FROM_LIBDIR="@0@"'.format(run_command(relative, bindir, libdir, check: true).stdout()),
   '-DFLOPSPY_LIBDIR_FROM_BINDIR="@0@"'.format(run_command(relative, libdir, bindir, check: true).stdout()),
   cc.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wformat=2'),
+  # Before 3.20, Valgrind ends any program that loads a library with Clang's DWARF 5.
+  cc.get_supported_arguments('-fdebug-default-version=4'),
   language: 'c',
 )
 if get_option('buildtype') == 'debug' or get_option('b_sanitize') != 'none'
