@@ -43,6 +43,7 @@ static void warn_of_processes(struct audit *audit, struct profile *profile, size
     struct text refusal = {.arena = &audit->arena};
     struct text failure = {.arena = &audit->arena};
     size_t lost = 0;
+    size_t ended_by_valgrind = 0;
     bool is_running = false;
     LIST_FOR_EACH(struct audited_process, process, audit->folder.processes) {
         const char *log = folder_log(&audit->folder, process);
@@ -50,6 +51,12 @@ static void warn_of_processes(struct audit *audit, struct profile *profile, size
             profile_warn(profile, "audit_gap", text_string(&instruction));
         if (!refusal.length && valgrind_explain_refusal(&refusal, log))
             profile_warn(profile, "audit_gap", text_string(&refusal));
+        struct text unreadable = {.arena = &audit->arena};
+        if (valgrind_explain_unreadable(&unreadable, log)) {
+            if (!ended_by_valgrind++)
+                profile_warn(profile, "audit_gap", text_string(&unreadable));
+            continue;
+        }
         if (!process->has_ended && !failure.length)
             valgrind_explain_failure(&failure, log);
         lost += !process->has_ended;
@@ -67,7 +74,7 @@ static void warn_of_processes(struct audit *audit, struct profile *profile, size
     else if (!audit->folder.processes.count)
         text_add(&message, "Valgrind did not start the program, so nothing was audited. Its own "
                            "message says why.");
-    else if (broken_dumps || !audit->folder.dumps.count)
+    else if (broken_dumps || (!audit->folder.dumps.count && !ended_by_valgrind))
         text_add(&message, "The audit lacks some of what was executed, since Valgrind did not "
                            "write it all down. See that TMPDIR has room.");
     if (message.length)

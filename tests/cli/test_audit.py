@@ -219,6 +219,25 @@ def test_what_valgrind_cannot_run_or_write_down_is_explained(shop):
     assert "what 1 process executed" in gaps
 
 
+@pytest.mark.heavy
+@pytest.mark.parametrize("launcher", [[], ["sh", "-c", '"$0"; exit']], ids=["first", "child"])
+def test_clangs_debugging_information_is_read_or_the_remedy_works(shop, launcher):
+    work = shop.write("work.c", WORK + "WORK(work)")
+    main = shop.write("main.c", "void work(int); int main() { work(100); }")
+    program = shop.folder / "app"
+
+    def audit_with(flag):
+        assert shop.bare("clang", flag, work, main, "-o", program).status == 0
+        return audit(shop, *launcher, program)
+
+    result = audit_with("-gdwarf-5")
+    if result.status:  # before Valgrind 3.20
+        (gap,) = (each for each in result.profile["warnings"] if each["code"] == "audit_gap")
+        assert f"information of {program}, and" in gap["message"]
+        result = audit_with(re.search(r"Build it with (\S+),", gap["message"])[1])
+    assert (result.status, result.outside["work"]) == (0, 200)
+
+
 def test_the_users_own_options_for_valgrind_are_left_out(shop):
     (shop.folder / ".valgrindrc").write_text("--leak-check=full\n")
     program = shop.compile(WORK + "WORK(work) int main() { work(100); }")
