@@ -33,7 +33,7 @@ def late_relocations():
 @pytest.fixture
 def laid_out():
     # CI counts a skip as a failure, so its build cannot lose the layout unnoticed.
-    if "late_pointers_end" not in readelf("-s"):
+    if ".late_pointers" not in readelf("-S"):
         pytest.skip("this build goes without layout.ld")
 
 
