@@ -2,12 +2,15 @@
    linker's own script so that a process with nothing to count touches few pages. Without it the
    library works the same, and starts more slowly. */
 
-/* The code and constants that decide whether there is anything to count share the first pages. */
+/* The code and constants that decide whether there is anything to count share the first pages.
+   The rest follows in the same section, since Valgrind knows whose code it is only in .text. */
 SECTIONS
 {
+  .plt.got : { *(.plt.got) }
+  .plt.sec : { *(.plt.sec) }
   .init : { KEEP (*(SORT_NONE(.init))) }
   .fini : { KEEP (*(SORT_NONE(.fini))) }
-  .text.start : {
+  .text : {
     *crtbegin*.o(.text .text.*)
     *process_start.c.o(.text .text.* .rodata .rodata.*)
     *process_reach.c.o(.text .text.* .rodata .rodata.*)
@@ -23,6 +26,8 @@ SECTIONS
     *settings_*.c.o(.text .text.* .rodata .rodata.*)
     *base_system.c.o(.text .text.*)
     *base_elf_file.c.o(.text .text.* .rodata .rodata.*)
+    *(.text.unlikely .text.unlikely.*)
+    *(.text .text.*)
   }
 }
 INSERT AFTER .plt;

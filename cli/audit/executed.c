@@ -124,12 +124,21 @@ static void read_instruction(void *self, struct context *context, uint64_t addre
     }
 }
 
+// vfork() pops its return address, so callgrind books the rest of it in its caller's file.
+static bool calls_vfork(const struct context *context) {
+    LIST_FOR_EACH(struct call, call, context->calls) {
+        if (strcmp(call->to->name ?: "", "vfork") == 0)
+            return true;
+    }
+    return false;
+}
+
 // Every process has a little code outside ".text" that computes nothing. It is no loss if a process
 // ended, or a library was unloaded, before that was looked at.
 static bool is_glue(const struct context *context) {
     const struct context *caller = context->chain.count > 1 ? context->chain.items[1] : context;
     if (context->object)
-        return false;
+        return calls_vfork(context);
     if (starts_with(base_name(caller->object ?: ""), "ld-"))
         return true;
     bool is_detour = is_own_library(caller->object);
