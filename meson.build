@@ -32,7 +32,7 @@ add_project_arguments(
   '-DFLOPSPY_BINDIR_FROM_LIBDIR="@0@"'.format(run_command(relative, bindir, libdir, check: true).stdout()),
   '-DFLOPSPY_LIBDIR_FROM_BINDIR="@0@"'.format(run_command(relative, libdir, bindir, check: true).stdout()),
   cc.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wformat=2'),
-  # Before 3.20, Valgrind ends any program that loads a library with Clang's DWARF 5.
+  # Before 3.20, Valgrind cannot read Clang's DWARF 5, and would end the host for it.
   cc.get_supported_arguments('-fdebug-default-version=4'),
   language: 'c',
 )

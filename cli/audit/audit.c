@@ -38,12 +38,24 @@ struct audit {
     bool is_on_terminal;
 };
 
+// Returns whether Valgrind ended the process, for a file that it could not read.
+static bool warn_of_unreadable(struct arena *arena, struct profile *profile, const char *log) {
+    struct text message = {.arena = arena};
+    if (!valgrind_explain_unreadable(&message, log))
+        return false;
+    // That would blame the program for calls that it had no chance to make.
+    LIST_KEEP_IF(struct profile_warning, warning, profile->warnings,
+                 strcmp(warning->code, "no_calls") != 0);
+    profile_warn(profile, "audit_gap", text_string(&message));
+    return true;
+}
+
 static void warn_of_processes(struct audit *audit, struct profile *profile, size_t broken_dumps) {
     struct text instruction = {.arena = &audit->arena};
     struct text refusal = {.arena = &audit->arena};
     struct text failure = {.arena = &audit->arena};
     size_t lost = 0;
-    size_t ended_by_valgrind = 0;
+    bool ended_by_valgrind = false;
     bool is_running = false;
     LIST_FOR_EACH(struct audited_process, process, audit->folder.processes) {
         const char *log = folder_log(&audit->folder, process);
@@ -51,10 +63,8 @@ static void warn_of_processes(struct audit *audit, struct profile *profile, size
             profile_warn(profile, "audit_gap", text_string(&instruction));
         if (!refusal.length && valgrind_explain_refusal(&refusal, log))
             profile_warn(profile, "audit_gap", text_string(&refusal));
-        struct text unreadable = {.arena = &audit->arena};
-        if (valgrind_explain_unreadable(&unreadable, log)) {
-            if (!ended_by_valgrind++)
-                profile_warn(profile, "audit_gap", text_string(&unreadable));
+        if (warn_of_unreadable(&audit->arena, profile, log)) {
+            ended_by_valgrind = true;
             continue;
         }
         if (!process->has_ended && !failure.length)

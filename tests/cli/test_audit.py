@@ -124,6 +124,11 @@ def test_each_process_and_program_counts_once(shop):
     assert (result.status, result.warnings) == (0, ["unseen_arithmetic"])
 
 
+def test_short_children_of_a_shell_leave_nothing_undecoded(shop):
+    result = audit(shop, "sh", "-c", "for each in 1 2 3; do (:); /bin/true; done")
+    assert (result.audit["executed_flops"], result.audit["undecoded_instructions"]) == (0, 0)
+
+
 def check_product_is_inside(shop, *flags, link):
     result = audit(shop, shop.compile(BIG_PRODUCT, *flags, link=link), **TWO_THREADS)
     assert (result.flops, result.warnings) == (2 * 160**3, [])
@@ -232,9 +237,9 @@ def test_clangs_debugging_information_is_read_or_the_remedy_works(shop, launcher
 
     result = audit_with("-gdwarf-5")
     if result.status:  # before Valgrind 3.20
-        (gap,) = (each for each in result.profile["warnings"] if each["code"] == "audit_gap")
+        (gap,) = result.profile["warnings"]
         assert f"information of {program}, and" in gap["message"]
-        result = audit_with(re.search(r"Build it with (\S+),", gap["message"])[1])
+        result = audit_with(re.search(r"its parts with (\S+),", gap["message"])[1])
     assert (result.status, result.outside["work"]) == (0, 200)
 
 
