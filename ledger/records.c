@@ -155,7 +155,9 @@ static struct row *add_shape(struct ledger *ledger, struct site *site, ledger_re
 // The link to the shape's row, or the empty one where it belongs.
 static ledger_ref *link_of_shape(const struct ledger *ledger, struct site *site,
                                  const int64_t *sizes, int size_count, flops_t unit) {
-    uint64_t hash = shape_hash(sizes, size_count);
+    uint64_t hash = 0;
+    for (int i = 0; i < size_count; i++)
+        hash = hash_word(hash, (uint64_t)sizes[i]);
     ledger_ref *link = &site->shape_index;
     for (struct shape_row *shape; (shape = ledger_at(ledger, *link)); hash >>= 1) {
         bool same = shape->row.unit == unit;
@@ -182,8 +184,8 @@ struct row *site_row(struct ledger *ledger, struct site *site, const int64_t *si
     struct row *row = ledger_at(ledger, *link);
     if (row || !is_admitted)
         return row ?: &site->other;
-    uint64_t hash = shape_hash(sizes, size_count);
-    *shape_filter_word(site, hash) |= shape_filter_bit(hash);
+    unsigned index = shape_filter_index(sizes, size_count);
+    site->shape_filter[index / 64] |= (uint64_t)1 << index % 64;
     return add_shape(ledger, site, link, sizes, (size_t)size_count * sizeof *sizes, unit);
 }
 

@@ -202,25 +202,19 @@ static inline ledger_ref *previous_of_process(const struct entry *entry) {
 // Returns whether the warning is new.
 bool ledger_warn(struct ledger *ledger, const char *code, const char *message);
 
-static inline uint64_t shape_hash(const int64_t *sizes, int size_count) {
+// A shape's bit in its site's filter. Zeros at the end of `sizes` do not change it.
+static inline unsigned shape_filter_index(const int64_t *sizes, int size_count) {
     uint64_t hash = 0;
-    for (int i = 0; i < size_count; i++)
-        hash = hash_word(hash, (uint64_t)sizes[i]);
-    return hash;
-}
-
-static inline uint64_t *shape_filter_word(struct site *site, uint64_t hash) {
-    return &site->shape_filter[(hash >> (64 - SHAPE_FILTER_INDEX_BITS)) / 64];
-}
-
-static inline uint64_t shape_filter_bit(uint64_t hash) {
-    return (uint64_t)1 << (hash >> (64 - SHAPE_FILTER_INDEX_BITS)) % 64;
+    for (int i = size_count - 1; i >= 0; i--)
+        hash = (hash + (uint64_t)sizes[i]) * HASH_MULTIPLIER;
+    return (unsigned)(hash >> (64 - SHAPE_FILTER_INDEX_BITS));
 }
 
 // If not, it certainly has no row.
-static inline bool site_may_have_row(struct site *site, const int64_t *sizes, int size_count) {
-    uint64_t hash = shape_hash(sizes, size_count);
-    return *shape_filter_word(site, hash) & shape_filter_bit(hash);
+static inline bool site_may_have_row(const struct site *site, const int64_t *sizes,
+                                     int size_count) {
+    unsigned index = shape_filter_index(sizes, size_count);
+    return site->shape_filter[index / 64] >> index % 64 & 1;
 }
 
 // Whether a shape that has no row has earned one with a call of this price.

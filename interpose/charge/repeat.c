@@ -79,7 +79,8 @@ INLINE bool charge(struct row *row, struct lease *lease, uint64_t flops) {
 }
 
 INLINE bool charge_priced(struct quick_entry *entry, struct row *row, uint64_t flops) {
-    if (RARELY(row->calls < CALLS_ALWAYS_TIMED) || !charge(row, entry->lease, flops))
+    // The first call after those that are timed must go the long way too, to get an entry by sizes.
+    if (RARELY(row->calls <= CALLS_ALWAYS_TIMED) || !charge(row, entry->lease, flops))
         return false;
     entry->flops = flops;
     entry->row = row;
@@ -112,15 +113,10 @@ INLINE bool charge_by_site(const struct binding *binding, uintptr_t caller, int6
     uint64_t flops = entry->price(key);
     if (RARELY(!flops || flops >= entry->too_dear))
         return false;
-    bool may_have_row;
-    if (RARELY(entry->transposes)) {
-        key[count] = entry->shown_transposes;
-        may_have_row = site_may_have_row(entry->site, key, count + 1);
-    } else {
-        may_have_row = site_may_have_row(entry->site, key, count);
-    }
-    return RARELY(may_have_row) ? charge_to_any_row(entry, flops, key, count)
-                                : charge_to_other(entry, flops);
+    key[count] = entry->shown_transposes;
+    return RARELY(site_may_have_row(entry->site, key, count + 1))
+               ? charge_to_any_row(entry, flops, key, count)
+               : charge_to_other(entry, flops);
 }
 
 const struct quick_entry *quick_charge(const struct binding *binding, uintptr_t caller,
