@@ -38,32 +38,28 @@ struct audit {
     bool is_on_terminal;
 };
 
-// Returns whether Valgrind ended the process, for a file that it could not read.
-static bool warn_of_unreadable(struct arena *arena, struct profile *profile, const char *log) {
-    struct text message = {.arena = arena};
-    if (!valgrind_explain_unreadable(&message, log))
+// Returns whether the log has the complaint. Processes that make the same one share a warning.
+static bool warn_of_complaint(struct audit *audit, struct profile *profile, const char *log,
+                              bool explain(struct text *message, const char *log)) {
+    struct text message = {.arena = &audit->arena};
+    if (!explain(&message, log))
         return false;
-    // That would blame the program for calls that it had no chance to make.
-    LIST_KEEP_IF(struct profile_warning, warning, profile->warnings,
-                 strcmp(warning->code, "no_calls") != 0);
     profile_warn(profile, "audit_gap", text_string(&message));
     return true;
 }
 
 static void warn_of_processes(struct audit *audit, struct profile *profile, size_t broken_dumps) {
-    struct text instruction = {.arena = &audit->arena};
-    struct text refusal = {.arena = &audit->arena};
     struct text failure = {.arena = &audit->arena};
     size_t lost = 0;
     bool ended_by_valgrind = false;
     bool is_running = false;
     LIST_FOR_EACH(struct audited_process, process, audit->folder.processes) {
         const char *log = folder_log(&audit->folder, process);
-        if (!instruction.length && valgrind_explain_instruction(&instruction, log))
-            profile_warn(profile, "audit_gap", text_string(&instruction));
-        if (!refusal.length && valgrind_explain_refusal(&refusal, log))
-            profile_warn(profile, "audit_gap", text_string(&refusal));
-        if (warn_of_unreadable(&audit->arena, profile, log)) {
+        warn_of_complaint(audit, profile, log, valgrind_explain_instruction);
+        warn_of_complaint(audit, profile, log, valgrind_explain_refusal);
+        if (warn_of_complaint(audit, profile, log, valgrind_explain_unreadable)) {
+            // That would blame the program for calls that it had no chance to make.
+            profile_drop_warnings(profile, "no_calls");
             ended_by_valgrind = true;
             continue;
         }

@@ -244,6 +244,11 @@ void profile_warn(struct profile *profile, const char *code, const char *message
         *warning = (struct profile_warning){code, message};
 }
 
+void profile_drop_warnings(struct profile *profile, const char *code) {
+    LIST_KEEP_IF(struct profile_warning, warning, profile->warnings,
+                 strcmp(warning->code, code) != 0);
+}
+
 const char *profile_warning(const struct profile *profile, const char *code) {
     LIST_FOR_EACH(struct profile_warning, warning, profile->warnings) {
         if (strcmp(warning->code, code) == 0)

@@ -311,6 +311,7 @@ struct profile_path *profile_path(struct profile *profile, struct profile_path *
 struct profile_process *profile_process(struct profile *profile,
                                         const struct profile_process *like);
 void profile_warn(struct profile *profile, const char *code, const char *message);
+void profile_drop_warnings(struct profile *profile, const char *code);
 
 // The message of the first warning with that code, or NULL.
 const char *profile_warning(const struct profile *profile, const char *code);

@@ -115,8 +115,7 @@ static void judge_samples(struct text *message, const struct profile *profile) {
 
 void profile_judge_unseen(struct profile *profile) {
     struct list *warnings = &profile->warnings;
-    LIST_KEEP_IF(struct profile_warning, warning, *warnings,
-                 strcmp(warning->code, UNSEEN_ARITHMETIC) != 0);
+    profile_drop_warnings(profile, UNSEEN_ARITHMETIC);
     struct text message = {.arena = profile->arena};
     if (profile->audit.was_made)
         judge_audit(&message, profile);

@@ -250,12 +250,14 @@ def test_the_users_own_options_for_valgrind_are_left_out(shop):
     assert (result.status, result.outside) == (0, {"work": 200})
 
 
-def test_a_child_that_valgrind_refuses_is_named(shop):
-    child = shop.compile("int main() {}")
-    os.chmod(child, 0o4700)
-    result = audit(shop, "env", child)
+def test_each_child_that_valgrind_refuses_is_named_once(shop):
+    first, second = shop.compile("int main() {}"), shop.compile("int main() { return 1; }")
+    os.chmod(first, 0o4700)
+    os.chmod(second, 0o4700)
+    result = audit(shop, "sh", "-c", f"env {first}; env {second}; env {first}")
     assert (result.status, "audit_gap" in result.warnings) == (126, True)
-    assert f"cannot run {child}, which is set-user-ID" in str(result.profile["warnings"])
+    for child in first, second:
+        assert str(result.profile["warnings"]).count(f"run {child}, which is set-user-ID") == 1
 
 
 @pytest.mark.soak  # the audit waits ten seconds for it
