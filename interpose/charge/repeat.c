@@ -79,7 +79,7 @@ INLINE bool charge(struct row *row, struct lease *lease, uint64_t flops) {
 }
 
 INLINE bool charge_priced(struct quick_entry *entry, struct row *row, uint64_t flops) {
-    // The first call after those that are timed must go the long way too, to get an entry by sizes.
+    // One call more than is always timed goes the long way, to get its entry by sizes.
     if (RARELY(row->calls <= CALLS_ALWAYS_TIMED) || !charge(row, entry->lease, flops))
         return false;
     entry->flops = flops;
@@ -113,7 +113,7 @@ INLINE bool charge_by_site(const struct binding *binding, uintptr_t caller, int6
     uint64_t flops = entry->price(key);
     if (RARELY(!flops || flops >= entry->too_dear))
         return false;
-    key[count] = entry->shown_transposes;
+    key[count] = entry->shown_transposes; // or zero, which the filter ignores
     return RARELY(site_may_have_row(entry->site, key, count + 1))
                ? charge_to_any_row(entry, flops, key, count)
                : charge_to_other(entry, flops);
