@@ -38,13 +38,19 @@ struct audit {
     bool is_on_terminal;
 };
 
+// "No call was counted" would blame the program for calls that it had no chance to make.
+static void warn_of_hindrance(struct profile *profile, const char *message) {
+    profile_drop_warnings(profile, "no_calls");
+    profile_warn(profile, "audit_gap", message);
+}
+
 // Returns whether the log has the complaint. Processes that make the same one share a warning.
 static bool warn_of_complaint(struct audit *audit, struct profile *profile, const char *log,
                               bool explain(struct text *message, const char *log)) {
     struct text message = {.arena = &audit->arena};
     if (!explain(&message, log))
         return false;
-    profile_warn(profile, "audit_gap", text_string(&message));
+    warn_of_hindrance(profile, text_string(&message));
     return true;
 }
 
@@ -58,8 +64,6 @@ static void warn_of_processes(struct audit *audit, struct profile *profile, size
         warn_of_complaint(audit, profile, log, valgrind_explain_instruction);
         warn_of_complaint(audit, profile, log, valgrind_explain_refusal);
         if (warn_of_complaint(audit, profile, log, valgrind_explain_unreadable)) {
-            // That would blame the program for calls that it had no chance to make.
-            profile_drop_warnings(profile, "no_calls");
             ended_by_valgrind = true;
             continue;
         }
@@ -78,8 +82,8 @@ static void warn_of_processes(struct audit *audit, struct profile *profile, size
                                : "and cannot after SIGKILL",
                     text_string(&failure));
     else if (!audit->folder.processes.count)
-        text_add(&message, "Valgrind did not start the program, so nothing was audited. Its own "
-                           "message says why.");
+        warn_of_hindrance(profile, "Valgrind did not start the program, so nothing was audited. "
+                                   "Its own message says why.");
     else if (broken_dumps || (!audit->folder.dumps.count && !ended_by_valgrind))
         text_add(&message, "The audit lacks some of what was executed, since Valgrind did not "
                            "write it all down. See that TMPDIR has room.");

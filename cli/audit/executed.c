@@ -134,7 +134,8 @@ static bool calls_vfork(const struct context *context) {
 }
 
 // Every process has a little code outside ".text" that computes nothing. It is no loss if a process
-// ended, or a library was unloaded, before that was looked at. Nor is the end of vfork().
+// ended, or a library was unloaded, before that was looked at. Nor is it a loss to miss the end of
+// vfork().
 static bool is_glue(const struct context *context) {
     const struct context *caller = context->chain.count > 1 ? context->chain.items[1] : context;
     if (context->object)

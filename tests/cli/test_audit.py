@@ -255,9 +255,17 @@ def test_each_child_that_valgrind_refuses_is_named_once(shop):
     os.chmod(first, 0o4700)
     os.chmod(second, 0o4700)
     result = audit(shop, "sh", "-c", f"env {first}; env {second}; env {first}")
-    assert (result.status, "audit_gap" in result.warnings) == (126, True)
+    assert (result.status, set(result.warnings)) == (126, {"audit_gap"})
     for child in first, second:
         assert str(result.profile["warnings"]).count(f"run {child}, which is set-user-ID") == 1
+
+
+def test_a_program_that_valgrind_refuses_is_not_blamed_for_making_no_calls(shop):
+    program = shop.compile("int main() {}")
+    os.chmod(program, 0o4700)
+    result = audit(shop, program)
+    assert result.warnings == ["audit_gap"]
+    assert "did not start the program" in str(result.profile["warnings"])
 
 
 @pytest.mark.soak  # the audit waits ten seconds for it
